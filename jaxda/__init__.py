@@ -1,0 +1,3 @@
+"""Unsupervised domain adaptation in JAX."""
+
+__version__ = "0.1.0"

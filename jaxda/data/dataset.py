@@ -1,0 +1,41 @@
+"""What every reader returns."""
+
+import dataclasses
+from typing import Any, Protocol
+
+import numpy as np
+
+
+class Rows(Protocol):
+    """Examples that can be fetched by number: an array, or files decoded on demand."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> Any: ...
+
+    def __getitem__(self, rows: Any, /) -> Any:
+        """The examples at a slice or an integer array, as one array."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """Examples as the user stored them, before any preprocessing.
+
+    Attributes:
+        name: the path or benchmark name, for messages.
+        inputs: a NumPy array, a SciPy CSR array, a DataFrame or an `Images`.
+        labels: the user's own labels. An object array holds None where one is missing.
+        ids: the user's own ids, or images' relative paths.
+        groups: rows that share a value stay on one side of a validation split.
+    """
+
+    name: str
+    inputs: Any
+    labels: np.ndarray | None = None
+    ids: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.inputs) if not hasattr(self.inputs, "shape") else self.inputs.shape[0]

@@ -1,0 +1,1 @@
+"""Flax networks as sequences of named stages."""
