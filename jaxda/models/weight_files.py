@@ -1,0 +1,84 @@
+"""Finding and reading safetensors files, on disk or on the Hugging Face Hub."""
+
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+from jaxda.errors import InputError
+
+FILENAME = "model.safetensors"
+_PICKLES = (".bin", ".ckpt", ".pkl", ".pt", ".pth")
+_FLOATS = {"F64": np.float64, "F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
+_CONVERT = (
+    "jaxda reads only safetensors, since a pickle can run code; convert a PyTorch state dict with "
+    f"safetensors.torch.save_file(torch.load(FILE, weights_only=True), {FILENAME!r})"
+)
+
+
+def locate(weights: str) -> Path:
+    """The file that a path, a folder or a Hugging Face name stands for, fetched if need be."""
+    path = Path(weights).expanduser()
+    if path.is_dir():
+        return _file_in(path)
+    if path.suffix in _PICKLES:
+        raise InputError(f"cannot load {path}: {_CONVERT}")
+    if path.is_file():
+        return path
+    if path.suffix == ".safetensors" or weights.count("/") != 1 or weights[0] in "./~":
+        raise InputError(
+            f"no weights at {path}: give a .safetensors file, a folder that holds one, "
+            "or a Hugging Face name of the form OWNER/MODEL"
+        )
+    return _fetch(weights)
+
+
+def read(path: Path) -> dict[str, np.ndarray]:
+    """A file's floating-point tensors, as float32."""
+    import safetensors
+
+    try:
+        # Unlike safetensors.numpy, the raw interface lets bfloat16 through.
+        tensors = safetensors.deserialize(path.read_bytes())
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(
+            f"cannot read {path}, which is truncated or not a safetensors file ({error}); "
+            "put a complete copy in its place"
+        ) from error
+    return {
+        name: np.frombuffer(tensor["data"], _FLOATS[tensor["dtype"]])
+        .astype(np.float32, copy=False)
+        .reshape(tensor["shape"])
+        for name, tensor in tensors
+        if tensor["dtype"] in _FLOATS
+    }
+
+
+def _file_in(folder: Path) -> Path:
+    if (folder / FILENAME).is_file():
+        return folder / FILENAME
+    files = sorted(folder.glob("*.safetensors"))
+    if len(files) > 1:
+        names = ", ".join(file.name for file in files)
+        raise InputError(f"{folder} holds several weight files ({names}); name one of them")
+    if not files:
+        pickled = any(file.suffix in _PICKLES for file in folder.iterdir())
+        advice = _CONVERT if pickled else f"put the weights at {folder / FILENAME}"
+        raise InputError(f"{folder} holds no .safetensors file: {advice}")
+    return files[0]
+
+
+def _fetch(name: str) -> Path:
+    import huggingface_hub as hub
+
+    address = repr(name)
+    try:
+        address = hub.hf_hub_url(name, FILENAME)
+        cached = hub.try_to_load_from_cache(name, FILENAME)
+        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(name, FILENAME))
+    except Exception as error:  # the client raises its own errors, its HTTP library's and the OS's
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(
+            f"{name} is not a local path, and {address} could not be downloaded: {cause}\n"
+            f"Save {FILENAME} in any folder and set model.weights to that folder."
+        ) from error
