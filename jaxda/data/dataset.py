@@ -29,6 +29,7 @@ class Dataset:
         labels: the user's own labels. An object array holds None where one is missing.
         ids: the user's own ids, or images' relative paths.
         groups: rows that share a value stay on one side of a validation split.
+        open_width: the file states no width, as in svmlight, so zero columns may be appended.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Dataset:
     labels: np.ndarray | None = None
     ids: np.ndarray | None = None
     groups: np.ndarray | None = None
+    open_width: bool = False
 
     def __len__(self) -> int:
         return len(self.inputs) if not hasattr(self.inputs, "shape") else self.inputs.shape[0]

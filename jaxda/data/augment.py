@@ -1,0 +1,108 @@
+"""Random changes to training images, as a pure JAX function."""
+
+import functools
+
+import chex
+import jax
+import jax.numpy as jnp
+import pydantic
+
+_WHITE = 255.0
+
+
+class Augmentation(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """How far images may change. Each amount is drawn per image, uniformly within ± its setting.
+
+    Attributes:
+        flip: mirror half of the images left to right.
+        shift: translation along each axis, as a fraction of the side.
+        rotate: in degrees.
+        zoom: the scale is 1 ± this.
+        brightness: an offset, as a fraction of the full range.
+        contrast: the distance from the image's mean is scaled by 1 ± this.
+        colour: each channel gets a gain of 1 ± this, and an offset of ± half this of the range.
+        invert: the probability that a channel is inverted, drawn for each channel.
+        noise: the deviation of Gaussian noise, as a fraction of the full range.
+    """
+
+    flip: bool = False
+    shift: float = pydantic.Field(default=0.0, ge=0, lt=1)
+    rotate: float = pydantic.Field(default=0.0, ge=0, le=180)
+    zoom: float = pydantic.Field(default=0.0, ge=0, lt=1)
+    brightness: float = pydantic.Field(default=0.0, ge=0, le=1)
+    contrast: float = pydantic.Field(default=0.0, ge=0, le=1)
+    colour: float = pydantic.Field(default=0.0, ge=0, le=1)
+    invert: float = pydantic.Field(default=0.0, ge=0, le=1)
+    noise: float = pydantic.Field(default=0.0, ge=0, le=1)
+
+    @property
+    def enabled(self) -> bool:
+        return any(self.model_dump().values())
+
+
+def augment(images: jax.Array, key: jax.Array, settings: Augmentation) -> jax.Array:
+    """Change images of shape (n, height, width, channels) and scale 0..255, giving float32.
+
+    `settings` is static: whatever is off adds nothing to the compiled program.
+    """
+    chex.assert_rank(images, 4)
+    images = jnp.asarray(images, jnp.float32)
+    if not settings.enabled:
+        return images
+    one = functools.partial(_augment_one, settings=settings)
+    return jax.vmap(one)(images, jax.random.split(key, len(images)))
+
+
+def _augment_one(image: jax.Array, key: jax.Array, settings: Augmentation) -> jax.Array:
+    flip_key, warp_key, tone_key, noise_key = jax.random.split(key, 4)
+    if settings.flip:
+        image = jnp.where(jax.random.bernoulli(flip_key), image[:, ::-1], image)
+    if settings.shift or settings.rotate or settings.zoom:
+        image = _warp(image, warp_key, settings)
+    image = _tone(image, tone_key, settings)
+    if settings.noise:
+        image += _WHITE * settings.noise * jax.random.normal(noise_key, image.shape, image.dtype)
+    return jnp.clip(image, 0, _WHITE)
+
+
+def _warp(image: jax.Array, key: jax.Array, settings: Augmentation) -> jax.Array:
+    """Shift, rotate and zoom about the centre, resampling once."""
+    height, width, _ = image.shape
+    down, across, turn, zoom = _signed(key, (4,))
+    angle, scale = jnp.deg2rad(settings.rotate * turn), 1 + settings.zoom * zoom
+    cos, sin = jnp.cos(angle) / scale, jnp.sin(angle) / scale
+    middle_y, middle_x = (height - 1) / 2, (width - 1) / 2
+    y, x = jnp.indices((height, width), image.dtype)
+    y, x = (
+        y - middle_y - settings.shift * height * down,
+        x - middle_x - settings.shift * width * across,
+    )
+    return _bilinear(image, cos * y - sin * x + middle_y, sin * y + cos * x + middle_x)
+
+
+def _bilinear(image: jax.Array, y: jax.Array, x: jax.Array) -> jax.Array:
+    """The image at fractional positions. Beyond the border, the border repeats."""
+    sample = functools.partial(
+        jax.scipy.ndimage.map_coordinates, coordinates=(y, x), order=1, mode="nearest"
+    )
+    return jax.vmap(sample, in_axes=-1, out_axes=-1)(image)
+
+
+def _tone(image: jax.Array, key: jax.Array, settings: Augmentation) -> jax.Array:
+    brightness_key, contrast_key, colour_key, invert_key = jax.random.split(key, 4)
+    per_channel = (1, 1, image.shape[-1])
+    if settings.contrast:
+        image += settings.contrast * _signed(contrast_key) * (image - image.mean())
+    if settings.brightness:
+        image += _WHITE * settings.brightness * _signed(brightness_key)
+    if settings.colour:
+        gain, offset = settings.colour * _signed(colour_key, (2, *per_channel))
+        image = (1 + gain) * image + _WHITE / 2 * offset
+    if settings.invert:
+        inverted = jax.random.bernoulli(invert_key, settings.invert, per_channel)
+        image = jnp.where(inverted, _WHITE - image, image)
+    return image
+
+
+def _signed(key: jax.Array, shape: tuple[int, ...] = ()) -> jax.Array:
+    return jax.random.uniform(key, shape, jnp.float32, minval=-1, maxval=1)

@@ -1,0 +1,94 @@
+"""Turns an image file or array of any kind into plain 8-bit grey or RGB."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from jaxda.data.checks import reading
+from jaxda.errors import InputError
+
+# Under Pillow's own threshold, so that an image which is accepted draws no warning.
+MAX_PIXELS = 80_000_000
+# Pillow goes by content, not by name, and would hand a disguised EPS file to Ghostscript.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_BLOCK_VALUES = 2**22
+
+
+def decode(stored: Path | bytes, name: str, at_least: int | None = None) -> Image.Image:
+    """The upright image in mode L or RGB.
+
+    With `at_least`, a large JPEG may be decoded smaller, but with no side under that length.
+    """
+    with reading(name, "an image"), _open(stored, name) as image:
+        if at_least:
+            image.draft(None, (at_least, at_least))
+        return plain(ImageOps.exif_transpose(image), name)
+
+
+def shorter_side(stored: Path | bytes, name: str) -> int:
+    """Read from the header alone."""
+    with reading(name, "an image"), _open(stored, name) as image:
+        return min(image.size)
+
+
+def _open(stored: Path | bytes, name: str) -> Image.Image:
+    too_large = f"{name} is over the limit of {MAX_PIXELS:,} pixels; shrink it or cut it into tiles"
+    try:
+        file = io.BytesIO(stored) if isinstance(stored, bytes) else stored
+        image = Image.open(file, formats=_FORMATS)
+    except Image.DecompressionBombError as error:
+        raise InputError(too_large) from error
+    if image.width * image.height > MAX_PIXELS:
+        image.close()
+        raise InputError(too_large)
+    return image
+
+
+def plain(image: Image.Image, name: str) -> Image.Image:
+    """The image in mode L or RGB, with anything transparent laid over white."""
+    # Pillow's own conversion clips deep images at 255 instead of scaling them.
+    if image.mode.startswith("I"):
+        return from_pixels(to_uint8(np.asarray(image)[None, ..., None] / 65535, name)[0])
+    if image.mode == "F":
+        return from_pixels(to_uint8(np.asarray(image)[None, ..., None], name)[0])
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def from_pixels(pixels: np.ndarray) -> Image.Image:
+    """A Pillow image from uint8 of shape (height, width, channels)."""
+    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+
+
+def to_pixels(image: Image.Image) -> np.ndarray:
+    """The inverse of `from_pixels`."""
+    return np.atleast_3d(np.asarray(image))
+
+
+def to_uint8(images: np.ndarray, name: str, first_row: int = 0) -> np.ndarray:
+    """Integers in 0..255, or floats or booleans in 0..1, as uint8.
+
+    The scale follows from the type alone, so that no image's reading depends on the others.
+    """
+    if images.dtype == np.uint8:
+        return images
+    if images.dtype.kind not in "biuf":
+        raise InputError(f"{name}: pixels must be numbers, not {images.dtype}")
+    top = 255 if images.dtype.kind in "iu" else 1
+    converted = np.empty(images.shape, np.uint8)
+    step = max(1, _BLOCK_VALUES // images[0].size)
+    for start in range(0, len(images), step):
+        block = np.rint(images[start : start + step].astype(np.float32) * (255 / top))
+        if not (valid := (block >= 0) & (block <= 255)).all():
+            row, *pixel = np.unravel_index(valid.argmin(), valid.shape)
+            which = f"image {first_row + start + row} (counting from 0) " * (len(images) > 1)
+            raise InputError(
+                f"{name}: {which}has the value {images[start + row, *pixel]}, outside 0..{top}; "
+                "pixels must be integers in 0..255 or floats in 0..1"
+            )
+        converted[start : start + step] = block
+    return converted

@@ -1,0 +1,91 @@
+"""Joins several sources into one."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxda.data.dataset import Dataset
+from jaxda.errors import InputError
+
+
+def pool(datasets: Sequence[Dataset]) -> Dataset:
+    """The rows of all `datasets`, in order. They must be of one kind and one width."""
+    if not datasets:
+        raise InputError("no source was given")
+    first, *others = datasets
+    if not others:
+        return first
+    for other in others:
+        if _kind(other) != _kind(first):
+            raise _mismatch(first, f"holds {_kind(first)}", other, f"holds {_kind(other)}")
+    if _kind(first) == "a table":
+        from jaxda.data.tables.read import pool_tables
+
+        return pool_tables(datasets)
+    return Dataset(
+        name=" + ".join(dataset.name for dataset in datasets),
+        inputs=_images(datasets) if _kind(first) == "images" else _matrix(datasets),
+        labels=_labels(datasets),
+        ids=_if_all([dataset.ids for dataset in datasets]),
+        groups=_if_all([dataset.groups for dataset in datasets]),
+        open_width=all(dataset.open_width for dataset in datasets),
+    )
+
+
+def _kind(dataset: Dataset) -> str:
+    if hasattr(dataset.inputs, "columns"):
+        return "a table"
+    return "a matrix" if getattr(dataset.inputs, "ndim", None) == 2 else "images"
+
+
+def _mismatch(one: Dataset, fact: str, other: Dataset, other_fact: str) -> InputError:
+    return InputError(f"cannot pool the sources: {one.name} {fact}, but {other.name} {other_fact}")
+
+
+def _images(datasets: Sequence[Dataset]) -> Any:
+    from jaxda.data.images import Images
+
+    parts = [
+        d.inputs if isinstance(d.inputs, Images) else Images.from_array(d.inputs, name=d.name)
+        for d in datasets
+    ]
+    return Images.concatenate(parts)
+
+
+def _matrix(datasets: Sequence[Dataset]) -> Any:
+    from scipy import sparse
+
+    from jaxda.data.svmlight import widen
+
+    widest = max(datasets, key=lambda dataset: dataset.inputs.shape[1])
+    width = widest.inputs.shape[1]
+    for dataset in datasets:
+        if (own := dataset.inputs.shape[1]) != width and not dataset.open_width:
+            raise _mismatch(widest, f"has {width:,} columns", dataset, f"has {own:,}")
+    if not any(sparse.issparse(dataset.inputs) for dataset in datasets):
+        return np.concatenate([dataset.inputs for dataset in datasets])
+    return sparse.vstack([widen(sparse.csr_array(d.inputs), width) for d in datasets], format="csr")
+
+
+def _labels(datasets: Sequence[Dataset]) -> np.ndarray | None:
+    first, *others = datasets
+    for other in others:
+        if _label_kind(other) != _label_kind(first):
+            raise _mismatch(first, f"has {_label_kind(first)}", other, f"has {_label_kind(other)}")
+    return _if_all([dataset.labels for dataset in datasets])
+
+
+def _label_kind(dataset: Dataset) -> str:
+    if dataset.labels is None:
+        return "no labels"
+    example = next((label for label in dataset.labels if label is not None), None)
+    return (
+        "numbers for labels" if isinstance(example, numbers.Real | np.bool) else "text for labels"
+    )
+
+
+def _if_all(parts: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    present = [part for part in parts if part is not None]
+    return np.concatenate(present) if len(present) == len(parts) else None
