@@ -1,14 +1,23 @@
-"""Convolution and pooling for NHWC images."""
+"""A convolution for NHWC images whose gradient is fast on the CPU."""
+
+import functools
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
+from flax.linen.dtypes import promote_dtype
 from jax import lax
 
-Padding = str | int
+from jaxda.models.pooling import Padding, Pads, max_pool, resolve_padding
+
+__all__ = ["Conv", "max_pool"]
+
+Pair = tuple[jax.Array, jax.Array]
+_NO_PADS = ((0, 0), (0, 0))
 
 
 class Conv(nn.Module):
-    """A square convolution with the parameters of `nn.Conv`."""
+    """A convolution with the parameters of `nn.Conv`. It has no forward-mode derivative."""
 
     features: int
     kernel_size: int | tuple[int, int] = 3
@@ -23,20 +32,73 @@ class Conv(nn.Module):
         size = self.kernel_size
         window = (size, size) if isinstance(size, int) else size
         kernel = self.param("kernel", self.kernel_init, (*window, x.shape[-1], self.features))
-        pads = self.padding if isinstance(self.padding, str) else [(self.padding,) * 2] * 2
-        y = lax.conv_general_dilated(
-            x, kernel, (self.stride,) * 2, pads, dimension_numbers=("NHWC", "HWIO", "NHWC")
+        pads = resolve_padding(self.padding, x, window, self.stride)
+        y = lax.platform_dependent(
+            *promote_dtype(x, kernel),
+            cpu=lambda x, kernel: _convolve_on_cpu(x, kernel, pads, self.stride),
+            default=lambda x, kernel: _convolve(x, kernel, pads, self.stride),
         )
         if self.use_bias:
             y += self.param("bias", self.bias_init, (self.features,))[None, None, None]
         return y
 
 
-def max_pool(x: jax.Array, size: int = 2, stride: int = 2, padding: Padding = "VALID") -> jax.Array:
-    """The maximum over square windows."""
-    n, h, w, c = x.shape
-    if size == stride and padding == "VALID":
-        h, w = h // size, w // size
-        return x[:, : h * size, : w * size].reshape(n, h, size, w, size, c).max((2, 4))
-    pads = padding if isinstance(padding, str) else [(padding, padding)] * 2
-    return nn.max_pool(x, (size, size), (stride, stride), pads)
+def _convolve(
+    x: jax.Array,
+    kernel: jax.Array,
+    pads: Pads,
+    stride: int = 1,
+    x_dilation: int = 1,
+    kernel_dilation: int = 1,
+) -> jax.Array:
+    dilations = (x_dilation, x_dilation), (kernel_dilation, kernel_dilation)
+    return lax.conv_general_dilated(
+        x, kernel, (stride, stride), pads, *dilations, dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+
+
+# XLA's fast CPU kernels want NHWC. JAX's own gradients use other layouts, which XLA rewrites at
+# the top level but not inside `lax.scan`, where they run tens of times slower. These are NHWC.
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _convolve_on_cpu(x: jax.Array, kernel: jax.Array, pads: Pads, stride: int) -> jax.Array:
+    return _convolve(x, kernel, pads, stride)
+
+
+def _forward(x: jax.Array, kernel: jax.Array, pads: Pads, stride: int) -> tuple[jax.Array, Pair]:
+    return _convolve_on_cpu(x, kernel, pads, stride), (x, kernel)
+
+
+def _backward(pads: Pads, stride: int, inputs: Pair, dy: jax.Array) -> Pair:
+    x, kernel = inputs
+    x_pads, dy_pads = [], []
+    for axis, (before, _) in enumerate(pads):
+        length, window = x.shape[axis + 1], kernel.shape[axis]
+        span = (dy.shape[axis + 1] - 1) * stride + 1
+        x_pads.append((before, span + window - 1 - length - before))
+        dy_pads.append((window - 1 - before, length + before - span))
+    # With the batch and the channels swapped, dy is the kernel that takes x to dkernel.
+    swapped = x.transpose(3, 1, 2, 0), dy.transpose(1, 2, 0, 3)
+    dkernel = _convolve(*swapped, tuple(x_pads), kernel_dilation=stride).transpose(1, 2, 0, 3)
+    if stride == 1 and pads == _NO_PADS:
+        return _unpadded_input_gradient(dy, kernel), dkernel
+    flipped = kernel[::-1, ::-1].swapaxes(2, 3)
+    return _convolve(dy, flipped, tuple(dy_pads), x_dilation=stride), dkernel
+
+
+_convolve_on_cpu.defvjp(_forward, _backward)
+
+
+def _unpadded_input_gradient(dy: jax.Array, kernel: jax.Array) -> jax.Array:
+    """Applies each row of the kernel on its own and adds the results, shifted.
+
+    One convolution would need dy padded on every side, and in LeNet over half its work is on zeros.
+    """
+    height, width, channels, features = kernel.shape
+    rows = kernel[:, ::-1].transpose(1, 3, 0, 2).reshape(1, width, features, height * channels)
+    dy = jnp.pad(dy, ((0, 0), (0, 0), (width - 1, width - 1), (0, 0)))
+    # Without the barrier XLA folds the padding into the convolution and picks a slower kernel.
+    parts = jnp.split(_convolve(*lax.optimization_barrier((dy, rows)), _NO_PADS), height, axis=-1)
+    shifted = (
+        jnp.pad(part, ((0, 0), (i, height - 1 - i), (0, 0), (0, 0))) for i, part in enumerate(parts)
+    )
+    return functools.reduce(jnp.add, shifted)

@@ -5,7 +5,8 @@ import math
 import flax.linen as nn
 import jax
 
-from jaxda.models.convolution import Conv, max_pool
+from jaxda.models.convolution import Conv
+from jaxda.models.pooling import NormPool, max_pool
 from jaxda.models.stages import Stage, stage
 
 # The WDGRL authors' weights: deviation √(2 / fan-in) before truncation, as TensorFlow defines it.
@@ -37,9 +38,11 @@ class ConvStage(nn.Module):
             bias_init=self.bias_init,
             name="conv",
         )(x)
-        if self.batch_norm:
+        if self.batch_norm and self.pool:
+            x = NormPool(self.pool, 2, self.padding, name="norm")(x, train)
+        elif self.batch_norm:
             x = nn.BatchNorm(not train, momentum=0.9, name="norm")(x)
-        if self.pool:
+        elif self.pool:
             x = max_pool(x, self.pool, 2, self.padding)
         return nn.relu(x)  # commutes with the maximum, and has a quarter of the work after it
 

@@ -6,7 +6,8 @@ import re
 import flax.linen as nn
 import jax
 
-from jaxda.models.convolution import Conv, max_pool
+from jaxda.models.convolution import Conv
+from jaxda.models.pooling import max_pool
 from jaxda.models.stages import Stage, stage
 
 
@@ -17,7 +18,7 @@ class ConvNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        # Not "SAME": with a stride that pads unevenly, and the weights were trained on even padding.
+        # The weights were trained with equal padding on both sides, which a strided "SAME" is not.
         x = Conv(
             self.features,
             self.size,
