@@ -1,0 +1,97 @@
+"""Warnings about columns that make a result look better or worse than it is."""
+
+import numpy as np
+import pandas as pd
+
+from jaxda.data.dataset import Dataset
+from jaxda.data.tables.cells import column_names
+from jaxda.data.tables.values import fold_name
+
+_SAMPLE = 4000
+_GIVEAWAY = 0.99  # balanced accuracy from one column; the best of the iris data reaches 0.96
+_FEWEST = 10  # rows of a class, or values of a column, that can support a warning
+
+
+def column_warnings(source: Dataset, target: Dataset) -> list[str]:
+    """Columns that alone give away the source's label, or seem to have changed their unit."""
+    rng = np.random.default_rng(0)
+    rows, classes = _sample_by_class(source.labels, rng)
+    ours, theirs = (
+        rng.choice(len(d), min(len(d), _SAMPLE), replace=False) for d in (source, target)
+    )
+    others = column_names(target)
+    giveaways, warnings = [], []
+    for name, column in source.inputs.items():
+        if len(rows) and (score := _score_alone(column.iloc[rows], classes)) >= _GIVEAWAY:
+            giveaways.append(
+                f"column {name!r} alone gives away the label ({score:.0%} right on held-out "
+                "source rows); if it is not known before the label is, add it to data.ignore"
+            )
+        if (other := others.get(fold_name(name))) is None:
+            continue
+        before, after = column.iloc[ours], target.inputs[other].iloc[theirs]
+        if before.dtype.kind == after.dtype.kind == "f" and (change := _unit_change(before, after)):
+            warnings.append(
+                f"column {name!r} may have changed its unit: {change}; if so, convert one file"
+            )
+    return giveaways + warnings
+
+
+def _sample_by_class(
+    labels: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and their classes from 0, sorted by class, with rare classes well represented."""
+    codes = np.zeros(0, int) if labels is None else pd.factorize(labels)[0]
+    counts = np.bincount(codes[codes >= 0])
+    common = [code for code in np.argsort(-counts)[:100] if counts[code] >= _FEWEST]
+    if len(common) < 2:
+        return np.zeros(0, int), np.zeros(0, int)
+    parts = [
+        rng.choice(np.flatnonzero(codes == code), min(counts[code], _SAMPLE // len(common)), False)
+        for code in common
+    ]
+    return np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+
+
+def _score_alone(column: pd.Series, classes: np.ndarray) -> float:
+    """Balanced accuracy of the commonest class at the nearest value, over two folds."""
+    ordered = column.dtype.kind in "fM"
+    codes, distinct = pd.factorize(column, sort=ordered, use_na_sentinel=False)
+    sizes, right = np.bincount(classes), np.zeros(len(classes))
+    # Numbers are placed by value, and missing ones, which sort last, beyond them all.
+    places = np.arange(len(distinct), dtype=float)
+    if column.dtype.kind == "f":
+        places = np.nan_to_num(np.clip(distinct.to_numpy(np.float64), -1e300, 1e300), nan=1e301)
+    for fold in (0, 1):
+        train = np.arange(len(classes)) % 2 == fold
+        votes = np.zeros((len(distinct), len(sizes)))
+        np.add.at(votes, (codes[train], classes[train]), 1 / sizes[classes[train]])
+        seen, asked = np.flatnonzero(votes.any(axis=1)), codes[~train]
+        nearest = seen[np.searchsorted((places[seen][1:] + places[seen][:-1]) / 2, places[asked])]
+        known = ordered | (nearest == asked)
+        right[~train] = known & (votes.argmax(axis=1)[nearest] == classes[~train])
+    return float((np.bincount(classes, right) / sizes).mean())
+
+
+def _unit_change(source: pd.Series, target: pd.Series) -> str | None:
+    """A unit scales a column's size and its spread alike, which a real shift rarely does."""
+    quantiles = []
+    for column in (source, target):
+        sizes = np.abs(column.to_numpy(np.float64))
+        if len(sizes := sizes[np.isfinite(sizes) & (sizes > 0)]) < 2 * _FEWEST:
+            return None
+        quantiles.append(np.quantile(sizes, [0.1, 0.25, 0.5, 0.75, 0.9]))
+    small, large = sorted(quantiles, key=lambda q: q[2])
+    if small[1] == small[3]:
+        return None
+    size, spread = large[2] / small[2], (large[3] - large[1]) / (small[3] - small[1])
+    apart = large[0] > small[4]
+    typical = (
+        f"typically {quantiles[0][2]:.4g} in the source and {quantiles[1][2]:.4g} in the target"
+    )
+    # Small factors, as from kilograms to pounds, need more evidence than large ones.
+    if (size > 6 and spread > 4) or (apart and size > 2 and 0.7 < spread / size < 1.4):
+        return f"it is {typical}, a factor of {size:.4g}"
+    if apart and 1.4 < spread < 2.3 and small[1] < (large[2] - 32) / 1.8 < small[3]:
+        return f"it is {typical}, as between °C and °F"
+    return None

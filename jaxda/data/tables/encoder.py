@@ -1,0 +1,137 @@
+"""From a table's columns to a matrix of features."""
+
+import collections
+import difflib
+import logging
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+import numpy as np
+import pydantic
+import scipy.sparse
+
+from jaxda.data.dataset import Dataset
+from jaxda.data.tables.cells import Cells, column_names, origin, quoted, warn_once
+from jaxda.data.tables.columns import Entry, OneHot, Scaled, fit_column, kind_of
+from jaxda.data.tables.values import fold_name
+from jaxda.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+# Past either of these, features are sparse if that makes them smaller.
+_DENSE_WIDTH = 1000
+_DENSE_CELLS = 100_000_000
+
+
+def _match(dataset: Dataset, needed: list[str], unused: tuple[str, ...]) -> list[Any]:
+    """The table's own name for each needed column."""
+    own = column_names(dataset)
+    known = {fold_name(name) for name in (*needed, *unused)}
+    extra = [key for key in own if key not in known]
+    if missing := [name for name in needed if fold_name(name) not in own]:
+        if origin(dataset).positional:
+            fix = "without a header, every file needs the label's column too, even if it is empty"
+        elif near := difflib.get_close_matches(fold_name(missing[0]), extra, n=1):
+            fix = f"if {own[near[0]]!r} is {missing[0]!r}, rename it"
+        else:
+            fix = "add what is missing, or train with it in data.ignore"
+        noun = "column" if len(missing) == 1 else "columns"
+        raise InputError(f"{dataset.name} lacks the source's {noun} {quoted(missing)}; {fix}")
+    if extra:
+        names = quoted([own[key] for key in extra])
+        warn_once(dataset, "extra", f"left out {names}, which the source does not have")
+    return [own[fold_name(name)] for name in needed]
+
+
+class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """Standardised numbers and dates, and one-hot categories, in the source's column order.
+
+    Attributes:
+        unused: the source's columns that nothing could be learned from.
+        sparse: whether `encode` returns a CSR array.
+    """
+
+    kind: Literal["table"] = "table"
+    columns: tuple[Scaled | OneHot, ...]
+    unused: tuple[str, ...] = ()
+    sparse: bool = False
+
+    @classmethod
+    def fit(cls, source: Dataset, target: Dataset) -> Self:
+        """The source decides types and statistics; the target adds categories and indicators."""
+        kinds = {name: kind_of(Cells(source, name)) for name in source.inputs.columns}
+        used = [name for name, kind in kinds.items() if kind in ("number", "date", "category")]
+        unused = {str(name): kinds[name] for name in kinds.keys() - used}
+        for reason in sorted(set(unused.values())):
+            names = quoted([name for name in kinds if kinds[name] == reason])
+            logger.warning("%s: left out for being %s: %s", source.name, reason, names)
+        if not used:
+            raise InputError(
+                f"{source.name} has nothing to learn from: every column is empty, constant, "
+                "or text that differs in nearly every row"
+            )
+        left_out = tuple(sorted(unused))
+        columns = []
+        for name, other in zip(used, _match(target, used, left_out), strict=True):
+            theirs = Cells(target, other)
+            if not theirs.series.count():
+                logger.warning("%s: column %r is empty", target.name, other)
+            columns.append(fit_column(kinds[name], Cells(source, name), theirs))
+        _log_choices(columns)
+        width = sum(column.width for column in columns)
+        large = width > _DENSE_WIDTH or width * max(len(source), len(target)) > _DENSE_CELLS
+        smaller = width > 2 * sum(column.entries_per_row for column in columns)
+        return cls(columns=tuple(columns), unused=left_out, sparse=large and smaller)
+
+    @property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    def _entries(self, dataset: Dataset) -> Iterator[Entry]:
+        names = _match(dataset, [column.name for column in self.columns], self.unused)
+        offset = 0
+        for column, name in zip(self.columns, names, strict=True):
+            for position, value in column.entries(Cells(dataset, name)):
+                yield offset + position, value
+            offset += column.width
+
+    def encode(self, dataset: Dataset) -> Any:
+        """Finite float32 features of shape (rows, width). No row depends on another."""
+        rows = len(dataset)
+        if not self.sparse:
+            dense, every = np.zeros((rows, self.width), np.float32), np.arange(rows)
+            for position, value in self._entries(dataset):
+                dense[slice(None) if isinstance(position, int) else every, position] = value
+            return dense
+        per_row = sum(column.entries_per_row for column in self.columns)
+        data = np.empty((rows, per_row), np.float32)
+        indices = np.empty((rows, per_row), np.int32 if data.size < 2**31 else np.int64)
+        for at, (position, value) in enumerate(self._entries(dataset)):
+            indices[:, at], data[:, at] = position, value
+        starts = np.arange(rows + 1, dtype=indices.dtype) * per_row
+        matrix = scipy.sparse.csr_array((data.ravel(), indices.ravel(), starts), (rows, self.width))
+        matrix.eliminate_zeros()
+        return matrix
+
+    def describe(self) -> str:
+        counts = collections.Counter(column.kind for column in self.columns)
+        words = {"number": "numeric", "date": "date", "category": "categorical"}
+        kinds = ", ".join(f"{counts[kind]} {word}" for kind, word in words.items() if counts[kind])
+        steps = ["standardised by the source"] * bool(counts["number"] or counts["date"])
+        steps += ["one-hot"] * bool(counts["category"])
+        features = f"{self.width:,} {'sparse ' * self.sparse}feature{'s' * (self.width > 1)}"
+        unused = f"; left out {quoted(list(self.unused), 3)}" if self.unused else ""
+        noun = "column" if len(self.columns) == 1 else "columns"
+        return f"{kinds} {noun} as {features} ({', '.join(steps)}){unused}"
+
+
+def _log_choices(columns: list[Scaled | OneHot]) -> None:
+    for choice, names in {
+        "read as categories": [c.name for c in columns if c.kind == "category"],
+        "read as dates, and learned from as time": [c.name for c in columns if c.kind == "date"],
+        "missing values, marked by a feature of their own": [
+            c.name for c in columns if c.indicator
+        ],
+    }.items():
+        if names:
+            logger.info("%s: %s", choice, quoted(names))

@@ -1,0 +1,70 @@
+"""Several source tables as one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxda.data.dataset import Dataset
+from jaxda.data.tables import limits
+from jaxda.data.tables.cells import Cells, Origin, column_names, origin, quoted
+from jaxda.errors import InputError
+
+
+def _pool_column(parts: list[Cells]) -> Any:
+    if all(part.holds_numbers for part in parts) or all(part.holds_times for part in parts):
+        return np.concatenate([part.series.to_numpy() for part in parts])
+    # Types that differ go on as text, for the encoder to settle as it does within one file.
+    texts = [
+        pd.Categorical.from_codes(codes, pd.Index(text.to_pandas(), dtype="str"))
+        for codes, text in (part.coded for part in parts)
+    ]
+    return pd.api.types.union_categoricals(texts)
+
+
+def _pool_labels(datasets: Sequence[Dataset]) -> np.ndarray | None:
+    if all(dataset.labels is None for dataset in datasets):
+        return None
+    parts = [np.full(len(d), None) if d.labels is None else d.labels for d in datasets]
+    if len({part.dtype for part in parts}) == 1 and parts[0].dtype != object:
+        return np.concatenate(parts)
+    labels = np.concatenate([part.astype(object) for part in parts])
+    if any(isinstance(label, str) for label in set(labels)):  # one file's 1 is another's "1"
+        return np.array([None if label is None else str(label) for label in labels], object)
+    return labels if None in set(labels) else np.array(labels.tolist())
+
+
+def _pool_optional(parts: list[np.ndarray | None]) -> np.ndarray | None:
+    present = [part for part in parts if part is not None]
+    return np.concatenate(present) if len(present) == len(parts) else None
+
+
+def pool_tables(datasets: Sequence[Dataset]) -> Dataset:
+    """The rows of all the tables, in order. They must have the same columns, in any order."""
+    if len(datasets) == 1:
+        return datasets[0]
+    name = " + ".join(dataset.name for dataset in datasets)
+    limits.check_cells(name, sum(dataset.inputs.size for dataset in datasets))
+    names = [column_names(dataset) for dataset in datasets]
+    every = {key: own[key] for own in reversed(names) for key in own}
+    for dataset, own in zip(datasets, names, strict=True):
+        if missing := [column for key, column in every.items() if key not in own]:
+            raise InputError(
+                f"{dataset.name} lacks {quoted(missing)}, which another source has; "
+                "give all sources the same columns, or add these to data.ignore"
+            )
+    columns = {
+        column: _pool_column([Cells(d, own[key]) for d, own in zip(datasets, names, strict=True)])
+        for key, column in names[0].items()
+    }
+    indexes = [dataset.inputs.index for dataset in datasets]
+    files = pd.Categorical([dataset.name for dataset in datasets]).repeat(list(map(len, indexes)))
+    unit = "line" if all(index.name == "line" for index in indexes) else "row"
+    index = pd.MultiIndex.from_arrays([files, np.concatenate(indexes)], names=["file", unit])
+    frame = pd.DataFrame(columns, index=index, copy=False)
+    declared = frozenset().union(*(origin(dataset).categorical for dataset in datasets))
+    frame.attrs["origin"] = Origin(declared, origin(datasets[0]).positional)
+    ids = _pool_optional([dataset.ids for dataset in datasets])
+    groups = _pool_optional([dataset.groups for dataset in datasets])
+    return Dataset(name, frame, _pool_labels(datasets), ids, groups)
