@@ -97,7 +97,8 @@ def _unpadded_input_gradient(dy: jax.Array, kernel: jax.Array) -> jax.Array:
     rows = kernel[:, ::-1].transpose(1, 3, 0, 2).reshape(1, width, features, height * channels)
     dy = jnp.pad(dy, ((0, 0), (0, 0), (width - 1, width - 1), (0, 0)))
     # Without the barrier XLA folds the padding into the convolution and picks a slower kernel.
-    parts = jnp.split(_convolve(*lax.optimization_barrier((dy, rows)), _NO_PADS), height, axis=-1)
+    dy, rows = lax.optimization_barrier((dy, rows))
+    parts = jnp.split(_convolve(dy, rows, _NO_PADS), height, axis=-1)
     shifted = (
         jnp.pad(part, ((0, 0), (i, height - 1 - i), (0, 0), (0, 0))) for i, part in enumerate(parts)
     )
