@@ -9,7 +9,12 @@ from jaxda.errors import InputError
 
 FILENAME = "model.safetensors"
 _PICKLES = (".bin", ".ckpt", ".pkl", ".pt", ".pth")
-_FLOATS = {"F64": np.float64, "F32": np.float32, "F16": np.float16, "BF16": jnp.bfloat16}
+_FLOATS: dict[str, type] = {
+    "F64": np.float64,
+    "F32": np.float32,
+    "F16": np.float16,
+    "BF16": jnp.bfloat16,
+}
 _CONVERT = (
     "jaxda reads only safetensors, since a pickle can run code; convert a PyTorch state dict with "
     f"safetensors.torch.save_file(torch.load(FILE, weights_only=True), {FILENAME!r})"
