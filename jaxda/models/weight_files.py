@@ -1,6 +1,7 @@
 """Finding and reading safetensors files, on disk or on the Hugging Face Hub."""
 
 from pathlib import Path
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +10,7 @@ from jaxda.errors import InputError
 
 FILENAME = "model.safetensors"
 _PICKLES = (".bin", ".ckpt", ".pkl", ".pt", ".pth")
-_FLOATS: dict[str, type] = {
+_FLOATS: dict[str, Any] = {
     "F64": np.float64,
     "F32": np.float32,
     "F16": np.float16,
