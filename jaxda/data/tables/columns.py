@@ -50,7 +50,11 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
             warn_once(cells.dataset, f"missing {self.name}", message)
         with np.errstate(over="ignore"):
             # Large files hold such columns in float32. Rounding always makes size irrelevant.
-            if abs(self.mean) < 1000 * self.scale and 1e-30 < self.scale < 1e30:
+            if (
+                self.kind == "number"
+                and abs(self.mean) / 100 < self.scale
+                and 1e-30 < self.scale < 1e30
+            ):
                 numbers = numbers.astype(np.float32).astype(np.float64)
             scaled = np.clip((numbers - self.mean) / self.scale, -_CLIP, _CLIP)
         yield 0, np.where(missing, 0, scaled)

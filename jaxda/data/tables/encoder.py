@@ -114,7 +114,7 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         return matrix
 
     def describe(self) -> str:
-        counts = collections.Counter(column.kind for column in self.columns)
+        counts = collections.Counter[str](column.kind for column in self.columns)
         words = {"number": "numeric", "date": "date", "category": "categorical"}
         kinds = ", ".join(f"{counts[kind]} {word}" for kind, word in words.items() if counts[kind])
         steps = ["standardised by the source"] * bool(counts["number"] or counts["date"])

@@ -14,9 +14,7 @@ from jaxda.data.tables.roles import Roles
 from jaxda.data.tables.values import TEXT, as_text, clean, matches, parse_numbers
 from jaxda.errors import InputError
 
-# Larger tables hold a column in float32 if that moves no value by this share of its spread.
-COMPACT_CELLS = 10_000_000
-_TOLERANCE = 2e-5
+COMPACT_CELLS = 10_000_000  # larger tables hold in float32 the columns that fit it
 _TOTAL = re.compile(r"(grand )?(totals?|sum)\b\W*", re.IGNORECASE)
 
 
@@ -43,7 +41,9 @@ class _Evidence:
     marked: tuple[int, str] | None = None  # the first number with a point or a comma
     zero_padded: bool = False
     times: bool = False
-    rounding: float = 0.0
+    exact: bool = True  # in float32
+    largest: float = 0.0
+    offset: float = 0.0
     spread: float = 0.0
 
     def add(self, lines: np.ndarray, cells: pa.Array) -> None:
@@ -75,13 +75,20 @@ class _Evidence:
                 self._add_numbers(values)
 
     def _add_numbers(self, values: np.ndarray) -> None:
-        if len(values := values[np.isfinite(values)]):
-            with np.errstate(over="ignore"):
-                self.rounding = max(self.rounding, np.abs(values.astype(np.float32) - values).max())
-                sample = np.unique(values[:: 1 + len(values) // 256])
-                self.spread = max(
-                    self.spread, sample[-1 - len(sample) // 4] - sample[len(sample) // 4]
-                )
+        values = values[np.isfinite(values)]
+        if not len(values):
+            return
+        sample = np.unique(values[:: 1 + len(values) // 256])
+        quarter = len(sample) // 4
+        self.largest = max(self.largest, np.abs(values).max())
+        self.offset = max(self.offset, abs(sample[len(sample) // 2]))
+        with np.errstate(over="ignore"):
+            self.exact &= bool((values.astype(np.float32) == values).all())
+            self.spread = max(self.spread, sample[-1 - quarter] - sample[quarter])
+
+    def fits_float32(self) -> bool:
+        """False for values such as timestamps, whose differences are small beside their size."""
+        return self.exact or (1e-30 < self.largest < 1e30 and self.offset <= 50 * self.spread)
 
 
 def _decimal(table: RawTable, at: int, seen: _Evidence, known: set[str], given: str | None) -> str:
@@ -128,7 +135,7 @@ def survey(
     evidence = {
         at: _Evidence([] if at in roles.categorical else [".", ","]) for at in roles.features
     }
-    others = {roles.label, roles.id, roles.group, *roles.nameless} - {None}
+    others = {roles.label, roles.id, roles.group, *roles.nameless}
     rows, last = 0, None
     if limited:
         limits.check_cells(table.name, table.rows * len(evidence))
@@ -155,7 +162,7 @@ def survey(
         elif not seen.decimals or (seen.zero_padded and not seen.marked):
             types[at] = ColumnType()
         else:
-            single = compact and seen.rounding <= _TOLERANCE * seen.spread
+            single = compact and seen.fits_float32()
             mark = _decimal(table, at, seen, known, decimal)
             types[at] = ColumnType(np.float32 if single else np.float64, mark)
     return rows, types

@@ -55,7 +55,7 @@ def _from_series(series: pd.Series, where: str) -> pa.Array:
             whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
             return _simplify(whole, where)
     # Mixed types, and those that Arrow lacks, mean what their text means.
-    return pa.array(series.astype(object).map(str), TEXT, mask=series.isna().to_numpy())
+    return pa.array([str(cell) for cell in series], TEXT, mask=series.isna().to_numpy())
 
 
 def _slices(numbers: np.ndarray, cells: dict[int, pa.Array]) -> Iterator[Chunk]:
