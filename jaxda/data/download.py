@@ -5,6 +5,7 @@ import logging
 import shutil
 import tarfile
 import tempfile
+import zlib
 from pathlib import Path, PurePosixPath
 
 from jaxda.errors import InputError
@@ -42,7 +43,7 @@ def download(item: Download, root: Path) -> None:
             if item.folder is not None:
                 fetched = _unpack(fetched, item.folder, Path(staging, ".unpacked"))
             _move(fetched, target)
-    except (OSError, ValueError, EOFError, tarfile.TarError) as error:
+    except (OSError, ValueError, EOFError, tarfile.TarError, zlib.error) as error:
         raise failure(item, root, error) from error
 
 
@@ -57,6 +58,8 @@ def failure(item: Download, root: Path, cause: Exception) -> InputError:
 
 def _unpack(archive: Path, folder: str, into: Path) -> Path:
     """Copy out the regular files under `folder`; links and paths that lead outside are left."""
+    if not tarfile.is_tarfile(archive):
+        raise ValueError("it is not a tar archive")
     with tarfile.open(archive) as members:
         for member in members:
             path = PurePosixPath(member.name)
@@ -72,9 +75,12 @@ def _unpack(archive: Path, folder: str, into: Path) -> Path:
 
 
 def _move(source: Path, target: Path) -> None:
-    if not target.exists():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(source, target)
-    elif source.is_dir():
-        for child in list(source.iterdir()):
-            _move(child, target / child.name)
+    """Into a folder that exists, add only the children that it lacks."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    children = list(source.iterdir()) if source.is_dir() else []
+    moves = (
+        {child: target / child.name for child in children} if target.is_dir() else {source: target}
+    )
+    for old, new in moves.items():
+        if not new.exists():
+            shutil.move(old, new)

@@ -19,6 +19,8 @@ _THREADS = min(16, os.cpu_count() or 1)
 # Smaller images are all Python and no decoding, so threads only fight over the interpreter.
 _THREADED_FROM_SIZE = 64
 
+Span = tuple[float, float]
+
 
 class ImageEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
     """Resizes the shorter side to `size / crop_fraction`, then crops the central square."""
@@ -76,11 +78,9 @@ def _fill_from_files(encoded: np.ndarray, images: Images, encoder: ImageEncoder)
     def fill(index: int) -> None:
         # Twice the final size leaves the antialiasing to the bicubic filter.
         image = images.decode(index, at_least=2 * _resized_side(encoder))
-        box = _crop_box(*image.size, encoder)
-        resized = _in_mode(image, encoder).resize(
-            (encoder.size,) * 2, Image.Resampling.BICUBIC, box
-        )
-        encoded[index] = to_pixels(resized)
+        across, down = _crop(*image.size, encoder)
+        narrowed = _scale_width(_in_mode(image, encoder), encoder.size, across)
+        encoded[index] = to_pixels(_scale_height(narrowed, encoder.size, down))
 
     if encoder.size < _THREADED_FROM_SIZE:
         for index in range(len(images)):
@@ -111,14 +111,23 @@ def _resize_block(block: np.ndarray, encoder: ImageEncoder) -> np.ndarray:
     the images side by side, gives what resizing each one would.
     """
     n, height, width, channels = block.shape
-    size, bicubic = encoder.size, Image.Resampling.BICUBIC
-    left, top, right, bottom = _crop_box(width, height, encoder)
+    size, (across, down) = encoder.size, _crop(width, height, encoder)
     stacked = _in_mode(plain(from_pixels(block.reshape(-1, width, channels)), "images"), encoder)
-    stacked = stacked.resize((size, n * height), bicubic, (left, 0, right, n * height))
-    by_row = to_pixels(stacked).reshape(n, height, size, -1).swapaxes(0, 1)
-    abreast = from_pixels(by_row.reshape(height, n * size, -1))
-    abreast = abreast.resize((n * size, size), bicubic, (0, top, n * size, bottom))
-    return to_pixels(abreast).reshape(size, n, size, -1).swapaxes(0, 1)
+    by_row = to_pixels(_scale_width(stacked, size, across)).reshape(n, height, size, -1)
+    abreast = from_pixels(by_row.swapaxes(0, 1).reshape(height, n * size, -1))
+    return to_pixels(_scale_height(abreast, size, down)).reshape(size, n, size, -1).swapaxes(0, 1)
+
+
+# Left to itself Pillow picks the order of the two passes by shape, and rounds in between, so
+# files and arrays would give different pixels.
+def _scale_width(image: Image.Image, width: int, span: Span) -> Image.Image:
+    box = span[0], 0, span[1], image.height
+    return image.resize((width, image.height), Image.Resampling.BICUBIC, box)
+
+
+def _scale_height(image: Image.Image, height: int, span: Span) -> Image.Image:
+    box = 0, span[0], image.width, span[1]
+    return image.resize((image.width, height), Image.Resampling.BICUBIC, box)
 
 
 def _in_mode(image: Image.Image, encoder: ImageEncoder) -> Image.Image:
@@ -130,13 +139,12 @@ def _resized_side(encoder: ImageEncoder) -> int:
     return int(encoder.size / encoder.crop_fraction + 1e-6)
 
 
-def _crop_box(width: int, height: int, encoder: ImageEncoder) -> tuple[float, float, float, float]:
+def _crop(width: int, height: int, encoder: ImageEncoder) -> tuple[Span, Span]:
     """The region of the original that the crop covers, so that nothing else is resized."""
 
-    def span(length: int) -> tuple[float, float]:
+    def span(length: int) -> Span:
         resized = length * _resized_side(encoder) // min(width, height)
         start = round((resized - encoder.size) / 2)
         return start * length / resized, (start + encoder.size) * length / resized
 
-    (left, right), (top, bottom) = span(width), span(height)
-    return left, top, right, bottom
+    return span(width), span(height)

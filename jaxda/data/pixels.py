@@ -24,7 +24,9 @@ def decode(stored: Path | bytes, name: str, at_least: int | None = None) -> Imag
     with reading(name, "an image"), _open(stored, name) as image:
         if at_least:
             image.draft(None, (at_least, at_least))
-        return plain(ImageOps.exif_transpose(image), name)
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        return plain(image, name)
 
 
 def shorter_side(stored: Path | bytes, name: str) -> int:
