@@ -53,7 +53,7 @@ def _npz(path: Path, keys: Sequence[str]) -> dict[str, Any]:
     arrays = {}
     with np.load(path, allow_pickle=False) as file:
         if not keys and {"format", "shape", "data"} <= set(file):
-            return {path.stem: sparse.load_npz(path)}
+            return {path.stem: _sound(sparse.load_npz(path))}
         for key in _wanted(path, file, keys):
             try:
                 arrays[key] = np.asarray(file[key])
@@ -62,6 +62,13 @@ def _npz(path: Path, keys: Sequence[str]) -> dict[str, Any]:
                     raise _pickled(f"{path}: {key!r}") from error
                 raise
     return arrays
+
+
+def _sound(matrix: Any) -> Any:
+    """SciPy trusts a compressed matrix's indices, and crashes on one that is out of range."""
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)
+    return matrix
 
 
 def _mat(path: Path, keys: Sequence[str]) -> dict[str, Any]:
@@ -79,7 +86,7 @@ def _from_matlab(array: Any) -> Any:
     """Text as NumPy strings: MATLAB keeps it in cells, or in rows padded with spaces."""
     if array.dtype == object and all(c.dtype.kind == "U" and c.size == 1 for c in array.flat):
         return np.array([cell.item() for cell in array.flat], str).reshape(array.shape)
-    return np.strings.rstrip(array) if array.dtype.kind == "U" else array
+    return np.strings.rstrip(array) if array.dtype.kind == "U" else _sound(array)
 
 
 def _hdf5(path: Path, keys: Sequence[str]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 _CHUNK_ROWS = 8192
 _CHUNK_VALUES = 2**24
-_USPS_SPLITS = ("train", "test")
+_USPS_SPLITS = {"train", "test"}
 
 
 def read_arrays(path: Path, keys: Sequence[str] = ()) -> Dataset:
@@ -51,7 +51,7 @@ def _stored(path: Path, keys: Sequence[str]) -> Dataset:
     """The examples along the first axis, in the type that the file has them."""
     if len(keys) > 2:
         raise InputError(f"{path}: name at most two keys, as in {path.name}#inputs,labels")
-    if path.suffix.lower() in (".h5", ".hdf5") and _is_usps(path):
+    if path.suffix.lower() in (".h5", ".hdf5") and set(keys) <= _USPS_SPLITS and _is_usps(path):
         return _usps(path, keys)
     arrays = load_arrays(path, keys)
     if not keys and {"features", "ids"} <= arrays.keys():
@@ -137,8 +137,6 @@ def _usps(path: Path, keys: Sequence[str]) -> Dataset:
     """USPS keeps both splits in one file, with each 16 × 16 image as a flat row."""
     if not keys:
         logger.warning("%s: reading the train split; write %s#test for the other", path, path.name)
-        keys = ["train"]
-    if keys[0] in _USPS_SPLITS:
-        keys = [f"{keys[0]}/data", f"{keys[0]}/target"]
-    stored = _dataset(path, *load_arrays(path, keys).values())
+    split = keys[0] if keys else "train"
+    stored = _dataset(path, *load_arrays(path, [f"{split}/data", f"{split}/target"]).values())
     return dataclasses.replace(stored, inputs=stored.inputs.reshape(-1, 16, 16))

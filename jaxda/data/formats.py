@@ -105,11 +105,15 @@ def _split_keys(entry: str) -> tuple[Path, list[str]]:
 
 
 def _format(path: Path) -> Format:
+    try:
+        size = path.stat().st_size
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist") from error
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}") from error
     if path.is_dir():
         return "folder"
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    if path.stat().st_size == 0:
+    if size == 0:
         raise InputError(f"{path} is empty")
     for name, endings in _FORMATS.items():
         if path.name.lower().endswith(endings):

@@ -37,10 +37,8 @@ def read_image_folder(root: Path) -> Dataset:
         )
         raise InputError(f"{root} holds no images ({' '.join(IMAGE_SUFFIXES)}){example}")
     if skipped := [file for file in files if file.lower().endswith(_UNREADABLE_IMAGES)]:
-        logger.warning(
-            "%s: left out %d images such as %s; convert them to PNG or JPEG",
-            root, len(skipped), skipped[0],
-        )  # fmt: skip
+        message = "%s: left out %s and any like it (%d in all); convert them to PNG or JPEG"
+        logger.warning(message, root, skipped[0], len(skipped))
     classes = _classes(root, [tuple(file.split("/")[:-1]) for file in ids])
     images = Images.from_paths(root / file for file in ids)
     return Dataset(str(root), images, labels_from_names(classes), np.array(ids))

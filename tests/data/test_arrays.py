@@ -140,6 +140,12 @@ def test_mistakes_name_the_file_and_the_cause(save, contents, keys, cause):
         read(save(".npz", **contents) + keys)
 
 
+def test_a_sparse_index_out_of_range_is_refused(save):
+    path = save(".npz", format="csr", shape=[1, 2], data=[1.0], indices=[9], indptr=[0, 1])
+    with pytest.raises(InputError, match="damaged"):
+        read(path)
+
+
 def test_a_non_finite_sparse_value_is_located(save):
     with pytest.raises(InputError, match="row 2, column 5"):
         read(save(".mat", x=sparse.csc_array(([1, np.inf], ([0, 2], [0, 5])), (3, 6))))
@@ -212,6 +218,7 @@ def test_usps(save):
     assert read(path).labels.tolist() == [0, 1, 2]
     assert read(f"{path}#test").labels.tolist() == [8, 9]
     np.testing.assert_array_equal(pixels(read(f"{path}#test"), channels=1), images[3:])
+    assert read(f"{path}#test/data,test/target").inputs.shape == (2, 256)
 
 
 def write_idx(path, array):

@@ -75,7 +75,7 @@ def test_stray_files_are_passed_over(make, tmp_path):
 
 def test_images_of_an_unreadable_kind_draw_a_warning(make, caplog):
     assert len(read(make("a.png", "b.HEIC"))) == 1
-    assert "left out 1 images such as b.HEIC" in caplog.text
+    assert "left out b.HEIC" in caplog.text
 
 
 def test_links_are_followed_but_not_round_a_loop(make, tmp_path):
