@@ -1,3 +1,53 @@
 """Unsupervised domain adaptation in JAX."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jaxda.errors import InputError, TrainingError
+
+if TYPE_CHECKING:
+    from jaxda import losses, methods
+    from jaxda.estimator import DomainAdaptiveClassifier
+    from jaxda.methods.base import Batch
+    from jaxda.runs.predictor import Predictor
+    from jaxda.runs.storage import load
+    from jaxda.training.optimizer import Optimizer
+    from jaxda.training.trainer import State, Trainer
+
 __version__ = "0.1.0"
+__all__ = [
+    "Batch",
+    "DomainAdaptiveClassifier",
+    "InputError",
+    "Optimizer",
+    "Predictor",
+    "State",
+    "Trainer",
+    "TrainingError",
+    "load",
+    "losses",
+    "methods",
+]
+
+# Imported on first use, so that `jaxda --help` doesn't wait for JAX.
+_HOMES = {
+    "Batch": "methods.base",
+    "DomainAdaptiveClassifier": "estimator",
+    "Optimizer": "training.optimizer",
+    "Predictor": "runs.predictor",
+    "State": "training.trainer",
+    "Trainer": "training.trainer",
+    "load": "runs.storage",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"jaxda.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"jaxda.{name}")
+    raise AttributeError(f"module 'jaxda' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,7 +1,7 @@
 """What every reader returns."""
 
 import dataclasses
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -41,3 +41,14 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.inputs) if not hasattr(self.inputs, "shape") else self.inputs.shape[0]
+
+    @property
+    def kind(self) -> Literal["table", "matrix", "images"]:
+        if hasattr(self.inputs, "columns"):
+            return "table"
+        return "matrix" if getattr(self.inputs, "ndim", None) == 2 else "images"
+
+    @property
+    def contents(self) -> str:
+        """The kind, for a message."""
+        return {"table": "a table", "matrix": "a matrix", "images": "images"}[self.kind]

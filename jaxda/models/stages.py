@@ -20,14 +20,21 @@ class Identity(nn.Module):
 
 
 class Stages(nn.Module):
-    """Runs its stages in turn. A part of it takes the same variables as the whole."""
+    """Runs its stages in turn. A part of it takes the same variables as the whole.
+
+    Attributes:
+        pretrained: the stages that start from loaded weights.
+        frozen: the stages that never train, and always run as in inference.
+    """
 
     stages: tuple[Stage, ...]
+    pretrained: tuple[str, ...] = ()
+    frozen: tuple[str, ...] = ()
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
         for name, build in self.stages:
-            x = build(name=name)(x, train)
+            x = build(name=name)(x, train and name not in self.frozen)
         return x
 
     @property
@@ -38,4 +45,5 @@ class Stages(nn.Module):
     def split(self, name: str) -> tuple["Stages", "Stages"]:
         """The stages through `name`, and the rest, which takes that stage's output as input."""
         end = self.names.index(name) + 1
-        return Stages(self.stages[:end]), Stages((stage(name, Identity), *self.stages[end:]))
+        rest = ((name, Identity), *self.stages[end:])
+        return self.clone(stages=self.stages[:end]), self.clone(stages=rest)

@@ -1,0 +1,68 @@
+"""Between the user's labels and class numbers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxda.data.dataset import Dataset
+from jaxda.errors import InputError
+
+Label = bool | int | float | str
+MISSING = -1
+MAX_CLASSES = 10_000
+
+
+def find_classes(source: Dataset) -> tuple[Label, ...]:
+    """The source's labels, in sorted order."""
+    if source.labels is None:
+        raise InputError(f"the source {source.name} has no labels")
+    codes, distinct = _factorize(source.labels)
+    if (unlabelled := np.flatnonzero(codes == MISSING)).size:
+        raise InputError(
+            f"{source.name}: {unlabelled.size} rows have no label, the first being row "
+            f"{unlabelled[0]} (counting from 0); label them, or move them to the target"
+        )
+    if len(distinct) < 2:
+        raise InputError(
+            f"the source {source.name} has one class, {distinct[0]!r}; a classifier needs two"
+        )
+    fractional = any(isinstance(x, float) and not x.is_integer() for x in distinct)
+    if len(distinct) > MAX_CLASSES or (fractional and len(distinct) > max(20, len(codes) / 10)):
+        raise InputError(
+            f"{source.name} has {len(distinct):,} different labels in {len(codes):,} rows, which "
+            f"look like measurements or ids (the limit is {MAX_CLASSES:,} classes); "
+            "group them into classes, or choose another label"
+        )
+    return tuple(sorted(distinct, key=lambda label: (isinstance(label, str), label)))
+
+
+def class_numbers(labels: np.ndarray, classes: Sequence[Label]) -> tuple[np.ndarray, list[Label]]:
+    """Each row's class number or `MISSING`, and the labels that `classes` lacks.
+
+    Those are numbered after the classes. Files may differ in how they type a label: 1, 1.0 and
+    "1" are one class.
+    """
+    codes, distinct = _factorize(labels)
+    known = {_spelling(label): number for number, label in enumerate(classes)}
+    strangers = [label for label in distinct if _spelling(label) not in known]
+    known |= {_spelling(label): len(classes) + i for i, label in enumerate(strangers)}
+    numbers = [known[_spelling(label)] for label in distinct]
+    return np.array([*numbers, MISSING], np.int32)[codes], strangers
+
+
+def balancing_weights(labels: np.ndarray) -> np.ndarray:
+    """A weight for each row, averaging 1, that gives every class the same total."""
+    counts = np.bincount(labels)
+    return (len(labels) / (np.count_nonzero(counts) * counts[labels])).astype(np.float32)
+
+
+def _factorize(labels: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    import pandas as pd
+
+    codes, distinct = pd.factorize(np.asarray(labels))
+    return codes, [x.item() if isinstance(x, np.generic) else x for x in distinct]
+
+
+def _spelling(label: Label) -> str:
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -1,0 +1,87 @@
+"""Preprocessing of feature vectors, with statistics for each domain."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+Step = Literal["log1p", "l1", "l2", "standardize", "standardize_per_domain"]
+Domain = Literal["source", "target"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Scaler:
+    """Applies its steps in order. Sparse rows stay sparse, so standardising doesn't centre them.
+
+    Attributes:
+        statistics: {position of the step: {domain: {"mean": ..., "scale": ...}}}.
+    """
+
+    steps: tuple[Step, ...] = ()
+    statistics: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def fit(cls, steps: Sequence[Step], source: Any, target: Any) -> "Scaler":
+        statistics = {}
+        for position, step in enumerate(steps):
+            if step.startswith("standardize"):
+                earlier = cls(tuple(steps[:position]), statistics)
+                own = other = _moments(earlier.apply(source, "source"))
+                if step == "standardize_per_domain":
+                    other = _moments(earlier.apply(target, "target"))
+                statistics[str(position)] = {"source": own, "target": other}
+        return cls(tuple(steps), statistics)
+
+    def retarget(self, target: Any) -> "Scaler":
+        """The same scaler, with its per-domain statistics taken from another target."""
+        statistics = dict(self.statistics)
+        for position, step in enumerate(self.steps):
+            if step == "standardize_per_domain":
+                moments = _moments(
+                    Scaler(self.steps[:position], statistics).apply(target, "target")
+                )
+                statistics[str(position)] = {**statistics[str(position)], "target": moments}
+        return Scaler(self.steps, statistics)
+
+    def apply(self, rows: Any, domain: Domain) -> Any:
+        """Scales a NumPy, JAX or CSR array."""
+        for position, step in enumerate(self.steps):
+            moments = self.statistics.get(str(position), {}).get(domain)
+            rows = (_scale_sparse if hasattr(rows, "indptr") else _scale_dense)(step, rows, moments)
+        return rows
+
+
+def _moments(rows: Any) -> dict[str, np.ndarray]:
+    from sklearn.preprocessing import StandardScaler
+
+    centred = not hasattr(rows, "indptr")
+    fitted = StandardScaler(with_mean=centred).fit(rows)
+    moments = {"mean": fitted.mean_ * centred, "scale": fitted.scale_}
+    return {name: values.astype(np.float32) for name, values in moments.items()}
+
+
+def _scale_dense(step: Step, x: Any, moments: Any) -> Any:
+    xp = x.__array_namespace__()
+    if step == "log1p":
+        return xp.sign(x) * xp.log1p(xp.abs(x))
+    if step in ("l1", "l2"):
+        norms = xp.linalg.norm(x, ord=int(step[1]), axis=1, keepdims=True)
+        return x / xp.where(norms > 0, norms, 1)
+    return (x - moments["mean"][None]) / moments["scale"][None]
+
+
+def _scale_sparse(step: Step, x: Any, moments: Any) -> Any:
+    from sklearn.preprocessing import normalize
+
+    if step in ("l1", "l2"):
+        return normalize(x, step)
+    if step != "log1p" and moments["mean"].any():  # it was fitted to dense rows
+        return _scale_dense(step, x.toarray(), moments)
+    x = x.copy()
+    x.data = (
+        _scale_dense(step, x.data, None)
+        if step == "log1p"
+        else x.data / moments["scale"][x.indices]
+    )
+    return x

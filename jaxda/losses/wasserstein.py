@@ -1,0 +1,50 @@
+"""The dual form of the Wasserstein-1 distance, as WDGRL uses it (Shen et al., 2018).
+
+A critic maps a batch to one number a row, shape (n,), and treats each row on its own.
+"""
+
+from collections.abc import Callable
+
+import chex
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+Critic = Callable[[Array], Array]
+
+
+def wasserstein_estimate(critic: Critic, source: Array, target: Array) -> Array:
+    """mean f(source) − mean f(target), a lower bound on W₁ if f is 1-Lipschitz (Eq. 4)."""
+    scores = _scores(critic, jnp.concatenate([source, target]))
+    return scores[: len(source)].mean() - scores[len(source) :].mean()
+
+
+def gradient_penalty(critic: Critic, source: Array, target: Array, key: Array) -> Array:
+    """The mean of (‖∇f‖ − 1)² over source, target and random points between them (Eq. 5)."""
+    points = jnp.concatenate([source, target, _interpolate(source, target, key)])
+    gradients = jax.grad(lambda x: _scores(critic, x).sum())(points)
+    norms = optax.safe_norm(gradients.reshape(len(points), -1), 0.0, axis=1)
+    return jnp.mean((norms - 1) ** 2)
+
+
+def critic_loss(
+    critic: Critic, source: Array, target: Array, key: Array, gamma: float | Array
+) -> Array:
+    """γ · penalty − estimate, which the critic minimises (Eq. 6)."""
+    penalty = gradient_penalty(critic, source, target, key)
+    return gamma * penalty - wasserstein_estimate(critic, source, target)
+
+
+def _scores(critic: Critic, points: Array) -> Array:
+    scores = critic(points)
+    chex.assert_shape(scores, (len(points),))
+    return scores
+
+
+def _interpolate(source: Array, target: Array, key: Array) -> Array:
+    """A uniform point on the line between each pair of rows; the smaller sample repeats."""
+    shape = (max(len(source), len(target)), *source.shape[1:])
+    source, target = jnp.resize(source, shape), jnp.resize(target, shape)
+    fraction = jax.random.uniform(key, (shape[0],) + (1,) * (len(shape) - 1))
+    return target + fraction * (source - target)

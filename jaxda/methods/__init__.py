@@ -1,0 +1,45 @@
+"""The adaptation methods, one a file, and the base class for your own."""
+
+from jaxda.methods.base import Context, Method, static
+from jaxda.methods.coral import CORAL
+from jaxda.methods.dan import DAN
+from jaxda.methods.dann import DANN
+from jaxda.methods.ddc import DDC
+from jaxda.methods.gfk import GFK
+from jaxda.methods.ldc import LDC
+from jaxda.methods.mmd import MMD
+from jaxda.methods.rtn import RTN
+from jaxda.methods.source_only import SourceOnly
+from jaxda.methods.tca import TCA
+from jaxda.methods.wdgrl import WDGRL
+
+METHODS: dict[str, type] = {
+    "source_only": SourceOnly,
+    "mmd": MMD,
+    "coral": CORAL,
+    "dann": DANN,
+    "wdgrl": WDGRL,
+    "ddc": DDC,
+    "dan": DAN,
+    "rtn": RTN,
+    "ldc": LDC,
+    "tca": TCA,
+    "gfk": GFK,
+}
+
+__all__ = [
+    "CORAL",
+    "DAN",
+    "DANN",
+    "DDC",
+    "GFK",
+    "LDC",
+    "MMD",
+    "RTN",
+    "TCA",
+    "WDGRL",
+    "Context",
+    "Method",
+    "SourceOnly",
+    "static",
+]

@@ -1,0 +1,159 @@
+"""What a method is: hyperparameters, a loss, and whatever else that loss needs."""
+
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jax import Array
+from pydantic import Field
+
+from jaxda.models.layers import Layers, Variables, activations
+from jaxda.models.sparse import stack_rows
+
+Metrics = dict[str, Array]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+LayerNames = Annotated[tuple[str, ...], Field(min_length=1)]
+
+
+def static(default: Any) -> Any:
+    """A field that shapes the computation, such as a width. Changing it compiles again."""
+    return struct.field(pytree_node=False, default=default)
+
+
+class Batch(NamedTuple):
+    """One step's data. It has no place for target labels.
+
+    Attributes:
+        labels: the source rows' class numbers, from 0.
+        weights: each source row's weight in the classification loss, if they differ.
+    """
+
+    source: Any
+    labels: Any
+    target: Any = None
+    weights: Any = None
+
+
+class Model(NamedTuple):
+    """The Linen variables of the network, and those that the method adds to it."""
+
+    network: Variables
+    method: Variables
+
+
+class Context(NamedTuple):
+    """All that a loss may depend on.
+
+    Attributes:
+        source, target: activations by layer name, `features` and `logits` among them.
+        labels, weights: as in the batch.
+        variables: the method's own variables.
+        adversary: the adversary's parameters.
+        progress: how far the schedule has come, from 0 to 1.
+    """
+
+    source: Layers
+    target: Layers
+    labels: Array
+    weights: Array | None
+    variables: Variables
+    adversary: Any
+    step: Array
+    progress: Array
+    key: Array
+
+
+class Method(struct.PyTreeNode):
+    """A gradient method. A subclass is a frozen dataclass and a pytree.
+
+    Most need only `adaptation_loss`. Floats are leaves, so one compilation serves all their
+    values; declare anything else with `static`.
+
+    Attributes:
+        weight: the adaptation loss's coefficient, λ.
+        layers: where the domains are compared.
+    """
+
+    weight: Weight = 1.0
+    layers: LayerNames = static(("features",))
+
+    uses_target: ClassVar[bool] = True
+    #: The network is trained on the source first, and the method starts from that.
+    needs_source_model: ClassVar[bool] = False
+    #: The parameter groups that stay fixed, among pretrained, extractor and classifier.
+    frozen_groups: ClassVar[tuple[str, ...]] = ()
+    #: The group of the method's own parameters. A `correction` is delivered with the network.
+    own_group: ClassVar[str] = "classifier"
+
+    def adaptation_loss(self, context: Context) -> Array:
+        """How far apart the domains are."""
+        raise NotImplementedError(f"{type(self).__name__} must define adaptation_loss")
+
+    def classification_loss(self, context: Context) -> Array:
+        return cross_entropy(context.source["logits"], context)
+
+    def loss(self, context: Context) -> tuple[Array, Metrics]:
+        """What the model minimises, and the figures to log."""
+        classification = self.classification_loss(context)
+        adaptation = self.adaptation_loss(context)
+        metrics = {"classification_loss": classification, "adaptation_loss": adaptation}
+        return classification + self.weight * adaptation, metrics
+
+    def pairs(self, context: Context) -> dict[str, tuple[Array, Array]]:
+        """The source and target samples to compare, by name."""
+        return {name: (context.source[name], context.target[name]) for name in self.layers}
+
+    def init_variables(self, key: Array, layers: Layers) -> Variables:
+        """The method's own Linen variables, given the network's activations on a batch."""
+        return {}
+
+    def forward(
+        self, module: nn.Module, model: Model, batch: Batch, key: Array
+    ) -> tuple[Layers, Layers, Model]:
+        """The source's and the target's activations, and the model with updated statistics.
+
+        The domains pass as one batch, so BatchNorm pools them, in training and in prediction.
+        """
+        inputs = stack_rows(batch.source, batch.target) if self.uses_target else batch.source
+        layers, network = activations(module, model.network, inputs, key)
+        return *split_domains(layers, len(batch.labels)), model._replace(network=network)
+
+    def corrections(self, model: Model) -> Variables | None:
+        """The method's variables that prediction on the target needs."""
+        return model.method if self.own_group == "correction" else None
+
+    @property
+    def adversary_steps(self) -> int:
+        """How many updates the adversary takes before each of the model's."""
+        return 0
+
+    @property
+    def adversary_learning_rate(self) -> float:
+        return 1e-4
+
+    def init_adversary(self, context: Context) -> Any:
+        """The adversary's initial parameters."""
+        raise NotImplementedError(f"{type(self).__name__} must define init_adversary")
+
+    def adversary_loss(self, context: Context) -> Array:
+        """What `context.adversary` minimises. No gradient reaches the model from here."""
+        raise NotImplementedError(f"{type(self).__name__} must define adversary_loss")
+
+
+def cross_entropy(logits: Array, context: Context) -> Array:
+    """The classification loss of these logits on the source batch."""
+    losses = optax.softmax_cross_entropy_with_integer_labels(logits, context.labels)
+    return jnp.mean(losses if context.weights is None else context.weights * losses)
+
+
+def split_domains(layers: Layers, source_rows: int) -> tuple[Layers, Layers]:
+    source = Layers({name: h[:source_rows] for name, h in layers.items()})
+    target = Layers({name: h[source_rows:] for name, h in layers.items()})
+    return source, target
+
+
+def total(terms: Any) -> Array:
+    """The sum of some scalars."""
+    return sum(terms, jnp.zeros(()))

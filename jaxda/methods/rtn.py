@@ -1,0 +1,52 @@
+"""Residual transfer networks (Long et al., 2016)."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxda import losses
+from jaxda.methods.base import Context, LayerNames, Metrics, Weight, cross_entropy, static
+from jaxda.methods.dan import DAN
+from jaxda.models.layers import Layers, Variables
+
+
+class Residual(nn.Module):
+    """The source classifier's logits, from the target classifier's."""
+
+    @nn.compact
+    def __call__(self, logits: Array) -> Array:
+        hidden = nn.relu(nn.Dense(logits.shape[-1])(logits))
+        return logits + nn.Dense(logits.shape[-1], kernel_init=nn.initializers.zeros)(hidden)
+
+
+class RTN(DAN):
+    """The source's classifier is the target's plus a residual, which prediction leaves out.
+
+    The domains are compared on the outer product of each layer with the logits.
+
+    Attributes:
+        entropy_weight: the coefficient of the target predictions' entropy.
+    """
+
+    weight: Weight = 0.3
+    layers: LayerNames = static(("features",))
+    entropy_weight: Weight = 0.1
+
+    def init_variables(self, key: Array, layers: Layers) -> Variables:
+        return dict(Residual().init(key, layers["logits"]))
+
+    def pairs(self, context: Context) -> dict[str, tuple[Array, Array]]:
+        def fused(layers: Layers, name: str) -> Array:
+            return jax.vmap(jnp.outer)(layers[name], layers["logits"])
+
+        return {n: (fused(context.source, n), fused(context.target, n)) for n in self.layers}
+
+    def classification_loss(self, context: Context) -> Array:
+        logits = Residual().apply(context.variables, context.source["logits"])
+        return cross_entropy(jnp.asarray(logits), context)
+
+    def loss(self, context: Context) -> tuple[Array, Metrics]:
+        loss, metrics = super().loss(context)
+        entropy = losses.entropy(context.target["logits"])
+        return loss + self.entropy_weight * entropy, {**metrics, "target_entropy": entropy}

@@ -1,0 +1,64 @@
+"""LDC's residual corrections (Li et al., 2018, Fig. 2)."""
+
+import functools
+from typing import Any
+
+import flax.linen as nn
+import jax
+from jax import Array
+
+from jaxda.errors import InputError
+from jaxda.models.convolution import Conv
+from jaxda.models.layers import Layers, Variables, activations
+
+
+class Correction(nn.Module):
+    """Δh: two weight layers, each followed by BatchNorm, with a ReLU between them.
+
+    The weights are 3×3 convolutions on feature maps and dense on anything else. With
+    `identity_start`, the last scale starts at zero, and so does Δh.
+    """
+
+    identity_start: bool = True
+
+    @nn.compact
+    def __call__(self, h: Array, train: bool = False) -> Array:
+        settings: dict[str, Any] = {"use_bias": False, "kernel_init": nn.initializers.he_normal()}
+        if h.ndim == 4:
+            weights: Any = functools.partial(Conv, h.shape[-1], (3, 3), padding="SAME", **settings)
+        else:
+            weights = functools.partial(nn.Dense, h.shape[-1], **settings)
+        norm = functools.partial(nn.BatchNorm, use_running_average=not train, momentum=0.9)
+        scale = nn.initializers.zeros if self.identity_start else nn.initializers.ones
+        h = nn.relu(norm(name="norm1")(weights(name="weights1")(h)))
+        return norm(name="norm2", scale_init=scale)(weights(name="weights2")(h))
+
+
+def init_corrections(key: Array, layers: dict[str, Array], identity_start: bool) -> Variables:
+    """A correction for each of these activations, as {collection: {layer: ...}}."""
+    for name, h in layers.items():
+        if h.shape[-1] > 16_384:
+            raise InputError(f"layer {name!r} is {h.shape[-1]:,} wide; the limit is 16,384")
+    keys = dict(zip(layers, jax.random.split(key, len(layers)), strict=True))
+    each = {name: Correction(identity_start).init(keys[name], h) for name, h in layers.items()}
+    return {kind: {name: each[name][kind] for name in each} for kind in ("params", "batch_stats")}
+
+
+def corrected_activations(
+    module: nn.Module, variables: Variables, corrections: Variables, inputs: Any, train: bool
+) -> tuple[Layers, Layers, Variables]:
+    """Runs the frozen module with h + Δh in place of each corrected layer h.
+
+    Returns the activations, each Δh, and the corrections with their updated statistics.
+    """
+    deltas, statistics = Layers(), {}
+
+    def correct(name: str, h: Array) -> Array:
+        own = {kind: tree[name] for kind, tree in corrections.items()}
+        deltas[name], updates = Correction().apply(own, h, train, mutable=["batch_stats"])
+        statistics[name] = updates["batch_stats"]
+        return h + deltas[name]
+
+    edits = {name: functools.partial(correct, name) for name in corrections["params"]}
+    layers, _ = activations(module, variables, inputs, edits=edits)
+    return layers, deltas, {**corrections, "batch_stats": statistics}

@@ -1,0 +1,36 @@
+"""The classifier that TCA and GFK deliver: a projection, then the nearest source row."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+
+class Projection(nn.Module):
+    """A fitted linear map. With `unit_norm`, its outputs are scaled to length 1."""
+
+    unit_norm: bool
+
+    @nn.compact
+    def __call__(self, x: Any, train: bool = False) -> Array:
+        z = x @ self.get_variable("params", "matrix")
+        return z / optax.safe_norm(z, 1e-12, axis=1, keepdims=True) if self.unit_norm else z
+
+
+class NearestNeighbour(nn.Module):
+    """Scores each class by its nearest stored row, so that the best class is 1-NN's."""
+
+    num_classes: int
+
+    @nn.compact
+    def __call__(self, z: Array, train: bool = False) -> Array:
+        rows, labels, temperature = (
+            self.get_variable("params", name) for name in ("rows", "labels", "temperature")
+        )
+        products = jnp.matmul(rows, z.T, precision=jax.lax.Precision.HIGHEST)
+        # ‖z‖² is the same for every class, so the softmax has no need of it.
+        distances = jnp.sum(rows**2, axis=1, keepdims=True) - 2 * products
+        return -jax.ops.segment_min(distances, labels, self.num_classes).T / temperature

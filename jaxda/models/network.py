@@ -1,0 +1,63 @@
+"""Builds a network from its description."""
+
+import functools
+from typing import Literal
+
+import pydantic
+
+from jaxda.models import digits
+from jaxda.models.mlp import mlp
+from jaxda.models.neighbours import NearestNeighbour, Projection
+from jaxda.models.pixels import Pixels
+from jaxda.models.pretrained import BACKBONES
+from jaxda.models.stages import Identity, Stage, Stages, stage
+
+DIGIT_NETWORKS = {"lenet": digits.lenet, "svhnnet": digits.svhnnet, "convnet": digits.convnet}
+MODELS = ("mlp", *DIGIT_NETWORKS, *BACKBONES)
+
+
+class Network(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """A built-in architecture, then hidden layers, then `logits`."""
+
+    kind: Literal["network"] = "network"
+    name: str
+    hidden: tuple[int, ...] = ()
+    dropout: float = 0.0
+    finetune: bool = False
+    per_image: bool = False
+    #: Names the input, where it is the last stage of a backbone that runs ahead of this network.
+    input_name: str | None = None
+
+    def build(self, num_classes: int) -> Stages:
+        return _build(self, num_classes)
+
+
+class Neighbours(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """A projection and 1-nearest-neighbour, whose variables hold the projected source rows."""
+
+    kind: Literal["neighbours"] = "neighbours"
+    unit_norm: bool
+
+    def build(self, num_classes: int) -> Stages:
+        projection = stage("projection", Projection, unit_norm=self.unit_norm)
+        return Stages((projection, stage("logits", NearestNeighbour, num_classes=num_classes)))
+
+
+@functools.cache
+def backbone_module(name: str) -> Stages:
+    """A pretrained network from raw pixels to features."""
+    spec = BACKBONES[name]
+    return Stages((stage("pixels", Pixels, mean=spec.mean, std=spec.std), *spec.stages()))
+
+
+@functools.cache  # equal descriptions give one module, and so share compilations
+def _build(network: Network, num_classes: int) -> Stages:
+    head = mlp(network.hidden, num_classes, network.dropout)
+    if network.name in BACKBONES:
+        body = backbone_module(network.name)
+        return Stages((*body.stages, *head), body.names, () if network.finetune else body.names)
+    stages: tuple[Stage, ...] = ((network.input_name, Identity),) if network.input_name else ()
+    if network.name in DIGIT_NETWORKS:
+        pixels = stage("pixels", Pixels, per_image=network.per_image)
+        stages = (pixels, *DIGIT_NETWORKS[network.name]())
+    return Stages((*stages, *head))

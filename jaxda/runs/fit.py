@@ -1,0 +1,159 @@
+"""Trains one member, phase by phase."""
+
+import dataclasses
+import functools
+import time
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxda.data.scaling import Domain, Scaler
+from jaxda.errors import InputError
+from jaxda.methods import Method, SourceOnly
+from jaxda.methods.subspace import Subspace
+from jaxda.models.layers import Variables, activations, initialize
+from jaxda.models.network import Neighbours, Network, backbone_module
+from jaxda.models.pretrained import BACKBONES, load_weights
+from jaxda.runs import plugins
+from jaxda.runs.config import Config
+from jaxda.runs.defaults import merge
+from jaxda.runs.folder import RunFolder
+from jaxda.runs.phase import Phase
+from jaxda.runs.predictor import Custom, Member
+from jaxda.runs.task import Labelled, Task
+from jaxda.training.inference import as_input
+
+MAX_FIRST_LAYER_WEIGHTS = 250_000_000
+
+
+class Fit(NamedTuple):
+    """A trained member, and what it took."""
+
+    member: Member
+    steps: int
+    seconds: float
+    selected_by: str
+
+
+def fit(
+    config: Config,
+    method: Method | Subspace,
+    task: Task,
+    folder: RunFolder | None = None,
+    start: Member | None = None,
+    module: Any = None,
+) -> Fit:
+    """Trains, resuming from the folder's checkpoint if it has one.
+
+    Args:
+        start: the trained member that `model.from` names.
+        module: a Linen module or class, in place of the config's import path.
+    """
+    if start:
+        scaler = start.scaler.retarget(task.target)
+    else:
+        scaler = Scaler.fit(config.data.preprocess, task.source.rows, task.target)
+    task = _scaled(task, scaler)
+    if isinstance(method, Subspace):
+        return _fit_subspace(method, task, scaler)
+    member = dataclasses.replace(start or _untrained(config, task, module), scaler=scaler)
+    _check_network(member, method, task)
+
+    phase = functools.partial(
+        Phase, module=member.module, task=task, seed=config.seed, folder=folder
+    )
+    offset = config.pretrain.steps if config.pretrain else 0
+    step, saved = (folder and folder.checkpoints.latest()) or (0, None)
+    if folder:
+        folder.rewind(step)
+    variables, seconds = member.variables, 0.0
+    if config.pretrain and step <= offset:
+        source = phase(name="source_only", method=SourceOnly(), settings=config.pretrain)
+        state, _, seconds = source.run(variables, seconds, saved)
+        variables, saved = state.model.network, None
+    last = phase(
+        name=config.method["name"].rpartition(":")[2],
+        method=method,
+        settings=config.train,
+        offset=offset,
+        selects=task.validation is not None,
+    )
+    state, best, seconds = last.run(variables, seconds, saved)
+    model = best.model if best else state.model
+    member = dataclasses.replace(
+        member, variables=model.network, corrections=method.corrections(model)
+    )
+    selected_by = f"data.validation, at step {best.step}" if best else "last step"
+    return Fit(member, offset + config.train.steps, float(seconds), selected_by)
+
+
+def _scaled(task: Task, scaler: Scaler) -> Task:
+    def scale(data: Labelled | None, domain: Domain) -> Any:
+        return data and data._replace(rows=scaler.apply(data.rows, domain))
+
+    return dataclasses.replace(
+        task,
+        source=scale(task.source, "source"),
+        holdout=scale(task.holdout, "source"),
+        target=scaler.apply(task.target, "target"),
+        validation=scale(task.validation, "target"),
+        scored=scale(task.scored, "target"),
+    )
+
+
+def _fit_subspace(method: Subspace, task: Task, scaler: Scaler) -> Fit:
+    if len(task.target.shape) > 2:
+        raise InputError("tca and gfk take feature vectors; for images, use a frozen backbone")
+    if task.target.shape[0] < 2:
+        raise InputError("tca and gfk need at least two target rows")
+    started = time.perf_counter()
+    variables = method.fit(task.source.rows, task.source.labels, task.target)
+    member = Member(Neighbours(unit_norm=method.unit_norm), len(task.classes), scaler, variables)
+    return Fit(member, 0, time.perf_counter() - started, "closed form")
+
+
+def _untrained(config: Config, task: Task, module: Any) -> Member:
+    model, classes = config.model, len(task.classes)
+    pretrained: Variables = {}
+    if plugins.is_import_path(model.name):
+        custom = plugins.build_module(module or model.name, model.options, classes)
+        member = Member(
+            Custom(name=model.name, options=model.options), classes, Scaler(), {}, None, custom
+        )
+    else:
+        settings = model.model_dump(include={"name", "hidden", "dropout", "finetune", "per_image"})
+        if task.inputs.embedder:
+            settings |= {"name": "mlp", "input_name": backbone_module(model.name).names[-1]}
+        elif model.name in BACKBONES:
+            pretrained = load_weights(model.name, model.weights)
+        _check_size(task.target.shape, model.hidden[0] if model.hidden else classes)
+        member = Member(Network(**settings), classes, Scaler(), {})
+    example = as_input(member.module, task.source.rows[:2])
+    initial = jax.jit(initialize, static_argnums=0)(
+        member.module, jax.random.key(config.seed), example
+    )
+    variables = merge(jax.device_get(initial), {kind: x for kind, x in pretrained.items() if x})
+    return dataclasses.replace(member, variables=variables)
+
+
+def _check_size(shape: tuple[int, ...], width: int) -> None:
+    if len(shape) == 2 and shape[1] * width > MAX_FIRST_LAYER_WEIGHTS:
+        raise InputError(
+            f"{shape[1]:,} features into {width:,} units is more than the limit of "
+            f"{MAX_FIRST_LAYER_WEIGHTS:,} weights; lower model.hidden, or hash the features"
+        )
+
+
+def _check_network(member: Member, method: Method, task: Task) -> None:
+    """Finds a wrong layer name or output shape before any phase has run."""
+    example = as_input(member.module, task.source.rows[:2])
+    layers, _ = jax.eval_shape(
+        functools.partial(activations, member.module), member.variables, example
+    )
+    if layers["logits"].shape != (2, len(task.classes)):
+        raise InputError(
+            f"the model gives logits of shape {layers['logits'].shape} for 2 rows, "
+            f"but the source has {len(task.classes)} classes"
+        )
+    for name in method.layers if method.uses_target else ():
+        layers[name]

@@ -1,0 +1,177 @@
+"""One phase of a run: steps, with logging, evaluation and checkpoints between them."""
+
+import dataclasses
+import logging
+import time
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from jaxda.data import split
+from jaxda.data.labels import balancing_weights
+from jaxda.errors import Stopped, TrainingError
+from jaxda.methods.base import Batch, Method, Model
+from jaxda.models.layers import Variables
+from jaxda.runs import checkpoints
+from jaxda.runs.config import TrainConfig
+from jaxda.runs.folder import RunFolder
+from jaxda.runs.progress import progress_bar
+from jaxda.runs.task import Labelled, Task
+from jaxda.training.feed import Feed
+from jaxda.training.inference import infer_rows
+from jaxda.training.loop import Loop
+from jaxda.training.prefix import cache_prefix
+from jaxda.training.trainer import State, Trainer
+
+_log = logging.getLogger(__name__)
+_EVALUATED_ROWS = 10_000
+
+
+class Best(NamedTuple):
+    """The model that has done best on `data.validation`."""
+
+    accuracy: Any
+    step: Any
+    model: Model
+
+
+class Snapshot(NamedTuple):
+    """What a checkpoint holds. `seconds` counts the run's training time, compilation left out."""
+
+    state: State
+    best: Best | None
+    seconds: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Phase:
+    """Training with one method.
+
+    Attributes:
+        offset: the steps that earlier phases took. Logs and checkpoints count from it.
+        selects: deliver the evaluated step that does best on `task.validation`.
+    """
+
+    name: str
+    module: nn.Module
+    method: Method
+    settings: TrainConfig
+    task: Task
+    seed: int
+    folder: RunFolder | None
+    offset: int = 0
+    selects: bool = False
+
+    def run(self, variables: Variables, seconds: float, saved: dict[str, Any] | None) -> Snapshot:
+        """Trains from these variables, or else from the checkpoint `saved`."""
+        if saved:
+            variables = checkpoints.fill(variables, saved, prefix="state-model-network-")
+        loop, snapshot = self._begin(variables, seconds)
+        if saved:
+            snapshot = self._resume(snapshot, saved)
+        state, best, seconds = snapshot
+        step, steps = int(state.step), self.settings.steps
+        with progress_bar() as bar:
+            row = bar.add_task(self.name, total=steps, completed=step)
+            while step < steps:
+                try:
+                    state, metrics = loop.advance(state, self._next_event(step) - step)
+                    step = int(state.step)
+                    snapshot = Snapshot(state, best, seconds + loop.seconds)
+                    best = self._between_steps(step, snapshot, metrics)
+                except TrainingError as error:
+                    raise TrainingError(f"{self.name}: {error}. {self._advice()}") from None
+                bar.update(
+                    row, completed=step, description=f"{self.name} loss {metrics['loss']:.3f}"
+                )
+        return jax.device_get(Snapshot(state, best, seconds + loop.seconds))
+
+    def _begin(self, variables: Variables, seconds: float) -> tuple[Loop, Snapshot]:
+        settings, (rows, labels, _) = self.settings, self.task.source
+        weights = balancing_weights(labels) if settings.class_weight == "balanced" else None
+        pool = Batch(rows, labels, self.task.target if self.method.uses_target else None, weights)
+        trainer = Trainer(self.module, self.method, settings.build_optimizer())
+        if not settings.augment.enabled:
+            started = time.perf_counter()
+            trainer, pool = cache_prefix(
+                trainer, variables, pool, settings.steps * settings.batch_size
+            )
+            seconds += time.perf_counter() - started
+        feed = Feed(trainer.module, pool, settings.batch_size, self.seed)
+        init_key, step_key = jax.random.split(jax.random.fold_in(jax.random.key(self.seed), 1))
+        state = jax.jit(Trainer.init)(trainer, init_key, feed.batch(0), settings.steps, variables)
+        best = Best(-1.0, 0, _copy(state.model)) if self.selects else None
+        return Loop(trainer, feed, step_key, settings.augment), Snapshot(state, best, seconds)
+
+    def _resume(self, fresh: Snapshot, saved: dict[str, Any]) -> Snapshot:
+        state, best, seconds = checkpoints.fill(fresh, saved)
+        _log.info("Resuming from step %d", self.offset + state.step)
+        if state.horizon != self.settings.steps:
+            _log.info(
+                "Any ramp or decay still spans the original %d steps, and then keeps its last value",
+                state.horizon,
+            )
+        return Snapshot(jax.tree.map(jax.numpy.array, state), best, float(seconds))
+
+    @property
+    def _evaluate_every(self) -> int:
+        return self.settings.evaluate_every or self.selects * self.settings.log_every
+
+    def _next_event(self, step: int) -> int:
+        periods = (self.settings.log_every, self._evaluate_every, self.settings.checkpoint_every)
+        return min(self.settings.steps, *((step // p + 1) * p for p in periods if p))
+
+    def _between_steps(
+        self, step: int, snapshot: Snapshot, metrics: dict[str, float]
+    ) -> Best | None:
+        """Evaluates, logs and saves, if it is time to. Returns the best model so far."""
+
+        def due(period: int) -> bool:
+            return period > 0 and (step % period == 0 or step == self.settings.steps)
+
+        state, best, seconds = snapshot
+        scores = self._evaluate(state.model) if due(self._evaluate_every) else {}
+        if best and scores and scores["validation_accuracy"] >= best.accuracy:
+            best = Best(scores["validation_accuracy"], self.offset + step, _copy(state.model))
+        if self.folder is None:
+            return best
+        if scores or due(self.settings.log_every):
+            where = {"step": self.offset + step, "phase": self.name, "seconds": round(seconds, 3)}
+            self.folder.log(where | metrics | scores)
+        stopping = self.folder.stop.is_set()
+        if stopping or due(self.settings.checkpoint_every):
+            self.folder.checkpoints.save(self.offset + step, snapshot._replace(best=best))
+        if stopping:
+            raise Stopped(f"stopped at step {self.offset + step}; run the same command to go on")
+        return best
+
+    def _evaluate(self, model: Model) -> dict[str, float]:
+        def accuracy(data: Labelled, corrections: Variables | None) -> float:
+            count = len(data.labels)
+            chosen = np.linspace(0, count - 1, min(count, _EVALUATED_ROWS)).astype(int)
+            logits = infer_rows(
+                self.module, model.network, corrections, split.select(data.rows, chosen)
+            )
+            return float(np.mean(logits.argmax(axis=1) == data.labels[chosen]))
+
+        task, corrections = self.task, self.method.corrections(model)
+        sets = {"source": task.holdout, "validation": task.validation, "target": task.scored}
+        return {
+            f"{name}_accuracy": accuracy(data, None if name == "source" else corrections)
+            for name, data in sets.items()
+            if data
+        }
+
+    def _advice(self) -> str:
+        kept = self.folder.checkpoints.steps() if self.folder else []
+        advice = "Try a lower train.learning_rate or method.weight, or data.preprocess."
+        return (
+            f"The last good checkpoint, of step {kept[-1]}, is kept. {advice}" if kept else advice
+        )
+
+
+def _copy(model: Model) -> Model:
+    """A copy on the host, which outlives the step that reuses the state's buffers."""
+    return jax.tree.map(np.array, model)

@@ -1,0 +1,192 @@
+"""A run's data: read, checked, encoded and split."""
+
+import dataclasses
+import hashlib
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxda.data import split
+from jaxda.data.dataset import Dataset, Rows
+from jaxda.data.image_encoder import ImageEncoder
+from jaxda.data.labels import MISSING, Label, class_numbers, find_classes
+from jaxda.data.matrix_encoder import MatrixEncoder
+from jaxda.data.read import is_named, pool, read
+from jaxda.data.tables.checks import column_warnings
+from jaxda.data.tables.encoder import TableEncoder
+from jaxda.data.tables.options import TABLE_SUFFIXES
+from jaxda.data.tables.read import require_label
+from jaxda.errors import InputError
+from jaxda.models.network import DIGIT_NETWORKS, backbone_module
+from jaxda.models.pretrained import BACKBONES
+from jaxda.runs.config import Config, DataConfig
+from jaxda.runs.embedding import Embedder, backbone_encoder
+from jaxda.runs.inputs import Encoder, Inputs
+from jaxda.runs.predictor import Predictor
+from jaxda.training.feed import fits
+
+_log = logging.getLogger(__name__)
+
+
+class Labelled(NamedTuple):
+    """Rows with their class numbers. `strangers` are labels that the source lacks."""
+
+    rows: Rows
+    labels: np.ndarray
+    strangers: tuple[Label, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """Encoded rows.
+
+    Attributes:
+        holdout: source rows that training never sees.
+        validation: the only target labels that may steer a choice.
+        scored: the test set, or else the target with its labels. They are only ever reported.
+        fingerprint: a hash of all that training depends on.
+    """
+
+    classes: tuple[Label, ...]
+    inputs: Inputs
+    source: Labelled
+    holdout: Labelled | None
+    target: Rows
+    target_ids: np.ndarray | None
+    validation: Labelled | None
+    scored: Labelled | None
+    fingerprint: dict[str, str]
+    warnings: tuple[str, ...]
+
+
+def read_datasets(data: DataConfig) -> dict[str, Dataset]:
+    """The source and the target, and the test and validation sets if there are any."""
+    options = data.table_options
+    for entry in data.source:
+        if not is_named(entry) and entry.lower().endswith(TABLE_SUFFIXES) and Path(entry).is_file():
+            require_label(Path(entry), options)
+    datasets = {"source": pool([read(entry, options) for entry in data.source])}
+    for role in ("target", "test", "validation"):
+        if entry := getattr(data, role):
+            datasets[role] = read(entry, options)
+    return datasets
+
+
+def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | None = None) -> Task:
+    """Encodes the data sets, taking each out of `datasets` so that its memory is freed."""
+    classes = start.labels if start else find_classes(datasets["source"])
+    _check(datasets)
+    inputs = start.inputs if start else _choose_inputs(config, datasets)
+    is_table = datasets["source"].kind == "table"
+    warnings = column_warnings(datasets["source"], datasets["target"]) if is_table else []
+    groups, target_ids = datasets["source"].groups, datasets["target"].ids
+    encoded, fingerprint = {}, {}
+    for role in list(datasets):
+        encoded[role], fingerprint[role] = _encode(role, datasets.pop(role), inputs, classes)
+    fingerprint.pop("test", None)
+
+    source, target = encoded.pop("source"), encoded["target"]
+    if source.strangers:
+        raise InputError(f"the model in model.from has no class {source.strangers[0]!r}")
+    if config.data.preprocess and len(source.rows.shape) > 2:
+        raise InputError("data.preprocess applies to feature vectors, and this model takes images")
+    held = split.held_out(source.labels, groups, config.data.holdout, config.seed)
+    scored = _where(last := encoded.get("test", target), last.labels != MISSING)
+    if scored and scored.strangers:
+        names = ", ".join(map(repr, scored.strangers[:5]))
+        warnings.append(f"the source has no class {names}, so those rows are scored as wrong")
+    for warning in warnings:
+        _log.warning("%s", warning)
+    validation = encoded.get("validation")
+    training = _where(source, ~held)
+    assert training is not None, "no class is emptied"
+    return Task(
+        classes=classes,
+        inputs=inputs,
+        source=training,
+        holdout=_where(source, held),
+        target=target.rows,
+        target_ids=target_ids,
+        validation=validation and _where(validation, validation.labels != MISSING),
+        scored=scored,
+        fingerprint=fingerprint,
+        warnings=tuple(warnings),
+    )
+
+
+def _check(datasets: dict[str, Dataset]) -> None:
+    source = datasets["source"]
+    for role, dataset in datasets.items():
+        if dataset.kind != source.kind:
+            raise InputError(
+                f"{source.name} holds {source.contents}, but {dataset.name} holds {dataset.contents}"
+            )
+        if role != "target" and dataset.labels is None:
+            raise InputError(f"data.{role} needs labels, and {dataset.name} has none")
+
+
+def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
+    source, model, options = datasets["source"], config.model, config.data.table_options
+    if source.kind != "images":
+        if model.name in (*BACKBONES, *DIGIT_NETWORKS):
+            raise InputError(
+                f"{model.name} takes images, but {source.name} holds {source.contents}"
+            )
+        if config.train.augment.enabled or (config.pretrain and config.pretrain.augment.enabled):
+            raise InputError(
+                f"augmentation is for images, but {source.name} holds {source.contents}"
+            )
+        encoder: Encoder = (
+            TableEncoder.fit(source, datasets["target"])
+            if source.kind == "table"
+            # The test set has no say, so that it changes nothing in the model.
+            else MatrixEncoder.fit([data for role, data in datasets.items() if role != "test"])
+        )
+        return Inputs(options, encoder)
+    if model.name not in BACKBONES:
+        channels = 1 if model.name == "convnet" else 3
+        return Inputs(options, ImageEncoder(size=model.image_size or 28, channels=channels))
+    embedder = Embedder.pretrained(model.name, model.weights) if _embeds_once(config) else None
+    return Inputs(options, backbone_encoder(model.name, model.image_size), embedder)
+
+
+def _embeds_once(config: Config) -> bool:
+    """Whether the backbone's output for an image never changes, and nothing inside it is needed."""
+    phases = [phase for phase in (config.pretrain, config.train) if phase]
+    inner = set(backbone_module(config.model.name).names[:-1]) & set(
+        config.method.get("layers", ())
+    )
+    return not (config.model.finetune or inner or any(phase.augment.enabled for phase in phases))
+
+
+def _encode(
+    role: str, dataset: Dataset, inputs: Inputs, classes: tuple[Label, ...]
+) -> tuple[Labelled, str]:
+    rows = inputs.encode(dataset, cached=True)
+    if not hasattr(rows, "ndim") and fits(rows.shape, rows.dtype):
+        rows = rows[:]
+    labels, strangers = np.full(len(dataset), MISSING, np.int32), []
+    if dataset.labels is not None:
+        labels, strangers = class_numbers(dataset.labels, classes)
+
+    sha = hashlib.sha256(b"" if role == "target" else labels.tobytes())
+    if dataset.kind == "images":
+        sha.update("".join(dataset.inputs.fingerprints(np.arange(len(dataset)))).encode())
+    else:
+        parts = [getattr(rows, part, rows) for part in ("indptr", "indices")]
+        for part in [*parts, rows.data] if hasattr(rows, "indptr") else [rows]:
+            sha.update(np.ascontiguousarray(part).data)
+    return Labelled(rows, labels, tuple(strangers)), sha.hexdigest()
+
+
+def _where(data: Labelled, mask: np.ndarray) -> Labelled | None:
+    if mask.all():
+        return data
+    chosen = np.flatnonzero(mask)
+    return (
+        data._replace(rows=split.select(data.rows, chosen), labels=data.labels[chosen])
+        if chosen.size
+        else None
+    )

@@ -1,0 +1,1 @@
+"""The generic step, the loop and the optimizers. Nothing here knows a method by name."""

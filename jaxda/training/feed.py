@@ -1,0 +1,78 @@
+"""Brings each step's rows to the device."""
+
+import math
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from jaxda.data.batches import Order
+from jaxda.methods.base import Batch
+from jaxda.training.inference import as_input, stays_sparse
+
+#: The most that one domain may take on the device. Larger ones are gathered on the host.
+RESIDENT_BYTES = 256 << 20
+
+RowNumbers = tuple[Any, Any]
+
+
+def fits(shape: tuple[int, ...], dtype: Any) -> bool:
+    return math.prod(shape) * np.dtype(dtype).itemsize <= RESIDENT_BYTES
+
+
+def take(pool: Batch, rows: RowNumbers) -> Batch:
+    """The batch at these source and target row numbers."""
+    source, target = rows
+    return Batch(
+        pool.source[source],
+        pool.labels[source],
+        None if pool.target is None else pool.target[target],
+        None if pool.weights is None else pool.weights[source],
+    )
+
+
+class Feed:
+    """The training rows, on the device if they fit, and the order that they are visited in.
+
+    Attributes:
+        resident: all the rows as one batch on the device, or None.
+    """
+
+    def __init__(self, module: nn.Module, pool: Batch, batch_size: int, seed: int) -> None:
+        self.module, self.pool, self.batch_size = module, pool, batch_size
+        domains = [rows for rows in (pool.source, pool.target) if rows is not None]
+        self._orders = (
+            Order(len(pool.labels), (seed, 0), pool.labels),
+            Order(domains[-1].shape[0], (seed, 1)),
+        )
+        self._capacity = None
+        self.resident = None
+        if stays_sparse(module, pool.source):
+            self._capacity = max(_most_entries(rows, batch_size) for rows in domains)
+        elif all(fits(rows.shape, rows.dtype) for rows in domains):
+            self.resident = self._to_device(take(pool, (slice(None), slice(None))))
+
+    def rows(self, step: int, count: int) -> RowNumbers:
+        """The source's and the target's row numbers, each of shape (count, batch_size)."""
+        source, target = (order.batches(step, count, self.batch_size) for order in self._orders)
+        return source, target
+
+    def batch(self, step: int) -> Batch:
+        source, target = self.rows(step, 1)
+        if self.resident is not None:
+            return jax.jit(take)(self.resident, (source[0], target[0]))
+        return self._to_device(take(self.pool, (source[0], target[0])))
+
+    def _to_device(self, batch: Batch) -> Batch:
+        source, target = (
+            None if rows is None else as_input(self.module, rows, self._capacity)
+            for rows in (batch.source, batch.target)
+        )
+        return jax.device_put(batch._replace(source=source, target=target))
+
+
+def _most_entries(matrix: Any, batch_size: int) -> int:
+    """A bound on a batch's non-zeros. A row recurs in a batch once for each epoch it touches."""
+    longest = np.sort(np.diff(matrix.indptr))[::-1][:batch_size]
+    return 1 + int(np.repeat(longest, batch_size // matrix.shape[0] + 2)[:batch_size].sum())

@@ -1,0 +1,77 @@
+"""Runs a network over any number of rows, in batches of one shape."""
+
+import functools
+import math
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jax import Array
+from scipy import sparse
+
+from jaxda.data.dataset import Rows
+from jaxda.models.correction import corrected_activations
+from jaxda.models.layers import Variables, activations
+from jaxda.models.sparse import SparseRows
+from jaxda.models.stages import Stages
+
+# Up to this width, a dense product on one batch is faster than gathering weights.
+_DENSE_WIDTH = 16_384
+
+
+@functools.partial(jax.jit, static_argnames=("module", "names"))
+def infer(
+    module: nn.Module,
+    variables: Variables,
+    corrections: Variables | None,
+    inputs: Any,
+    names: tuple[str, ...],
+) -> tuple[Array, ...]:
+    """The named layers' activations in inference mode."""
+    if corrections:
+        layers, _, _ = corrected_activations(module, variables, corrections, inputs, train=False)
+    else:
+        layers, _ = activations(module, variables, inputs)
+    return tuple(layers[name] for name in names)
+
+
+def infer_rows(
+    module: nn.Module,
+    variables: Variables,
+    corrections: Variables | None,
+    rows: Rows,
+    name: str = "logits",
+) -> np.ndarray:
+    """One layer's activations for all the rows.
+
+    The last batch is padded, so a row's result is the same whichever rows come with it.
+    """
+    variables, corrections = jax.device_put((variables, corrections))
+    count, size = rows.shape[0], 16 if math.prod(rows.shape[1:]) > 50_000 else 256
+    result = None
+    for start in range(0, count, size):
+        batch = pad_rows(rows[start : start + size], size)
+        (output,) = infer(module, variables, corrections, as_input(module, batch), (name,))
+        if result is None:
+            result = np.empty((count, *output.shape[1:]), output.dtype)
+        result[start : start + size] = np.asarray(output)[: count - start]
+    assert result is not None, "the readers refuse empty input"
+    return result
+
+
+def pad_rows(batch: Any, size: int) -> Any:
+    count = batch.shape[0]
+    return batch if count == size else batch[np.minimum(np.arange(size), count - 1)]
+
+
+def stays_sparse(module: nn.Module, rows: Any) -> bool:
+    """Whether the module takes batches of these rows in sparse form."""
+    return sparse.issparse(rows) and isinstance(module, Stages) and rows.shape[1] > _DENSE_WIDTH
+
+
+def as_input(module: nn.Module, batch: Any, capacity: int | None = None) -> Any:
+    """A batch from the host, in a form that the module takes."""
+    if stays_sparse(module, batch):
+        return SparseRows.from_scipy(batch, capacity)
+    return batch.toarray() if sparse.issparse(batch) else batch

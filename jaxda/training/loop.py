@@ -1,0 +1,116 @@
+"""Takes steps as fast as the model and the data allow."""
+
+import functools
+import time
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxda.data.augment import Augmentation, augment
+from jaxda.errors import TrainingError
+from jaxda.methods.base import Batch, Metrics
+from jaxda.training.feed import Feed, RowNumbers, take
+from jaxda.training.trainer import State, Trainer
+
+_STEPS_PER_DISPATCH = 100
+
+
+class Loop:
+    """A compiled training loop.
+
+    Dense models on resident data take many steps per dispatch. Convolutional ones take one: on
+    the CPU, a convolution's gradient is many times slower inside a compiled loop.
+
+    Attributes:
+        steps, seconds: the work done here so far, compilation left out.
+    """
+
+    def __init__(
+        self, trainer: Trainer, feed: Feed, key: Array, augmentation: Augmentation
+    ) -> None:
+        self.trainer, self.feed, self.key, self.augmentation = trainer, feed, key, augmentation
+        self.steps, self.seconds = 0, 0.0
+        self._fused = feed.resident is not None and len(feed.pool.source.shape) == 2
+        self._compiled: Any = None
+
+    def advance(self, state: State, limit: int) -> tuple[State, dict[str, float]]:
+        """Takes from 1 to `limit` steps, and returns the last one's metrics.
+
+        The given state's buffers are reused, so it must not be read again.
+
+        Raises:
+            TrainingError: a loss was not finite.
+        """
+        first = int(state.step)
+        arguments = self._arguments(first, limit)
+        if self._compiled is None:
+            function = _many_steps if self._fused else _one_step
+            lowered = function.lower(self.augmentation, self.trainer, state, self.key, *arguments)
+            self._compiled = lowered.compile()
+        started = time.perf_counter()
+        state, on_device = self._compiled(self.trainer, state, self.key, *arguments)
+        metrics = {name: float(value) for name, value in on_device.items()}
+        self.steps += int(state.step) - first
+        self.seconds += time.perf_counter() - started
+        if broken := [f"{name} is {x}" for name, x in metrics.items() if not np.isfinite(x)]:
+            raise TrainingError(f"training diverged at step {state.step}: {', '.join(broken)}")
+        return state, metrics
+
+    def _arguments(self, step: int, limit: int) -> tuple[Any, ...]:
+        started = time.perf_counter()
+        if self._fused:
+            count = min(limit, _STEPS_PER_DISPATCH)
+            padding = ((0, _STEPS_PER_DISPATCH - count), (0, 0))
+            rows = tuple(np.pad(rows, padding) for rows in self.feed.rows(step, count))
+            arguments: tuple[Any, ...] = (self.feed.resident, rows, np.int32(count))
+        else:
+            arguments = (self.feed.batch(step),)
+        self.seconds += time.perf_counter() - started
+        return arguments
+
+
+def _step(
+    augmentation: Augmentation, trainer: Trainer, state: State, key: Array, batch: Batch
+) -> tuple[State, Metrics]:
+    step_key, source_key, target_key = jax.random.split(key, 3)
+
+    def vary(images: Any, key: Array) -> Any:
+        if images is None or not augmentation.enabled:
+            return images
+        return augment(images, jax.random.fold_in(key, state.step), augmentation)
+
+    source, target = vary(batch.source, source_key), vary(batch.target, target_key)
+    return trainer.step(state, batch._replace(source=source, target=target), step_key)
+
+
+_one_step = jax.jit(_step, static_argnums=0, donate_argnums=2)
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
+def _many_steps(
+    augmentation: Augmentation,
+    trainer: Trainer,
+    state: State,
+    key: Array,
+    pool: Batch,
+    rows: RowNumbers,
+    count: Array,
+) -> tuple[State, Metrics]:
+    """Takes `count` steps, or stops after the first with a loss that is not finite."""
+    first = state.step
+
+    @jax.jit  # traced once, for the metrics' shapes and for the loop
+    def step(state: State) -> tuple[State, Metrics]:
+        index = state.step - first
+        batch = take(pool, (rows[0][index], rows[1][index]))
+        return _step(augmentation, trainer, state, key, batch)
+
+    def goes_on(carry: tuple[State, Metrics]) -> Array:
+        state, metrics = carry
+        return (state.step < first + count) & jnp.isfinite(jnp.stack([*metrics.values()])).all()
+
+    metrics = jax.tree.map(jnp.zeros_like, step.eval_shape(state)[1])
+    return jax.lax.while_loop(goes_on, lambda carry: step(carry[0]), (state, metrics))

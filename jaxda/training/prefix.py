@@ -1,0 +1,50 @@
+"""Computes a network's frozen first stages once, instead of at every step."""
+
+import math
+
+import jax
+
+from jaxda.methods.base import Batch
+from jaxda.models.layers import Variables
+from jaxda.models.stages import Stages
+from jaxda.training.inference import as_input, infer_rows
+from jaxda.training.trainer import Trainer
+
+CACHE_BYTES = 2 << 30
+
+
+def cache_prefix(
+    trainer: Trainer, variables: Variables, pool: Batch, visits: int
+) -> tuple[Trainer, Batch]:
+    """A trainer for the remaining stages, with the rows as they reach those stages.
+
+    Nothing changes if no stage is frozen, if the activations would not fit, or if `visits` rows
+    from each domain would never repeat one.
+    """
+    module = trainer.module
+    if not isinstance(module, Stages) or (cut := _last_cacheable(trainer, module)) is None:
+        return trainer, pool
+    prefix, rest = module.split(cut)
+    counts = [rows.shape[0] for rows in (pool.source, pool.target) if rows is not None]
+    output = jax.eval_shape(prefix.apply, variables, as_input(module, pool.source[:1]))
+    has_weights = any(name in variables["params"] for name in prefix.names)
+    size = sum(counts) * math.prod(output.shape) * output.dtype.itemsize
+    if not has_weights or size > CACHE_BYTES or visits * len(counts) <= sum(counts):
+        return trainer, pool
+    source, target = (
+        None if rows is None else infer_rows(prefix, variables, None, rows)
+        for rows in (pool.source, pool.target)
+    )
+    return trainer.replace(module=rest), pool._replace(source=source, target=target)
+
+
+def _last_cacheable(trainer: Trainer, module: Stages) -> str | None:
+    """The last stage before one that trains, and no later than the first layer the method reads."""
+    last = None
+    for name in module.names[:-1]:
+        if trainer.group(name, is_last=False) != "frozen":
+            break
+        last = name
+        if name in trainer.method.layers:
+            break
+    return last
