@@ -50,9 +50,6 @@ class MatrixEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         matrix.resize(matrix.shape[0], self.width)
         return matrix
 
-    def describe(self) -> str:
-        return f"{self.width:,} numeric features"
-
 
 def _matrix(dataset: Dataset) -> Any:
     if dataset.kind != "matrix":

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from jaxda.errors import InputError
 from jaxda.runs.checkpoints import Checkpoints
 from jaxda.runs.config import Config
 from jaxda.runs.resolve import flatten, read_toml
+
+Watch = Callable[[threading.Event], contextlib.AbstractContextManager[Any]]
 
 FORMAT = 1
 # These leave the trained model as it is. The data is compared by content, so it may move.
@@ -29,11 +31,12 @@ class RunFolder:
     """Where a run keeps its config, log and checkpoints.
 
     Attributes:
-        stop: set it to make the run save a checkpoint and stop.
+        stop: once it is set, the run saves a checkpoint and stops.
+        watch: wraps training, and may set `stop`. The command line listens for signals in it.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, watch: Watch = contextlib.nullcontext) -> None:
+        self.path, self.watch = path, watch
         self.checkpoints = Checkpoints(path / "checkpoints")
         self.stop = threading.Event()
 
@@ -54,7 +57,8 @@ class RunFolder:
                 self._check_same_run(config, fingerprint)
             self.write_json("run.json", {"format": FORMAT, "data": fingerprint})
             self._write("config.toml", tomli_w.dumps(config.to_toml()))
-            yield
+            with self.watch(self.stop):
+                yield
         finally:
             lock.release()
 

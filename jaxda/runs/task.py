@@ -79,7 +79,9 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
     classes = start.labels if start else find_classes(datasets["source"])
     _check(datasets)
     inputs = start.inputs if start else _choose_inputs(config, datasets)
-    is_table = datasets["source"].kind == "table"
+    is_table = isinstance(inputs.encoder, TableEncoder)
+    if isinstance(inputs.encoder, TableEncoder):
+        _log.info("Columns: %s", inputs.encoder.describe())
     warnings = column_warnings(datasets["source"], datasets["target"]) if is_table else []
     groups, target_ids = datasets["source"].groups, datasets["target"].ids
     encoded, fingerprint = {}, {}

@@ -1,0 +1,1 @@
+"""Commands that produce the figures in the docs. Run each as `python -m benchmarks.NAME`."""

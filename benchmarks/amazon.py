@@ -1,0 +1,65 @@
+"""Table 1 of the WDGRL paper: 12 tasks and 5 methods, under two protocols."""
+
+import itertools
+
+import numpy as np
+
+from benchmarks.harness import Trial, print_table, task_name, trial
+
+TASKS = list(itertools.permutations(["books", "dvd", "electronics", "kitchen"], 2))
+# The first weight is the fixed protocol's.
+WEIGHTS = {
+    "source_only": [0.0],
+    "mmd": [0.5, 1.0],
+    "dann": [1.0, 0.3],
+    "coral": [1e6, 3e5],
+    "wdgrl": [1.0, 0.5],
+}
+PUBLISHED = [
+    [81.09, 82.57, 82.07, 82.74, 83.05],
+    [75.23, 80.95, 78.98, 82.93, 83.28],
+    [77.78, 83.55, 82.76, 84.81, 85.45],
+    [76.46, 79.93, 79.35, 80.81, 80.72],
+    [76.24, 82.59, 81.64, 83.49, 83.58],
+    [79.68, 84.15, 83.41, 85.35, 86.24],
+    [73.37, 75.72, 75.95, 76.91, 77.22],
+    [73.79, 77.69, 77.58, 78.08, 78.28],
+    [86.64, 87.37, 86.63, 87.87, 88.16],
+    [72.12, 75.83, 75.81, 76.95, 77.16],
+    [75.79, 78.05, 78.53, 79.11, 79.89],
+    [85.92, 86.27, 86.11, 86.83, 86.29],
+]
+
+
+def run(source: str, target: str, method: str, weight: float) -> Trial:
+    settings = {
+        "data.source": f"amazon:{source}/train",
+        "data.target": f"amazon:{target}/train",
+        "data.test": f"amazon:{target}/test",
+        "method.name": method,
+        "method.weight": weight,
+    }
+    return trial("amazon", settings)
+
+
+def show(title: str, measured: list[list[float]]) -> None:
+    rows = [
+        [task_name(*task), *(f"{x:.1f} ({y:.1f})" for x, y in zip(ours, theirs, strict=True))]
+        for task, ours, theirs in zip(TASKS, measured, PUBLISHED, strict=True)
+    ]
+    means = zip(np.mean(measured, axis=0), np.mean(PUBLISHED, axis=0), strict=True)
+    print_table(title, ["", *WEIGHTS], [*rows, ["Mean", *(f"{x:.2f} ({y:.2f})" for x, y in means)]])
+
+
+def main() -> None:
+    fixed = [[run(*task, name, grid[0]).last for name, grid in WEIGHTS.items()] for task in TASKS]
+    show("One fixed config per method, last step (published in brackets)", fixed)
+    best = [
+        [max(run(*task, name, weight).best for weight in grid) for name, grid in WEIGHTS.items()]
+        for task in TASKS
+    ]
+    show("The best weight and step, chosen with target labels (published in brackets)", best)
+
+
+if __name__ == "__main__":
+    main()

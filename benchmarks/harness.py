@@ -1,0 +1,81 @@
+"""What the accuracy benchmarks share: resumable trials, and Markdown tables."""
+
+import hashlib
+import json
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxda.cli import process
+from jaxda.runs.folder import RunFolder
+from jaxda.runs.resolve import load_config, read_toml
+from jaxda.runs.run import run
+
+ROOT = Path(__file__).resolve().parent.parent
+RUNS = ROOT / "runs" / "benchmarks"
+
+
+class Trial(NamedTuple):
+    folder: Path
+    results: dict[str, Any]
+    curve: list[dict[str, Any]]
+
+    @property
+    def last(self) -> float:
+        """The delivered model's accuracy, in percent. No target label had a say in it."""
+        return 100 * self.results["target_accuracy"]
+
+    @property
+    def best(self) -> float:
+        """The best accuracy among the evaluated steps, which is a choice by target labels."""
+        return max([self.last, *(100 * record["target_accuracy"] for record in self.curve)])
+
+
+def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) -> Trial:
+    """Runs `configs/CONFIG.toml` with these keys changed, unless that has been done already."""
+    path = ROOT / "configs" / f"{config}.toml"
+    overrides = [f"{key}={json.dumps(value)}" for key, value in sorted(settings.items())]
+    folder = folder_for(config, read_toml(path), overrides)
+    if not (folder / "results.json").exists():
+        process.set_up()
+        results = run(load_config(path, overrides), RunFolder(folder))
+        print(config, *overrides, f"-> {results['target_accuracy']:.4f}", file=sys.stderr)
+        discard_weights(folder, keep_model)
+    return read_trial(folder)
+
+
+def folder_for(name: str, *identity: Any) -> Path:
+    return RUNS / name / hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def discard_weights(folder: Path, keep_model: bool = False) -> None:
+    """Hundreds of trials' weights would fill the disk."""
+    for name in ("checkpoints",) if keep_model else ("checkpoints", "model"):
+        shutil.rmtree(folder / name, ignore_errors=True)
+
+
+def read_trial(folder: Path) -> Trial:
+    log = folder / "metrics.jsonl"
+    records = map(json.loads, log.read_text().splitlines() if log.exists() else [])
+    curve = [record for record in records if "target_accuracy" in record]
+    return Trial(folder, json.loads((folder / "results.json").read_text()), curve)
+
+
+def task_name(source: str, target: str) -> str:
+    return f"{source[0].upper()}→{target[0].upper()}"
+
+
+def spread(values: Sequence[float]) -> str:
+    """The mean, with the standard deviation over seeds."""
+    return f"{np.mean(values):.1f} ± {np.std(values, ddof=1):.1f}"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    print(f"\n{title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print("| " + " | ".join(cells) + " |")

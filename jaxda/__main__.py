@@ -1,0 +1,3 @@
+from jaxda.cli import main
+
+main()

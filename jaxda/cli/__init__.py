@@ -1,0 +1,31 @@
+"""The `jaxda` command. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from jaxda.cli import data, models, process, training
+from jaxda.errors import InputError, Stopped, TrainingError
+
+app = typer.Typer(
+    help="Adapt a classifier from labelled source data to unlabelled target data.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (training.adapt, training.train, models.predict, models.embed, models.export):
+    app.command()(command)
+app.add_typer(data.app, name="data")
+
+_EXIT_STATUS = {InputError: 2, Stopped: 75, TrainingError: 1}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    process.set_up()
+    try:
+        app(arguments, prog_name="jaxda")
+    except (InputError, Stopped, TrainingError) as error:
+        print(f"jaxda: {error}", file=sys.stderr)
+        sys.exit(_EXIT_STATUS[type(error)])

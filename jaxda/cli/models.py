@@ -1,0 +1,65 @@
+"""The commands that use a trained or pretrained model."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Run = Annotated[Path, typer.Argument(metavar="RUN", help="A finished run's folder.")]
+Input = Annotated[str, typer.Argument(metavar="INPUT", help="A file, a folder or a benchmark.")]
+Output = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
+Domain = Annotated[Literal["target", "source"], typer.Option(help="Where the input comes from.")]
+Module = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE.py:NAME", help="The Flax module to import, for a model of your own."
+    ),
+]
+Correction = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="An LDC correction made for this network.")
+]
+
+
+def predict(
+    run: Run,
+    entry: Input,
+    output: Output,
+    domain: Domain = "target",
+    module: Module = None,
+    correction: Correction = None,
+) -> None:
+    """Write a CSV file of labels and probabilities."""
+    from jaxda.runs.outputs import write_predictions
+    from jaxda.runs.storage import load
+
+    write_predictions(load(run, module=module, correction=correction), entry, output, domain)
+
+
+def embed(
+    entry: Input,
+    backbone: Annotated[
+        str, typer.Option(metavar="NAME", help="resnet18, resnet50, dinov2 or alexnet.")
+    ],
+    output: Output,
+    weights: Annotated[
+        str | None, typer.Option(help="A Hugging Face name, a folder or a .safetensors file.")
+    ] = None,
+) -> None:
+    """Write an .npz file of images' features, with their ids and any labels."""
+    from jaxda.runs.outputs import write_embeddings
+
+    write_embeddings(entry, backbone, weights, output)
+
+
+def export(
+    run: Run,
+    output: Output,
+    domain: Domain = "target",
+    module: Module = None,
+    correction: Correction = None,
+) -> None:
+    """Write the model as a jax.export function, which runs without jaxda."""
+    from jaxda.runs.export import write_export
+    from jaxda.runs.storage import load
+
+    write_export(load(run, module=module, correction=correction), output, domain)

@@ -1,0 +1,73 @@
+"""Files made from a model and some input."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from jaxda.data.read import read
+from jaxda.data.scaling import Domain
+from jaxda.data.tables.write import PredictionWriter
+from jaxda.errors import InputError
+from jaxda.runs.embedding import Embedder, backbone_encoder
+from jaxda.runs.predictor import Predictor
+from jaxda.runs.progress import progress_bar
+
+_log = logging.getLogger(__name__)
+
+
+def write_predictions(predictor: Predictor, entry: str, output: Path, domain: Domain) -> None:
+    """Predicts a chunk at a time, so the input may be larger than memory."""
+    _refuse_overwriting(entry, output)
+    rows = 0
+    with PredictionWriter(output, predictor.labels) as writer, progress_bar() as bar:
+        task = bar.add_task("predicting", total=None)
+        for ids, probabilities in predictor.stream(entry, domain):
+            writer.write(ids, probabilities)
+            rows += len(probabilities)
+            bar.update(task, completed=rows)
+    _log.info("Wrote %d predictions to %s", rows, output)
+
+
+def write_embeddings(entry: str, backbone: str, weights: str | None, output: Path) -> None:
+    _refuse_overwriting(entry, output)
+    dataset = read(entry)
+    features = Embedder.pretrained(backbone, weights).embed_cached(
+        dataset, backbone_encoder(backbone)
+    )
+    arrays: dict[str, Any] = {"features": features}
+    arrays["ids"] = (
+        np.arange(len(dataset)) if dataset.ids is None else np.array(dataset.ids.tolist())
+    )
+    # A list of objects would be stored as a pickle.
+    if dataset.labels is not None and None not in (labels := dataset.labels.tolist()):
+        arrays["labels"] = np.array(labels)
+    elif dataset.labels is not None:
+        _log.warning("%s: some images have no label, so no labels are written", entry)
+    with replacing(output) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+    _log.info("Wrote %d × %d features to %s", *features.shape, output)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is complete."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def _refuse_overwriting(entry: str, output: Path) -> None:
+    if output.exists() and Path(entry).exists() and output.samefile(entry):
+        raise InputError(f"--output would overwrite the input, {entry}")
