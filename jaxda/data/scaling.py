@@ -12,7 +12,9 @@ Domain = Literal["source", "target"]
 
 @dataclasses.dataclass(frozen=True)
 class Scaler:
-    """Applies its steps in order. Sparse rows stay sparse, so standardising doesn't centre them.
+    """Applies its steps in order.
+
+    A sparse source stays sparse, so standardising then centres neither domain, and has no mean.
 
     Attributes:
         statistics: {position of the step: {domain: {"mean": ..., "scale": ...}}}.
@@ -27,9 +29,11 @@ class Scaler:
         for position, step in enumerate(steps):
             if step.startswith("standardize"):
                 earlier = cls(tuple(steps[:position]), statistics)
-                own = other = _moments(earlier.apply(source, "source"))
+                rows = earlier.apply(source, "source")
+                centred = not hasattr(rows, "indptr")
+                own = other = _moments(rows, centred)
                 if step == "standardize_per_domain":
-                    other = _moments(earlier.apply(target, "target"))
+                    other = _moments(earlier.apply(target, "target"), centred)
                 statistics[str(position)] = {"source": own, "target": other}
         return cls(tuple(steps), statistics)
 
@@ -38,10 +42,9 @@ class Scaler:
         statistics = dict(self.statistics)
         for position, step in enumerate(self.steps):
             if step == "standardize_per_domain":
-                moments = _moments(
-                    Scaler(self.steps[:position], statistics).apply(target, "target")
-                )
-                statistics[str(position)] = {**statistics[str(position)], "target": moments}
+                own = statistics[str(position)]["source"]
+                rows = Scaler(self.steps[:position], statistics).apply(target, "target")
+                statistics[str(position)] = {"source": own, "target": _moments(rows, "mean" in own)}
         return Scaler(self.steps, statistics)
 
     def apply(self, rows: Any, domain: Domain) -> Any:
@@ -52,12 +55,11 @@ class Scaler:
         return rows
 
 
-def _moments(rows: Any) -> dict[str, np.ndarray]:
+def _moments(rows: Any, centred: bool) -> dict[str, np.ndarray]:
     from sklearn.preprocessing import StandardScaler
 
-    centred = not hasattr(rows, "indptr")
-    fitted = StandardScaler(with_mean=centred).fit(rows)
-    moments = {"mean": fitted.mean_ * centred, "scale": fitted.scale_}
+    fitted = StandardScaler(with_mean=False).fit(rows)
+    moments = {"scale": fitted.scale_} | ({"mean": fitted.mean_} if centred else {})
     return {name: values.astype(np.float32) for name, values in moments.items()}
 
 
@@ -68,7 +70,9 @@ def _scale_dense(step: Step, x: Any, moments: Any) -> Any:
     if step in ("l1", "l2"):
         norms = xp.linalg.norm(x, ord=int(step[1]), axis=1, keepdims=True)
         return x / xp.where(norms > 0, norms, 1)
-    return (x - moments["mean"][None]) / moments["scale"][None]
+    if "mean" in moments:
+        x = x - moments["mean"][None]
+    return x / moments["scale"][None]
 
 
 def _scale_sparse(step: Step, x: Any, moments: Any) -> Any:
@@ -76,7 +80,7 @@ def _scale_sparse(step: Step, x: Any, moments: Any) -> Any:
 
     if step in ("l1", "l2"):
         return normalize(x, step)
-    if step != "log1p" and moments["mean"].any():  # it was fitted to dense rows
+    if step != "log1p" and "mean" in moments:  # it was fitted to a dense source
         return _scale_dense(step, x.toarray(), moments)
     x = x.copy()
     x.data = (
