@@ -58,10 +58,14 @@ def balancing_weights(labels: np.ndarray) -> np.ndarray:
 
 
 def _factorize(labels: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    """Each row's position among the distinct labels, or `MISSING`, and those labels."""
     import pandas as pd
 
-    codes, distinct = pd.factorize(np.asarray(labels))
-    return codes, [x.item() if isinstance(x, np.generic) else x for x in distinct]
+    codes, typed = pd.factorize(np.asarray(labels))
+    values = [x.item() if isinstance(x, np.generic) else x for x in typed]
+    merged, _ = pd.factorize(np.array([_spelling(value) for value in values], object))
+    first = np.unique(merged, return_index=True)[1]
+    return np.append(merged, MISSING)[codes], [values[index] for index in first]
 
 
 def _spelling(label: Label) -> str:
