@@ -23,7 +23,9 @@ def print_summary(results: dict[str, Any], workdir: Path) -> None:
         f"{results['method']} on {results['model']}: {work}{results['seconds']:.1f} s "
         f"on {results['device']}; selected by {results['selected_by']}"
     )
-    columns = {"source": f"Source ({results['source_scored_on']})"}
+    columns = {}
+    if results["source_scored_on"]:
+        columns["source"] = f"Source ({results['source_scored_on']})"
     if results["scored_on"]:
         columns["target"] = "Target (test set)" if results["scored_on"] == "test" else "Target"
     table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)

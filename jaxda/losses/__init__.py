@@ -12,12 +12,13 @@ from jaxda.losses.mmd import (
     mmd2,
     unbiased_mmd2,
 )
-from jaxda.losses.predictions import entropy
+from jaxda.losses.predictions import class_confusion, entropy, mutual_information, nuclear_norm
 from jaxda.losses.reversal import reverse_gradient
 from jaxda.losses.wasserstein import critic_loss, gradient_penalty, wasserstein_estimate
 
 __all__ = [
     "class_conditional_mmd2",
+    "class_confusion",
     "coral",
     "critic_loss",
     "entropy",
@@ -26,6 +27,8 @@ __all__ = [
     "mean_discrepancy",
     "median_bandwidth",
     "mmd2",
+    "mutual_information",
+    "nuclear_norm",
     "reverse_gradient",
     "unbiased_mmd2",
     "wasserstein_estimate",

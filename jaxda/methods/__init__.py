@@ -1,14 +1,21 @@
 """The adaptation methods, one a file, and the base class for your own."""
 
+from jaxda.methods.adabn import AdaBN
 from jaxda.methods.base import Context, Method, static
+from jaxda.methods.bnm import BNM
+from jaxda.methods.cdan import CDAN
+from jaxda.methods.combined import combine
 from jaxda.methods.coral import CORAL
 from jaxda.methods.dan import DAN
 from jaxda.methods.dann import DANN
 from jaxda.methods.ddc import DDC
 from jaxda.methods.gfk import GFK
 from jaxda.methods.ldc import LDC
+from jaxda.methods.mcc import MCC
 from jaxda.methods.mmd import MMD
 from jaxda.methods.rtn import RTN
+from jaxda.methods.self_training import SelfTraining
+from jaxda.methods.shot import SHOT
 from jaxda.methods.source_only import SourceOnly
 from jaxda.methods.tca import TCA
 from jaxda.methods.wdgrl import WDGRL
@@ -25,21 +32,34 @@ METHODS: dict[str, type] = {
     "ldc": LDC,
     "tca": TCA,
     "gfk": GFK,
+    "mcc": MCC,
+    "bnm": BNM,
+    "cdan": CDAN,
+    "shot": SHOT,
+    "adabn": AdaBN,
+    "self_training": SelfTraining,
 }
 
 __all__ = [
+    "BNM",
+    "CDAN",
     "CORAL",
     "DAN",
     "DANN",
     "DDC",
     "GFK",
     "LDC",
+    "MCC",
     "MMD",
     "RTN",
+    "SHOT",
     "TCA",
     "WDGRL",
+    "AdaBN",
     "Context",
     "Method",
+    "SelfTraining",
     "SourceOnly",
+    "combine",
     "static",
 ]

@@ -3,14 +3,17 @@
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
 from jax import Array
 from pydantic import Field
 
-from jaxda.models.layers import Layers, Variables, activations
+from jaxda.models.layers import Layers, Variables, activations, in_domain
 from jaxda.models.sparse import stack_rows
+
+ALL_GROUPS = ("pretrained", "extractor", "classifier")
 
 Metrics = dict[str, Array]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -30,10 +33,15 @@ class Batch(NamedTuple):
         weights: each source row's weight in the classification loss, if they differ.
     """
 
-    source: Any
-    labels: Any
+    source: Any = None
+    labels: Any = None
     target: Any = None
     weights: Any = None
+
+    @property
+    def inputs(self) -> Any:
+        """The source's rows, or the target's if there are none."""
+        return self.target if self.source is None else self.source
 
 
 class Model(NamedTuple):
@@ -74,11 +82,14 @@ class Method(struct.PyTreeNode):
     Attributes:
         weight: the adaptation loss's coefficient, λ.
         layers: where the domains are compared.
+        adabn: give each domain its own BatchNorm statistics.
     """
 
     weight: Weight = 1.0
     layers: LayerNames = static(("features",))
+    adabn: bool = static(False)
 
+    uses_source: ClassVar[bool] = True
     uses_target: ClassVar[bool] = True
     #: The network is trained on the source first, and the method starts from that.
     needs_source_model: ClassVar[bool] = False
@@ -92,18 +103,30 @@ class Method(struct.PyTreeNode):
         raise NotImplementedError(f"{type(self).__name__} must define adaptation_loss")
 
     def classification_loss(self, context: Context) -> Array:
+        if not self.uses_source:
+            return jnp.zeros(())
         return cross_entropy(context.source["logits"], context)
+
+    @property
+    def coefficient(self) -> float:
+        """What multiplies the adaptation loss."""
+        return self.weight
 
     def loss(self, context: Context) -> tuple[Array, Metrics]:
         """What the model minimises, and the figures to log."""
         classification = self.classification_loss(context)
         adaptation = self.adaptation_loss(context)
         metrics = {"classification_loss": classification, "adaptation_loss": adaptation}
-        return classification + self.weight * adaptation, metrics
+        return classification + self.coefficient * adaptation, metrics
 
     def pairs(self, context: Context) -> dict[str, tuple[Array, Array]]:
         """The source and target samples to compare, by name."""
-        return {name: (context.source[name], context.target[name]) for name in self.layers}
+        source, target = context.source, context.target
+        return {n: (self.compared(source, n), self.compared(target, n)) for n in self.layers}
+
+    def compared(self, layers: Layers, name: str) -> Array:
+        """What stands for one domain at the named layer."""
+        return layers[name]
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         """The method's own Linen variables, given the network's activations on a batch."""
@@ -114,11 +137,28 @@ class Method(struct.PyTreeNode):
     ) -> tuple[Layers, Layers, Model]:
         """The source's and the target's activations, and the model with updated statistics.
 
-        The domains pass as one batch, so BatchNorm pools them, in training and in prediction.
+        The domains pass as one batch, so BatchNorm pools them in training and in prediction,
+        unless `adabn` keeps them apart in both.
         """
-        inputs = stack_rows(batch.source, batch.target) if self.uses_target else batch.source
-        layers, network = activations(module, model.network, inputs, key)
-        return *split_domains(layers, len(batch.labels)), model._replace(network=network)
+        source, target, network = Layers(), Layers(), model.network
+        if self.uses_source and self.uses_target and not self.adabn:
+            layers, network = activations(
+                module, network, stack_rows(batch.source, batch.target), key
+            )
+            return *split_domains(layers, len(batch.labels)), model._replace(network=network)
+        if self.uses_source:
+            source, network = activations(module, network, batch.source, key)
+        if self.uses_target:
+            target, network = target_pass(module, network, batch.target, key)
+        return source, target, model._replace(network=network)
+
+    def perturb(self, target: Any, key: Array) -> Any:
+        """A changed copy of the target batch, whose logits become `target["perturbed/logits"]`."""
+        return None
+
+    def remember(self, context: Context) -> Variables:
+        """The method's variables, with new values for those that no gradient updates."""
+        return context.variables
 
     def corrections(self, model: Model) -> Variables | None:
         """The method's variables that prediction on the target needs."""
@@ -146,6 +186,17 @@ def cross_entropy(logits: Array, context: Context) -> Array:
     """The classification loss of these logits on the source batch."""
     losses = optax.softmax_cross_entropy_with_integer_labels(logits, context.labels)
     return jnp.mean(losses if context.weights is None else context.weights * losses)
+
+
+def target_pass(
+    module: nn.Module, network: Variables, target: Any, key: Array
+) -> tuple[Layers, Variables]:
+    """A training pass that updates the target's own statistics, if it has them."""
+    key = jax.random.fold_in(key, 1)
+    layers, updated = activations(module, in_domain(network, "target"), target, key)
+    if "target_stats" in network:
+        return layers, {**network, "target_stats": updated["batch_stats"]}
+    return layers, updated
 
 
 def split_domains(layers: Layers, source_rows: int) -> tuple[Layers, Layers]:

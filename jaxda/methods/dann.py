@@ -7,7 +7,7 @@ from jax import Array
 from pydantic import PositiveInt
 
 from jaxda import losses
-from jaxda.methods.base import Context, Method, Metrics, static, total
+from jaxda.methods.base import Context, Method, static, total
 from jaxda.models.layers import Layers, Variables
 from jaxda.models.mlp import Scorer
 
@@ -26,7 +26,7 @@ class DANN(Method):
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         keys = jax.random.split(key, len(self.layers))
         discriminators = {
-            name: Scorer(self.discriminator_width).init(key, layers[name])["params"]
+            name: Scorer(self.discriminator_width).init(key, self.compared(layers, name))["params"]
             for name, key in zip(self.layers, keys, strict=True)
         }
         return {"params": discriminators}
@@ -43,6 +43,6 @@ class DANN(Method):
 
         return total(domain_loss(name, *pair) for name, pair in self.pairs(context).items())
 
-    def loss(self, context: Context) -> tuple[Array, Metrics]:
-        _, metrics = super().loss(context)
-        return metrics["classification_loss"] + metrics["adaptation_loss"], metrics
+    @property
+    def coefficient(self) -> float:
+        return 1.0  # the weight is in the reversal

@@ -1,5 +1,6 @@
 """Layer-wise domain correction (Li, Song and Wu, 2018)."""
 
+import functools
 from typing import ClassVar
 
 import flax.linen as nn
@@ -9,6 +10,7 @@ from pydantic import NonNegativeInt
 
 from jaxda import losses
 from jaxda.methods.base import (
+    ALL_GROUPS,
     Batch,
     Context,
     LayerNames,
@@ -17,11 +19,12 @@ from jaxda.methods.base import (
     cross_entropy,
     split_domains,
     static,
+    target_pass,
     total,
 )
 from jaxda.methods.layerwise import ESTIMATORS, Estimator, Layerwise
 from jaxda.models.correction import corrected_activations, init_corrections
-from jaxda.models.layers import Layers, Variables, activations
+from jaxda.models.layers import Layers, Variables, activations, in_domain
 from jaxda.models.sparse import stack_rows
 
 
@@ -47,7 +50,7 @@ class LDC(Layerwise):
     identity_start: bool = static(True)
 
     needs_source_model: ClassVar[bool] = True
-    frozen_groups: ClassVar[tuple[str, ...]] = ("pretrained", "extractor", "classifier")
+    frozen_groups: ClassVar[tuple[str, ...]] = ALL_GROUPS
     own_group: ClassVar[str] = "correction"
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
@@ -57,15 +60,27 @@ class LDC(Layerwise):
         self, module: nn.Module, model: Model, batch: Batch, key: Array
     ) -> tuple[Layers, Layers, Model]:
         """Uncorrected source activations and corrected target ones, which Eq. 8 compares."""
-        inputs, rows = stack_rows(batch.source, batch.target), len(batch.labels)
-        plain, _ = activations(module, model.network, inputs)
-        corrected, deltas, corrections = corrected_activations(module, *model, inputs, train=True)
-        source, _ = split_domains(plain, rows)
-        _, target = split_domains(corrected, rows)
-        source["corrected/logits"] = corrected["logits"][:rows]
+        network, rows = model.network, len(batch.labels)
+        if self.adabn:
+            _, network = target_pass(module, network, batch.target, key)
+        correct = functools.partial(
+            corrected_activations, module, corrections=model.method, train=True
+        )
+        for_target = in_domain(network, "target")
+        if self.adabn:
+            as_source, deltas, _ = correct(network, inputs=batch.source)
+            target, _, corrections = correct(for_target, inputs=batch.target)
+        else:
+            both, deltas, corrections = correct(
+                network, inputs=stack_rows(batch.source, batch.target)
+            )
+            as_source, target = split_domains(both, rows)
+
+        source, _ = activations(module, network, batch.source)
+        source["corrected/logits"] = as_source["logits"]
         source.update({f"delta/{name}": delta[:rows] for name, delta in deltas.items()})
-        target["uncorrected/logits"] = plain["logits"][rows:]
-        return source, target, model._replace(method=corrections)
+        target["uncorrected/logits"] = activations(module, for_target, batch.target)[0]["logits"]
+        return source, target, Model(network, corrections)
 
     def classification_loss(self, context: Context) -> Array:
         """Eq. 11: corrected source rows keep their class, and are barely corrected."""

@@ -9,7 +9,11 @@ from jaxda import losses
 from jaxda.methods.base import Weight, static
 from jaxda.methods.layerwise import ESTIMATORS, Estimator, Layerwise
 
-_VARIANCES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1, 5, 10, 15, 20, 25, 30, 35, 100, 1e3, 1e4, 1e5, 1e6)  # fmt: skip
+_VARIANCES = (
+    *(10.0**power for power in range(-6, 1)),
+    *range(5, 40, 5),
+    *(10.0**power for power in range(2, 7)),
+)
 PAPER_BANDWIDTHS = tuple(2.0 * variance for variance in _VARIANCES)
 _Fixed = Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
 

@@ -23,7 +23,7 @@ class Residual(nn.Module):
 class RTN(DAN):
     """The source's classifier is the target's plus a residual, which prediction leaves out.
 
-    The domains are compared on the outer product of each layer with the logits.
+    The domains are compared on the outer product of each layer with the predictions.
 
     Attributes:
         entropy_weight: the coefficient of the target predictions' entropy.
@@ -36,11 +36,8 @@ class RTN(DAN):
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         return dict(Residual().init(key, layers["logits"]))
 
-    def pairs(self, context: Context) -> dict[str, tuple[Array, Array]]:
-        def fused(layers: Layers, name: str) -> Array:
-            return jax.vmap(jnp.outer)(layers[name], layers["logits"])
-
-        return {n: (fused(context.source, n), fused(context.target, n)) for n in self.layers}
+    def compared(self, layers: Layers, name: str) -> Array:
+        return jax.vmap(jnp.outer)(layers[name], jax.nn.softmax(layers["logits"]))
 
     def classification_loss(self, context: Context) -> Array:
         logits = Residual().apply(context.variables, context.source["logits"])

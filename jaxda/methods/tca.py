@@ -31,7 +31,7 @@ class TCA(Subspace):
         from sklearn.preprocessing import normalize
         from sklearn.utils.extmath import randomized_svd
 
-        stack = sparse.vstack if sparse.issparse(source) else np.vstack
+        stack = sparse.vstack if sparse.issparse(source) or sparse.issparse(target) else np.vstack
         pooled = normalize(stack([source, target]).astype(np.float64))
         rank = min(*pooled.shape, _MAX_RANK)
         u, s, vt = randomized_svd(pooled, rank, n_iter=2, random_state=0)

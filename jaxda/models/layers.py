@@ -73,6 +73,13 @@ def activations(
     return tap.layers, {**variables, **updates}
 
 
+def in_domain(variables: Variables, domain: str) -> Variables:
+    """The variables with that domain's BatchNorm statistics, if the target has its own."""
+    if domain == "target" and "target_stats" in variables:
+        return {**variables, "batch_stats": variables["target_stats"]}
+    return variables
+
+
 def submodules(module: nn.Module, variables: Variables, inputs: Any) -> tuple[str, ...]:
     """The names of the direct submodules, in the order they are called."""
     if isinstance(module, Stages):

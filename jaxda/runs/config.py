@@ -24,7 +24,7 @@ class Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fal
 
 
 class DataConfig(TableOptions):
-    source: Annotated[tuple[str, ...], OneOrMore, Field(min_length=1)]
+    source: Annotated[tuple[str, ...], OneOrMore] = ()
     target: str
     test: str | None = None
     validation: str | None = None
@@ -46,6 +46,13 @@ class ModelConfig(Section, frozen=True):
     finetune: bool = False
     options: dict[str, Any] = {}
     start: str | None = Field(default=None, alias="from")
+
+
+class AutoConfig(Section, frozen=True):
+    """The `[method]` table of `auto`. `metric` is what its choice and its verdict go by."""
+
+    name: Literal["auto"] = "auto"
+    metric: Literal["accuracy", "balanced_accuracy", "auroc", "average_precision"] = "accuracy"
 
 
 class TrainConfig(Section, frozen=True):

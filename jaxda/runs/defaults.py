@@ -12,7 +12,11 @@ _USPS = {**_AMAZON, "weight_decay": 1e-5}
 _DIGITS = {"steps": 2000, "batch_size": 128, "learning_rate": 1e-3}
 _NESTEROV = {**_DIGITS, "learning_rate": 0.1, "optimizer": "nesterov", "schedule": "steps"}
 _PRETRAINED = {"steps": 500, "batch_size": 64, "learning_rate": 1e-3, "schedule": "cosine"}
-_CORRECTIONS = {"steps": 200, "batch_size": 256, "learning_rate": 1e-3, "schedule": "cosine"}
+_CORRECTIONS = {"steps": 200, "batch_size": 256, "learning_rate": 0.01, "schedule": "cosine"}
+_FROM_SOURCE_MODEL = {
+    "shot": _PRETRAINED,
+    "adabn": {**_PRETRAINED, "steps": 100, "batch_size": 256},
+}
 
 _METHODS: dict[tuple[str, str], Settings] = {
     ("convnet", "wdgrl"): {"weight": 0.00045},
@@ -55,6 +59,8 @@ def _model(family: str) -> Settings:
 
 
 def _training(family: str, method: str) -> Settings:
+    if method in _FROM_SOURCE_MODEL:
+        return _FROM_SOURCE_MODEL[method]
     if family in ("lenet", "svhnnet"):
         return _NESTEROV if method in ("source_only", "ldc") else _DIGITS
     if method == "ldc":

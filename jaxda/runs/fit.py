@@ -52,11 +52,15 @@ def fit(
     if start:
         scaler = start.scaler.retarget(task.target)
     else:
+        assert task.source is not None
         scaler = Scaler.fit(config.data.preprocess, task.source.rows, task.target)
     task = _scaled(task, scaler)
     if isinstance(method, Subspace):
         return _fit_subspace(method, task, scaler)
-    member = dataclasses.replace(start or _untrained(config, task, module), scaler=scaler)
+    member = start or _untrained(config, task, module)
+    # Another target's statistics are of no use to this one.
+    variables = {kind: tree for kind, tree in member.variables.items() if kind != "target_stats"}
+    member = dataclasses.replace(member, scaler=scaler, variables=variables)
     _check_network(member, method, task)
 
     phase = functools.partial(
@@ -66,7 +70,7 @@ def fit(
     step, saved = (folder and folder.checkpoints.latest()) or (0, None)
     if folder:
         folder.rewind(step)
-    variables, seconds = member.variables, 0.0
+    seconds = 0.0
     if config.pretrain and step <= offset:
         source = phase(name="source_only", method=SourceOnly(), settings=config.pretrain)
         state, _, seconds = source.run(variables, seconds, saved)
@@ -106,6 +110,7 @@ def _fit_subspace(method: Subspace, task: Task, scaler: Scaler) -> Fit:
         raise InputError("tca and gfk take feature vectors; for images, use a frozen backbone")
     if task.target.shape[0] < 2:
         raise InputError("tca and gfk need at least two target rows")
+    assert task.source is not None
     started = time.perf_counter()
     variables = method.fit(task.source.rows, task.source.labels, task.target)
     member = Member(Neighbours(unit_norm=method.unit_norm), len(task.classes), scaler, variables)
@@ -128,7 +133,7 @@ def _untrained(config: Config, task: Task, module: Any) -> Member:
             pretrained = load_weights(model.name, model.weights)
         _check_size(task.target.shape, model.hidden[0] if model.hidden else classes)
         member = Member(Network(**settings), classes, Scaler(), {})
-    example = as_input(member.module, task.source.rows[:2])
+    example = as_input(member.module, task.target[:2])
     initial = jax.jit(initialize, static_argnums=0)(
         member.module, jax.random.key(config.seed), example
     )
@@ -146,7 +151,7 @@ def _check_size(shape: tuple[int, ...], width: int) -> None:
 
 def _check_network(member: Member, method: Method, task: Task) -> None:
     """Finds a wrong layer name or output shape before any phase has run."""
-    example = as_input(member.module, task.source.rows[:2])
+    example = as_input(member.module, task.target[:2])
     layers, _ = jax.eval_shape(
         functools.partial(activations, member.module), member.variables, example
     )
@@ -154,6 +159,11 @@ def _check_network(member: Member, method: Method, task: Task) -> None:
         raise InputError(
             f"the model gives logits of shape {layers['logits'].shape} for 2 rows, "
             f"but the source has {len(task.classes)} classes"
+        )
+    if method.adabn and "batch_stats" not in member.variables:
+        raise InputError(
+            "AdaBN needs a network with BatchNorm; on feature vectors, "
+            'data.preprocess = "standardize_per_domain" does its job'
         )
     for name in method.layers if method.uses_target else ():
         layers[name]

@@ -9,11 +9,10 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from jaxda.data import split
 from jaxda.data.labels import balancing_weights
 from jaxda.errors import Stopped, TrainingError
 from jaxda.methods.base import Batch, Method, Model
-from jaxda.models.layers import Variables
+from jaxda.models.layers import Variables, in_domain
 from jaxda.runs import checkpoints
 from jaxda.runs.config import TrainConfig
 from jaxda.runs.folder import RunFolder
@@ -89,9 +88,7 @@ class Phase:
         return jax.device_get(Snapshot(state, best, seconds + loop.seconds))
 
     def _begin(self, variables: Variables, seconds: float) -> tuple[Loop, Snapshot]:
-        settings, (rows, labels, _) = self.settings, self.task.source
-        weights = balancing_weights(labels) if settings.class_weight == "balanced" else None
-        pool = Batch(rows, labels, self.task.target if self.method.uses_target else None, weights)
+        settings, pool = self.settings, training_pool(self.task, self.method, self.settings)
         trainer = Trainer(self.module, self.method, settings.build_optimizer())
         if not settings.augment.enabled:
             started = time.perf_counter()
@@ -148,18 +145,16 @@ class Phase:
         return best
 
     def _evaluate(self, model: Model) -> dict[str, float]:
-        def accuracy(data: Labelled, corrections: Variables | None) -> float:
-            count = len(data.labels)
-            chosen = np.linspace(0, count - 1, min(count, _EVALUATED_ROWS)).astype(int)
-            logits = infer_rows(
-                self.module, model.network, corrections, split.select(data.rows, chosen)
-            )
-            return float(np.mean(logits.argmax(axis=1) == data.labels[chosen]))
+        def accuracy(data: Labelled, domain: str) -> float:
+            rows, labels, _ = data.at_most(_EVALUATED_ROWS)
+            corrections = self.method.corrections(model) if domain == "target" else None
+            logits = infer_rows(self.module, in_domain(model.network, domain), corrections, rows)
+            return float(np.mean(logits.argmax(axis=1) == labels))
 
-        task, corrections = self.task, self.method.corrections(model)
+        task = self.task
         sets = {"source": task.holdout, "validation": task.validation, "target": task.scored}
         return {
-            f"{name}_accuracy": accuracy(data, None if name == "source" else corrections)
+            f"{name}_accuracy": accuracy(data, "source" if name == "source" else "target")
             for name, data in sets.items()
             if data
         }
@@ -170,6 +165,16 @@ class Phase:
         return (
             f"The last good checkpoint, of step {kept[-1]}, is kept. {advice}" if kept else advice
         )
+
+
+def training_pool(task: Task, method: Method, settings: TrainConfig) -> Batch:
+    """All the rows that this method trains on."""
+    target = task.target if method.uses_target else None
+    if task.source is None or not method.uses_source:
+        return Batch(target=target)
+    rows, labels, _ = task.source
+    weights = balancing_weights(labels) if settings.class_weight == "balanced" else None
+    return Batch(rows, labels, target, weights)
 
 
 def _copy(model: Model) -> Model:

@@ -13,7 +13,7 @@ from jaxda.data.dataset import Rows
 from jaxda.data.labels import Label
 from jaxda.data.scaling import Domain, Scaler
 from jaxda.errors import unknown
-from jaxda.models.layers import Variables
+from jaxda.models.layers import Variables, in_domain
 from jaxda.models.network import Neighbours, Network
 from jaxda.runs.inputs import Inputs
 from jaxda.training.inference import infer_rows
@@ -57,7 +57,7 @@ class Member:
         """A layer's activations, for rows that are encoded but not yet scaled."""
         corrections = self.corrections_for(domain)
         scaled = self.scaler.apply(rows, domain)
-        return infer_rows(self.module, self.variables, corrections, scaled, name)
+        return infer_rows(self.module, in_domain(self.variables, domain), corrections, scaled, name)
 
     def probabilities(self, rows: Rows, domain: Domain) -> np.ndarray:
         return special.softmax(self.layer("logits", rows, domain), axis=1)

@@ -12,11 +12,12 @@ import pydantic
 from jaxda.data.checks import reading
 from jaxda.data.read import is_named
 from jaxda.errors import InputError, unknown
-from jaxda.methods import METHODS, Method
+from jaxda.methods import METHODS, Method, combine
+from jaxda.methods.combined import Combined
 from jaxda.methods.subspace import Subspace
 from jaxda.models.network import MODELS
 from jaxda.runs import defaults, plugins
-from jaxda.runs.config import Config
+from jaxda.runs.config import AutoConfig, Config
 from jaxda.runs.defaults import Settings, merge
 
 _ENTRIES = ("source", "target", "test", "validation")
@@ -90,6 +91,7 @@ def anchor(settings: Settings, folder: Path) -> Settings:
 def resolve(settings: Settings, method: Method | Subspace | None = None) -> Config:
     """Fills in the defaults and checks every key. A `method` object stands in for `[method]`."""
     _check_keys(settings)
+    names_source = "source" in settings.get("data", {})
     if start := settings.get("model", {}).get("from"):
         settings = _inherit(settings, Path(str(start)))
     model_name = str(settings.get("model", {}).get("name", "mlp"))
@@ -98,8 +100,15 @@ def resolve(settings: Settings, method: Method | Subspace | None = None) -> Conf
         raise unknown("model", model_name, MODELS)
 
     full = merge(defaults.for_run(model_name, method_name), settings)
-    method = method or build_method(full["method"])
-    full["method"] = {"name": method_name, **dataclasses.asdict(method)}
+    if method_name == "auto":
+        full["method"] = _validate_fields(AutoConfig, full["method"], "method.").model_dump()
+    else:
+        method = method or build_method(full["method"])
+        full["method"] = {"name": method_name, **_describe(method, full["method"].get("plus", ()))}
+    if start and isinstance(method, Method) and not method.uses_source and not names_source:
+        del full["data"]["source"]
+    elif "data" in full and not full["data"].get("source"):
+        raise InputError("data.source is required")
     if isinstance(method, Method) and method.needs_source_model and not start:
         # The source model's classes are weighted as the adaptation's are.
         shared = {
@@ -112,21 +121,44 @@ def resolve(settings: Settings, method: Method | Subspace | None = None) -> Conf
     return _validate(Config, full, "")
 
 
-def build_method(section: Settings) -> Method | Subspace:
+def build_method(section: Settings, prefix: str = "method.") -> Method | Subspace:
     """The method that a `[method]` table describes."""
     fields = dict(section)
-    name = fields.pop("name")
+    name, plus = str(fields.pop("name")), fields.pop("plus", {})
     if name not in METHODS and not plugins.is_import_path(name):
-        raise unknown("method", name, METHODS)
+        raise unknown("method", name, [*METHODS, "auto"])
     kind = METHODS.get(name) or plugins.import_object(name)
     if not (isinstance(kind, type) and issubclass(kind, Method | Subspace)):
         raise InputError(f"{name} is not a subclass of jaxda.methods.Method")
-    known = [field.name for field in dataclasses.fields(kind)]
-    if stray := [key for key in fields if key not in known]:
-        raise unknown(f"key for {name}:", f"method.{stray[0]}", (f"method.{k}" for k in known))
     if isinstance(fields.get("layers"), str):
         fields["layers"] = [fields["layers"]]
-    return _validate(kind, fields, "method.")
+    method = _validate_fields(kind, fields, prefix)
+    if not plus:
+        return method
+    extras = [
+        build_method({**settings, "name": extra}, f"{prefix}plus.{extra}.")
+        for extra, settings in _as_tables(plus).items()
+    ]
+    parts = [part for part in (method, *extras) if isinstance(part, Method)]
+    if len(parts) <= len(extras):
+        raise InputError("tca and gfk have no loss, so method.plus can't combine them")
+    return combine(*parts)
+
+
+def _as_tables(plus: Any) -> dict[str, Settings]:
+    """`method.plus` is a name, a list of names, or a table for each name."""
+    if isinstance(plus, dict) and all(isinstance(table, dict) for table in plus.values()):
+        return plus
+    if isinstance(plus, str | list):
+        return {str(name): {} for name in ([plus] if isinstance(plus, str) else plus)}
+    raise InputError("method.plus takes methods' names, or keys such as method.plus.bnm.weight")
+
+
+def _describe(method: Method | Subspace, plus: Any) -> Settings:
+    if not (plus and isinstance(method, Combined)):
+        return dataclasses.asdict(method)
+    extras = dict(zip(_as_tables(plus), map(dataclasses.asdict, method.extras), strict=True))
+    return {**dataclasses.asdict(method.main), "plus": extras}
 
 
 def _inherit(settings: Settings, run: Path) -> Settings:
@@ -164,6 +196,14 @@ def _check_keys(settings: Settings) -> None:
             raise InputError(f"{key} is a table, with keys such as {inside[0]}")
         misplaced = [other for other in known if other.endswith(f".{key.rpartition('.')[2]}")]
         raise unknown("key", key, misplaced[:1] or known)
+
+
+def _validate_fields(kind: Any, fields: Settings, prefix: str) -> Any:
+    is_dataclass = dataclasses.is_dataclass(kind)
+    known = [f.name for f in dataclasses.fields(kind)] if is_dataclass else kind.model_fields
+    if stray := [key for key in fields if key not in known]:
+        raise unknown("key for this method:", prefix + stray[0], (prefix + key for key in known))
+    return _validate(kind, fields, prefix)
 
 
 def _validate(kind: Any, settings: Settings, prefix: str) -> Any:

@@ -60,8 +60,10 @@ def _results(config: Config, task: Task, fitted: Fit, on_target: np.ndarray) -> 
         "steps_per_second": fitted.steps / fitted.seconds if fitted.steps else None,
         "seconds": fitted.seconds,
         "selected_by": fitted.selected_by,
-        "source_scored_on": "held-out rows" if task.holdout else "training rows",
-        **score(task.holdout or _sample(task.source), "source"),
+        "source_scored_on": task.source and ("held-out rows" if task.holdout else "training rows"),
+        **score(
+            task.holdout or (task.source and task.source.at_most(split.MAX_HELD_OUT)), "source"
+        ),
         "scored_on": task.scored and ("test" if config.data.test else "target"),
         **score(task.scored, "target"),
         "predicted_shares": dict(zip(map(str, task.classes), shares.tolist(), strict=True)),
@@ -74,18 +76,14 @@ def _results(config: Config, task: Task, fitted: Fit, on_target: np.ndarray) -> 
     }
 
 
-def _sample(data: Labelled) -> Labelled:
-    count = len(data.labels)
-    chosen = np.linspace(0, count - 1, min(count, split.MAX_HELD_OUT)).astype(int)
-    return Labelled(split.select(data.rows, chosen), data.labels[chosen])
-
-
 def _doubts(results: dict[str, Any], target_rows: int) -> list[str]:
     """Signs, needing no target label, that a good-looking accuracy means little."""
     doubts = []
     label, share = max(results["predicted_shares"].items(), key=lambda item: item[1])
     if share == 1 and target_rows >= 20:
         doubts.append(f"every target row is predicted as {label}")
+    if not results["source_recall"]:
+        return doubts
     chance = 1 / len(results["source_recall"])
     if results["source_balanced_accuracy"] < chance + 0.05 * (1 - chance):
         doubts.append(

@@ -37,12 +37,20 @@ class Labelled(NamedTuple):
     labels: np.ndarray
     strangers: tuple[Label, ...] = ()
 
+    def at_most(self, count: int) -> "Labelled":
+        """Evenly spaced rows."""
+        if count >= len(self.labels):
+            return self
+        chosen = np.linspace(0, len(self.labels) - 1, count).astype(int)
+        return self._replace(rows=split.select(self.rows, chosen), labels=self.labels[chosen])
+
 
 @dataclasses.dataclass(frozen=True)
 class Task:
     """Encoded rows.
 
     Attributes:
+        source: the rows to train on. A source-free method that starts from a model has none.
         holdout: source rows that training never sees.
         validation: the only target labels that may steer a choice.
         scored: the test set, or else the target with its labels. They are only ever reported.
@@ -51,7 +59,7 @@ class Task:
 
     classes: tuple[Label, ...]
     inputs: Inputs
-    source: Labelled
+    source: Labelled | None
     holdout: Labelled | None
     target: Rows
     target_ids: np.ndarray | None
@@ -67,7 +75,8 @@ def read_datasets(data: DataConfig) -> dict[str, Dataset]:
     for entry in data.source:
         if not is_named(entry) and entry.lower().endswith(TABLE_SUFFIXES) and Path(entry).is_file():
             require_label(Path(entry), options)
-    datasets = {"source": pool([read(entry, options) for entry in data.source])}
+    sources = [read(entry, options) for entry in data.source]
+    datasets = {"source": pool(sources)} if sources else {}
     for role in ("target", "test", "validation"):
         if entry := getattr(data, role):
             datasets[role] = read(entry, options)
@@ -76,54 +85,62 @@ def read_datasets(data: DataConfig) -> dict[str, Dataset]:
 
 def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | None = None) -> Task:
     """Encodes the data sets, taking each out of `datasets` so that its memory is freed."""
-    classes = start.labels if start else find_classes(datasets["source"])
+    own_classes = find_classes(datasets["source"]) if "source" in datasets else ()
+    classes = start.labels if start else own_classes
     _check(datasets)
     inputs = start.inputs if start else _choose_inputs(config, datasets)
-    is_table = isinstance(inputs.encoder, TableEncoder)
-    if isinstance(inputs.encoder, TableEncoder):
+    warnings = []
+    if isinstance(inputs.encoder, TableEncoder) and not start:
         _log.info("Columns: %s", inputs.encoder.describe())
-    warnings = column_warnings(datasets["source"], datasets["target"]) if is_table else []
-    groups, target_ids = datasets["source"].groups, datasets["target"].ids
+        warnings = column_warnings(datasets["source"], datasets["target"])
+    groups = datasets["source"].groups if own_classes else None
+    target_ids = datasets["target"].ids
     encoded, fingerprint = {}, {}
     for role in list(datasets):
         encoded[role], fingerprint[role] = _encode(role, datasets.pop(role), inputs, classes)
     fingerprint.pop("test", None)
 
-    source, target = encoded.pop("source"), encoded["target"]
-    if source.strangers:
-        raise InputError(f"the model in model.from has no class {source.strangers[0]!r}")
-    if config.data.preprocess and len(source.rows.shape) > 2:
+    target, validation = encoded["target"], encoded.get("validation")
+    if config.data.preprocess and len(target.rows.shape) > 2:
         raise InputError("data.preprocess applies to feature vectors, and this model takes images")
-    held = split.held_out(source.labels, groups, config.data.holdout, config.seed)
-    scored = _where(last := encoded.get("test", target), last.labels != MISSING)
+    source, holdout = _split(encoded.pop("source"), groups, config) if own_classes else (None, None)
+    scored = _labelled_rows(encoded.get("test", target))
     if scored and scored.strangers:
         names = ", ".join(map(repr, scored.strangers[:5]))
         warnings.append(f"the source has no class {names}, so those rows are scored as wrong")
-    for warning in warnings:
-        _log.warning("%s", warning)
-    validation = encoded.get("validation")
-    training = _where(source, ~held)
-    assert training is not None, "no class is emptied"
     return Task(
         classes=classes,
         inputs=inputs,
-        source=training,
-        holdout=_where(source, held),
+        source=source,
+        holdout=holdout,
         target=target.rows,
         target_ids=target_ids,
-        validation=validation and _where(validation, validation.labels != MISSING),
+        validation=validation and _labelled_rows(validation),
         scored=scored,
         fingerprint=fingerprint,
         warnings=tuple(warnings),
     )
 
 
+def _split(
+    source: Labelled, groups: np.ndarray | None, config: Config
+) -> tuple[Labelled | None, Labelled | None]:
+    if source.strangers:
+        raise InputError(f"the model in model.from has no class {source.strangers[0]!r}")
+    held = split.held_out(source.labels, groups, config.data.holdout, config.seed)
+    return _where(source, ~held), _where(source, held)
+
+
+def _labelled_rows(data: Labelled) -> Labelled | None:
+    return _where(data, data.labels != MISSING)
+
+
 def _check(datasets: dict[str, Dataset]) -> None:
-    source = datasets["source"]
+    first = next(iter(datasets.values()))
     for role, dataset in datasets.items():
-        if dataset.kind != source.kind:
+        if dataset.kind != first.kind:
             raise InputError(
-                f"{source.name} holds {source.contents}, but {dataset.name} holds {dataset.contents}"
+                f"{first.name} holds {first.contents}, but {dataset.name} holds {dataset.contents}"
             )
         if role != "target" and dataset.labels is None:
             raise InputError(f"data.{role} needs labels, and {dataset.name} has none")

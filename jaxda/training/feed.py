@@ -24,12 +24,8 @@ def fits(shape: tuple[int, ...], dtype: Any) -> bool:
 def take(pool: Batch, rows: RowNumbers) -> Batch:
     """The batch at these source and target row numbers."""
     source, target = rows
-    return Batch(
-        pool.source[source],
-        pool.labels[source],
-        None if pool.target is None else pool.target[target],
-        None if pool.weights is None else pool.weights[source],
-    )
+    numbers = Batch(source, source, target, source)
+    return Batch(*(None if x is None else x[at] for x, at in zip(pool, numbers, strict=True)))
 
 
 class Feed:
@@ -43,12 +39,12 @@ class Feed:
         self.module, self.pool, self.batch_size = module, pool, batch_size
         domains = [rows for rows in (pool.source, pool.target) if rows is not None]
         self._orders = (
-            Order(len(pool.labels), (seed, 0), pool.labels),
+            Order(domains[0].shape[0], (seed, 0), pool.labels),
             Order(domains[-1].shape[0], (seed, 1)),
         )
         self._capacity = None
         self.resident = None
-        if stays_sparse(module, pool.source):
+        if stays_sparse(module, pool.inputs):
             self._capacity = max(_most_entries(rows, batch_size) for rows in domains)
         elif all(fits(rows.shape, rows.dtype) for rows in domains):
             self.resident = self._to_device(take(pool, (slice(None), slice(None))))

@@ -33,7 +33,7 @@ class Loop:
     ) -> None:
         self.trainer, self.feed, self.key, self.augmentation = trainer, feed, key, augmentation
         self.steps, self.seconds = 0, 0.0
-        self._fused = feed.resident is not None and len(feed.pool.source.shape) == 2
+        self._fused = feed.resident is not None and len(feed.pool.inputs.shape) == 2
         self._compiled: Any = None
 
     def advance(self, state: State, limit: int) -> tuple[State, dict[str, float]]:

@@ -22,11 +22,13 @@ def cache_prefix(
     from each domain would never repeat one.
     """
     module = trainer.module
-    if not isinstance(module, Stages) or (cut := _last_cacheable(trainer, module)) is None:
+    if trainer.method.adabn or "target_stats" in variables or not isinstance(module, Stages):
+        return trainer, pool
+    if (cut := _last_cacheable(trainer, module)) is None:
         return trainer, pool
     prefix, rest = module.split(cut)
     counts = [rows.shape[0] for rows in (pool.source, pool.target) if rows is not None]
-    output = jax.eval_shape(prefix.apply, variables, as_input(module, pool.source[:1]))
+    output = jax.eval_shape(prefix.apply, variables, as_input(module, pool.inputs[:1]))
     has_weights = any(name in variables["params"] for name in prefix.names)
     size = sum(counts) * math.prod(output.shape) * output.dtype.itemsize
     if not has_weights or size > CACHE_BYTES or visits * len(counts) <= sum(counts):

@@ -9,8 +9,9 @@ import optax
 from flax import struct
 from jax import Array
 
-from jaxda.methods.base import Batch, Context, Method, Metrics, Model
-from jaxda.models.layers import Variables, activations, initialize, submodules
+from jaxda.methods.base import Batch, Context, Method, Metrics, Model, split_domains
+from jaxda.models.layers import Variables, activations, in_domain, initialize, submodules
+from jaxda.models.sparse import stack_rows
 from jaxda.models.stages import Stages
 from jaxda.training.inference import infer
 from jaxda.training.optimizer import Optimizer
@@ -63,8 +64,13 @@ class Trainer(struct.PyTreeNode):
         """
         network_key, method_key, adversary_key = jax.random.split(key, 3)
         if variables is None:
-            variables = initialize(self.module, network_key, batch.source)
-        layers, _ = activations(self.module, variables, batch.source)
+            variables = initialize(self.module, network_key, batch.inputs)
+        if self.method.adabn and "batch_stats" in variables:
+            variables = {
+                **variables,
+                "target_stats": jax.tree.map(jnp.copy, variables["batch_stats"]),
+            }
+        layers, _ = activations(self.module, variables, batch.inputs)
         model = Model(dict(variables), self.method.init_variables(method_key, layers))
         state = State(jnp.zeros((), jnp.int32), jnp.asarray(steps, jnp.int32), model, (), None)
         optimizer = self.optimizer.build(self._groups(model, batch), state.progress)
@@ -105,7 +111,8 @@ class Trainer(struct.PyTreeNode):
     def predict(self, state: State, inputs: Any, domain: str = "target") -> Array:
         """The logits in inference mode. Corrections apply to the target alone."""
         corrections = self.method.corrections(state.model) if domain == "target" else None
-        return infer(self.module, state.model.network, corrections, inputs, ("logits",))[0]
+        network = in_domain(state.model.network, domain)
+        return infer(self.module, network, corrections, inputs, ("logits",))[0]
 
     def group(self, submodule: str, is_last: bool) -> str:
         """The group that a submodule's parameters are optimised in."""
@@ -118,7 +125,12 @@ class Trainer(struct.PyTreeNode):
         self, state: State, model: Model, batch: Batch, key: Array
     ) -> tuple[Context, Model]:
         forward_key, loss_key = jax.random.split(key)
-        source, target, model = self.method.forward(self.module, model, batch, forward_key)
+        copy = self.method.perturb(batch.target, jax.random.fold_in(loss_key, 1))
+        both = batch if copy is None else batch._replace(target=stack_rows(batch.target, copy))
+        source, target, model = self.method.forward(self.module, model, both, forward_key)
+        if copy is not None:
+            target, perturbed = split_domains(target, len(copy))
+            target["perturbed/logits"] = perturbed["logits"]
         context = Context(
             source=source,
             target=target,
@@ -130,7 +142,8 @@ class Trainer(struct.PyTreeNode):
             progress=state.progress,
             key=loss_key,
         )
-        return context, model
+        variables = self.method.remember(context)
+        return context._replace(variables=variables), model._replace(method=variables)
 
     def _oppose(
         self, adversary: Adversary, context: Context, key: Array
@@ -155,7 +168,7 @@ class Trainer(struct.PyTreeNode):
 
     def _groups(self, model: Model, batch: Batch) -> Model:
         """The name of each parameter's group."""
-        last = submodules(self.module, model.network, batch.source)[-1]
+        last = submodules(self.module, model.network, batch.inputs)[-1]
         params = _params(model)
         network = {
             name: _label(tree, self.group(name, is_last=name == last))

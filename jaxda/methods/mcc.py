@@ -1,0 +1,16 @@
+"""Minimum class confusion (Jin et al., 2020)."""
+
+from jax import Array
+from pydantic import PositiveFloat
+
+from jaxda import losses
+from jaxda.methods.base import Context, Method
+
+
+class MCC(Method):
+    """Makes each target row's prediction choose between the classes it confuses."""
+
+    temperature: PositiveFloat = 2.5
+
+    def adaptation_loss(self, context: Context) -> Array:
+        return losses.class_confusion(context.target["logits"], self.temperature)

@@ -1,0 +1,66 @@
+"""Self-training with consistency, after FixMatch (Sohn et al., 2020)."""
+
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from pydantic import Field, PositiveFloat
+
+from jaxda.methods.base import Context, Method, Weight
+from jaxda.models.layers import Layers, Variables
+from jaxda.models.sparse import SparseRows
+
+_BIAS_RATE = 0.1
+
+
+class SelfTraining(Method):
+    """A target row's sharpened prediction is the label for a copy with inputs masked at random.
+
+    The loss ramps up over the first half of the schedule, while predictions are still poor.
+
+    Attributes:
+        masking: the share of a vector's features that are zeroed, or of an image's pixels that
+            are given its mean colour.
+        temperature: below 1, sharpens the labels.
+        threshold: rows whose label is less confident than this are left out.
+        balance: how firmly the labels' class shares are steered to the source's. Without it,
+            one class can take over; with it, a target with other shares is misled.
+    """
+
+    masking: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    temperature: PositiveFloat = 0.5
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.0
+    balance: Weight = 1.0
+
+    def init_variables(self, key: Array, layers: Layers) -> Variables:
+        return {"memory": {"bias": jnp.zeros((1, layers["logits"].shape[1]))}}
+
+    def perturb(self, target: Any, key: Array) -> Any:
+        if isinstance(target, SparseRows):
+            return target.replace(values=self.perturb(target.values, key))
+        if target.ndim == 4:
+            kept = jax.random.bernoulli(key, 1 - self.masking, (*target.shape[:3], 1))
+            return jnp.where(kept, target, target.mean(axis=(1, 2), keepdims=True))
+        return (
+            target * jax.random.bernoulli(key, 1 - self.masking, target.shape) / (1 - self.masking)
+        )
+
+    def remember(self, context: Context) -> Variables:
+        """Raises the bias of each class that gets fewer labels than it has in the source."""
+        labels = self._labels(context)
+        classes = labels.shape[1]
+        surplus = labels.mean(axis=0) - jax.nn.one_hot(context.labels, classes).mean(axis=0)
+        bias = context.variables["memory"]["bias"]
+        return {"memory": {"bias": bias - _BIAS_RATE * self.balance * classes * surplus[None]}}
+
+    def adaptation_loss(self, context: Context) -> Array:
+        labels = self._labels(context)
+        losses = optax.softmax_cross_entropy(context.target["perturbed/logits"], labels)
+        ramp = jnp.minimum(2 * context.progress, 1.0)
+        return ramp * jnp.mean(losses * (labels.max(axis=1) >= self.threshold))
+
+    def _labels(self, context: Context) -> Array:
+        logits = context.target["logits"] / self.temperature + context.variables["memory"]["bias"]
+        return jax.lax.stop_gradient(jax.nn.softmax(logits))
