@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from PIL import Image
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_validate
@@ -164,6 +165,12 @@ def test_images_get_a_convolutional_network_that_joblib_can_store(tmp_path):
     assert model.config_["model"]["name"] == "lenet"
     assert restored.score(images, SIDE) == 1
     np.testing.assert_array_equal(restored.predict_proba(images), model.predict_proba(images))
+
+    files = [tmp_path / f"{row}.png" for row in range(60)]
+    for file, image in zip(files, images, strict=True):
+        Image.fromarray(image).save(file)
+    from_files = clone(model).fit(files + files[::-1], np.tile(SIDE, 2), sample_domain=DOMAIN)
+    np.testing.assert_array_equal(from_files.predict_proba(files), model.predict_proba(images))
 
 
 class TestMetaEstimators:
