@@ -1,10 +1,13 @@
 """Imports the user's own module or method, named as `package.module:Name` or `file.py:Name`."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib.util
 import pkgutil
 import sys
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +32,7 @@ def import_object(name: str) -> Any:
     try:
         if not where.endswith(".py"):
             return pkgutil.resolve_name(name)
-        namespace = _run_file(where)
+        namespace = _run_file(Path(where).absolute())
     except (ImportError, AttributeError, OSError, SyntaxError, ValueError) as error:
         raise InputError(f"cannot import {name}: {error}") from error
     if attribute not in namespace:
@@ -57,10 +60,24 @@ def build_module(module: Any, options: dict[str, Any], num_classes: int) -> nn.M
 
 
 @functools.cache
-def _run_file(path: str) -> dict[str, Any]:
-    spec = importlib.util.spec_from_file_location(f"_jaxda_plugin_{Path(path).stem}", path)
+def _run_file(path: Path) -> dict[str, Any]:
+    name = f"_jaxda_plugin_{path.stem}_{zlib.crc32(bytes(path)):08x}"
+    spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None and spec.loader is not None, "the name ends in .py"
     # Dataclasses look their own module up by name.
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    with _searching(str(path.parent)):
+        spec.loader.exec_module(module)
     return vars(module)
+
+
+@contextlib.contextmanager
+def _searching(folder: str) -> Iterator[None]:
+    """Lets a file import its neighbours. They come last, so they shadow no installed package."""
+    if added := folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        yield
+    finally:
+        if added:
+            sys.path.remove(folder)
