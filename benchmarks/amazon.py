@@ -11,7 +11,7 @@ TASKS = list(itertools.permutations(["books", "dvd", "electronics", "kitchen"], 
 WEIGHTS = {
     "source_only": [0.0],
     "mmd": [0.5, 1.0],
-    "dann": [1.0, 0.3],
+    "dann": [0.1, 0.3],
     "coral": [1e6, 3e5],
     "wdgrl": [1.0, 0.5],
 }

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-Step = Literal["log1p", "l1", "l2", "standardize", "standardize_per_domain"]
+Step = Literal["log1p", "idf", "l1", "l2", "standardize", "standardize_per_domain"]
 Domain = Literal["source", "target"]
 
 
@@ -27,8 +27,11 @@ class Scaler:
     def fit(cls, steps: Sequence[Step], source: Any, target: Any) -> "Scaler":
         statistics = {}
         for position, step in enumerate(steps):
-            if step.startswith("standardize"):
-                earlier = cls(tuple(steps[:position]), statistics)
+            earlier = cls(tuple(steps[:position]), statistics)
+            if step == "idf":
+                rarity = _rarity(earlier.apply(source, "source"), earlier.apply(target, "target"))
+                statistics[str(position)] = {"source": rarity, "target": rarity}
+            elif step.startswith("standardize"):
                 rows = earlier.apply(source, "source")
                 centred = not hasattr(rows, "indptr")
                 own = other = _moments(rows, centred)
@@ -61,6 +64,14 @@ def _moments(rows: Any, centred: bool) -> dict[str, np.ndarray]:
     fitted = StandardScaler(with_mean=False).fit(rows)
     moments = {"scale": fitted.scale_} | ({"mean": fitted.mean_} if centred else {})
     return {name: values.astype(np.float32) for name, values in moments.items()}
+
+
+def _rarity(*domains: Any) -> dict[str, np.ndarray]:
+    """Inverse document frequency over both domains, smoothed, as a scale to divide by."""
+    rows = sum(x.shape[0] for x in domains)
+    counts = sum(np.asarray((x != 0).sum(axis=0)) for x in domains)
+    scale = 1 / (1 + np.log((1 + rows) / (1 + counts)))
+    return {"mean": np.zeros(len(scale), np.float32), "scale": scale.astype(np.float32)}
 
 
 def _scale_dense(step: Step, x: Any, moments: Any) -> Any:

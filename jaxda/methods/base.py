@@ -72,6 +72,11 @@ class Context(NamedTuple):
     progress: Array
     key: Array
 
+    @property
+    def ramp(self) -> Array:
+        """RevGrad's 2 / (1 + exp(−10 · progress)) − 1, which rises from 0 to 1."""
+        return jnp.tanh(5 * self.progress)
+
 
 class Method(struct.PyTreeNode):
     """A gradient method. A subclass is a frozen dataclass and a pytree.

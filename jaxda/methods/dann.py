@@ -32,7 +32,7 @@ class DANN(Method):
         return {"params": discriminators}
 
     def adaptation_loss(self, context: Context) -> Array:
-        scale = self.weight * (jnp.tanh(5 * context.progress) if self.ramp else 1.0)
+        scale = self.weight * (context.ramp if self.ramp else 1.0)
 
         def domain_loss(name: str, source: Array, target: Array) -> Array:
             features = losses.reverse_gradient(jnp.concatenate([source, target]), scale)

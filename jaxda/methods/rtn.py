@@ -17,7 +17,10 @@ class Residual(nn.Module):
     @nn.compact
     def __call__(self, logits: Array) -> Array:
         hidden = nn.relu(nn.Dense(logits.shape[-1])(logits))
-        return logits + nn.Dense(logits.shape[-1], kernel_init=nn.initializers.zeros)(hidden)
+        residual = nn.Dense(logits.shape[-1], kernel_init=nn.initializers.zeros)(hidden)
+        # A residual that learns at full speed does the classifying, and leaves the target's
+        # classifier free to minimise its entropy by always giving one class.
+        return logits + 0.1 * residual
 
 
 class RTN(DAN):
@@ -26,7 +29,7 @@ class RTN(DAN):
     The domains are compared on the outer product of each layer with the predictions.
 
     Attributes:
-        entropy_weight: the coefficient of the target predictions' entropy.
+        entropy_weight: the coefficient of the target predictions' entropy, which is ramped up.
     """
 
     weight: Weight = 0.3
@@ -46,4 +49,4 @@ class RTN(DAN):
     def loss(self, context: Context) -> tuple[Array, Metrics]:
         loss, metrics = super().loss(context)
         entropy = losses.entropy(context.target["logits"])
-        return loss + self.entropy_weight * entropy, {**metrics, "target_entropy": entropy}
+        return loss + self.entropy_weight * context.ramp * entropy, {**metrics, "target_entropy": entropy}
