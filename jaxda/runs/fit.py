@@ -18,7 +18,7 @@ from jaxda.runs import plugins
 from jaxda.runs.config import Config
 from jaxda.runs.defaults import merge
 from jaxda.runs.folder import RunFolder
-from jaxda.runs.phase import Phase
+from jaxda.runs.phase import Phase, Snapshot
 from jaxda.runs.predictor import Custom, Member
 from jaxda.runs.task import Labelled, Task
 from jaxda.training.inference import as_input
@@ -49,53 +49,73 @@ def fit(
         start: the trained member that `model.from` names.
         module: a Linen module or class, in place of the config's import path.
     """
-    if start:
-        scaler = start.scaler.retarget(task.target)
-    else:
-        assert task.source is not None
-        scaler = Scaler.fit(config.data.preprocess, task.source.rows, task.target)
-    task = _scaled(task, scaler)
     if isinstance(method, Subspace):
-        return _fit_subspace(method, task, scaler)
+        return _fit_subspace(method, *_scale(config, task, start))
+    task, member = set_up(config, method, task, start, module)
+    step, saved = (folder and folder.checkpoints.latest()) or (0, None)
+    if folder:
+        folder.rewind(step)
+    variables, seconds = member.variables, 0.0
+    for phase in phases_from(step, config, method, task, member, folder):
+        end = phase.run(variables, seconds, saved)
+        variables, seconds, saved = end.state.model.network, end.seconds, None
+    return conclude(member, phase, end)
+
+
+def set_up(
+    config: Config, method: Method, task: Task, start: Member | None = None, module: Any = None
+) -> tuple[Task, Member]:
+    """The task with its rows scaled, and the member before any step."""
+    task, scaler = _scale(config, task, start)
     member = start or _untrained(config, task, module)
     # Another target's statistics are of no use to this one.
     variables = {kind: tree for kind, tree in member.variables.items() if kind != "target_stats"}
     member = dataclasses.replace(member, scaler=scaler, variables=variables)
     _check_network(member, method, task)
+    return task, member
 
+
+def phases_from(
+    step: int, config: Config, method: Method, task: Task, member: Member, folder: RunFolder | None
+) -> list[Phase]:
+    """The phase that a checkpoint of this step belongs to, and any after it."""
     phase = functools.partial(
         Phase, module=member.module, task=task, seed=config.seed, folder=folder
     )
-    offset = config.pretrain.steps if config.pretrain else 0
-    step, saved = (folder and folder.checkpoints.latest()) or (0, None)
-    if folder:
-        folder.rewind(step)
-    seconds = 0.0
-    if config.pretrain and step <= offset:
-        source = phase(name="source_only", method=SourceOnly(), settings=config.pretrain)
-        state, _, seconds = source.run(variables, seconds, saved)
-        variables, saved = state.model.network, None
     last = phase(
         name=config.method["name"].rpartition(":")[2],
         method=method,
         settings=config.train,
-        offset=offset,
+        offset=config.pretrain.steps if config.pretrain else 0,
         selects=task.validation is not None,
     )
-    state, best, seconds = last.run(variables, seconds, saved)
+    if config.pretrain and step <= last.offset:
+        return [phase(name="source_only", method=SourceOnly(), settings=config.pretrain), last]
+    return [last]
+
+
+def conclude(member: Member, last: Phase, end: Snapshot) -> Fit:
+    """The member, with the weights that its last phase delivers."""
+    state, best, seconds = end
     model = best.model if best else state.model
     member = dataclasses.replace(
-        member, variables=model.network, corrections=method.corrections(model)
+        member, variables=model.network, corrections=last.method.corrections(model)
     )
     selected_by = f"data.validation, at step {best.step}" if best else "last step"
-    return Fit(member, offset + config.train.steps, float(seconds), selected_by)
+    return Fit(member, last.offset + last.settings.steps, float(seconds), selected_by)
 
 
-def _scaled(task: Task, scaler: Scaler) -> Task:
+def _scale(config: Config, task: Task, start: Member | None) -> tuple[Task, Scaler]:
+    if start:
+        scaler = start.scaler.retarget(task.target)
+    else:
+        assert task.source is not None
+        scaler = Scaler.fit(config.data.preprocess, task.source.rows, task.target)
+
     def scale(data: Labelled | None, domain: Domain) -> Any:
         return data and data._replace(rows=scaler.apply(data.rows, domain))
 
-    return dataclasses.replace(
+    scaled = dataclasses.replace(
         task,
         source=scale(task.source, "source"),
         holdout=scale(task.holdout, "source"),
@@ -103,6 +123,7 @@ def _scaled(task: Task, scaler: Scaler) -> Task:
         validation=scale(task.validation, "target"),
         scored=scale(task.scored, "target"),
     )
+    return scaled, scaler
 
 
 def _fit_subspace(method: Subspace, task: Task, scaler: Scaler) -> Fit:

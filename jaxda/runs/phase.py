@@ -65,21 +65,18 @@ class Phase:
 
     def run(self, variables: Variables, seconds: float, saved: dict[str, Any] | None) -> Snapshot:
         """Trains from these variables, or else from the checkpoint `saved`."""
-        if saved:
-            variables = checkpoints.fill(variables, saved, prefix="state-model-network-")
-        loop, snapshot = self._begin(variables, seconds)
-        if saved:
-            snapshot = self._resume(snapshot, saved)
-        state, best, seconds = snapshot
+        loop, (state, best, seconds) = self.begin(variables, seconds, saved)
+        self.announce(state)
         step, steps = int(state.step), self.settings.steps
         with progress_bar() as bar:
             row = bar.add_task(self.name, total=steps, completed=step)
             while step < steps:
                 try:
-                    state, metrics = loop.advance(state, self._next_event(step) - step)
+                    state, metrics = loop.advance(state, self.next_event(step) - step)
                     step = int(state.step)
                     snapshot = Snapshot(state, best, seconds + loop.seconds)
-                    best = self._between_steps(step, snapshot, metrics)
+                    best = self.review(step, snapshot, metrics)
+                    self._save(step, snapshot._replace(best=best))
                 except TrainingError as error:
                     raise TrainingError(f"{self.name}: {error}. {self._advice()}") from None
                 bar.update(
@@ -87,7 +84,12 @@ class Phase:
                 )
         return jax.device_get(Snapshot(state, best, seconds + loop.seconds))
 
-    def _begin(self, variables: Variables, seconds: float) -> tuple[Loop, Snapshot]:
+    def begin(
+        self, variables: Variables, seconds: float, saved: dict[str, Any] | None
+    ) -> tuple[Loop, Snapshot]:
+        """The loop, and where it starts from."""
+        if saved:
+            variables = checkpoints.fill(variables, saved, prefix="state-model-network-")
         settings, pool = self.settings, training_pool(self.task, self.method, self.settings)
         trainer = Trainer(self.module, self.method, settings.build_optimizer())
         if not settings.augment.enabled:
@@ -98,51 +100,61 @@ class Phase:
             seconds += time.perf_counter() - started
         feed = Feed(trainer.module, pool, settings.batch_size, self.seed)
         init_key, step_key = jax.random.split(jax.random.fold_in(jax.random.key(self.seed), 1))
-        state = jax.jit(Trainer.init)(trainer, init_key, feed.batch(0), settings.steps, variables)
+        state = jax.jit(Trainer.init)(trainer, init_key, feed.gather(0), settings.steps, variables)
         best = Best(-1.0, 0, _copy(state.model)) if self.selects else None
+        if saved:
+            state, best, spent = checkpoints.fill(Snapshot(state, best, seconds), saved)
+            state, seconds = jax.tree.map(jax.numpy.array, state), float(spent)
         return Loop(trainer, feed, step_key, settings.augment), Snapshot(state, best, seconds)
 
-    def _resume(self, fresh: Snapshot, saved: dict[str, Any]) -> Snapshot:
-        state, best, seconds = checkpoints.fill(fresh, saved)
+    def announce(self, state: State) -> None:
+        """Says so, if training starts from a checkpoint."""
+        if not state.step:
+            return
         _log.info("Resuming from step %d", self.offset + state.step)
         if state.horizon != self.settings.steps:
             _log.info(
-                "Any ramp or decay still spans the original %d steps, and then keeps its last value",
+                "Any ramp or decay still spans the original %d steps, then keeps its last value",
                 state.horizon,
             )
-        return Snapshot(jax.tree.map(jax.numpy.array, state), best, float(seconds))
 
     @property
     def _evaluate_every(self) -> int:
         return self.settings.evaluate_every or self.selects * self.settings.log_every
 
-    def _next_event(self, step: int) -> int:
+    def next_event(self, step: int) -> int:
+        """The next step at which something is logged, evaluated or saved."""
         periods = (self.settings.log_every, self._evaluate_every, self.settings.checkpoint_every)
         return min(self.settings.steps, *((step // p + 1) * p for p in periods if p))
 
-    def _between_steps(
-        self, step: int, snapshot: Snapshot, metrics: dict[str, float]
-    ) -> Best | None:
-        """Evaluates, logs and saves, if it is time to. Returns the best model so far."""
+    def evaluates(self, step: int) -> bool:
+        return self._due(step, self._evaluate_every)
 
-        def due(period: int) -> bool:
-            return period > 0 and (step % period == 0 or step == self.settings.steps)
+    def saves(self, step: int) -> bool:
+        return self._due(step, self.settings.checkpoint_every)
 
+    def review(self, step: int, snapshot: Snapshot, metrics: dict[str, float]) -> Best | None:
+        """Evaluates and logs, if it is time to. Returns the best model so far."""
         state, best, seconds = snapshot
-        scores = self._evaluate(state.model) if due(self._evaluate_every) else {}
+        scores = self._evaluate(state.model) if self.evaluates(step) else {}
         if best and scores and scores["validation_accuracy"] >= best.accuracy:
             best = Best(scores["validation_accuracy"], self.offset + step, _copy(state.model))
-        if self.folder is None:
-            return best
-        if scores or due(self.settings.log_every):
+        if self.folder and (scores or self._due(step, self.settings.log_every)):
             where = {"step": self.offset + step, "phase": self.name, "seconds": round(seconds, 3)}
             self.folder.log(where | metrics | scores)
+        return best
+
+    def _due(self, step: int, period: int) -> bool:
+        return period > 0 and (step % period == 0 or step == self.settings.steps)
+
+    def _save(self, step: int, snapshot: Snapshot) -> None:
+        if self.folder is None:
+            return
         stopping = self.folder.stop.is_set()
-        if stopping or due(self.settings.checkpoint_every):
-            self.folder.checkpoints.save(self.offset + step, snapshot._replace(best=best))
+        if stopping or self.saves(step):
+            self.folder.checkpoints.save(self.offset + step, snapshot)
         if stopping:
             raise Stopped(f"stopped at step {self.offset + step}; run the same command to go on")
-        return best
 
     def _evaluate(self, model: Model) -> dict[str, float]:
         def accuracy(data: Labelled, domain: str) -> float:

@@ -1,5 +1,6 @@
 """Brings each step's rows to the device."""
 
+import functools
 import math
 from typing import Any
 
@@ -13,6 +14,8 @@ from jaxda.training.inference import as_input, stays_sparse
 
 #: The most that one domain may take on the device. Larger ones are gathered on the host.
 RESIDENT_BYTES = 256 << 20
+
+_PADDED_ROWS, _PADDED_WIDTH = 4096, 2048
 
 RowNumbers = tuple[Any, Any]
 
@@ -29,11 +32,7 @@ def take(pool: Batch, rows: RowNumbers) -> Batch:
 
 
 class Feed:
-    """The training rows, on the device if they fit, and the order that they are visited in.
-
-    Attributes:
-        resident: all the rows as one batch on the device, or None.
-    """
+    """The training rows, on the device if they fit, and the order that they are visited in."""
 
     def __init__(self, module: nn.Module, pool: Batch, batch_size: int, seed: int) -> None:
         self.module, self.pool, self.batch_size = module, pool, batch_size
@@ -43,11 +42,20 @@ class Feed:
             Order(domains[-1].shape[0], (seed, 1)),
         )
         self._capacity = None
-        self.resident = None
         if stays_sparse(module, pool.inputs):
             self._capacity = max(_most_entries(rows, batch_size) for rows in domains)
-        elif all(fits(rows.shape, rows.dtype) for rows in domains):
-            self.resident = self._to_device(take(pool, (slice(None), slice(None))))
+        self.fits = not self._capacity and all(fits(rows.shape, rows.dtype) for rows in domains)
+
+    @functools.cached_property
+    def resident(self) -> Batch | None:
+        """All the rows as one batch on the device, if they fit."""
+        if not self.fits:
+            return None
+        domains = (
+            self.pool.inputs,
+            self.pool.inputs if self.pool.target is None else self.pool.target,
+        )
+        return self._to_device(take(self.pool, (_padded(domains[0]), _padded(domains[1]))))
 
     def rows(self, step: int, count: int) -> RowNumbers:
         """The source's and the target's row numbers, each of shape (count, batch_size)."""
@@ -55,9 +63,14 @@ class Feed:
         return source, target
 
     def batch(self, step: int) -> Batch:
+        if not self.fits:
+            return self.gather(step)
         source, target = self.rows(step, 1)
-        if self.resident is not None:
-            return jax.jit(take)(self.resident, (source[0], target[0]))
+        return jax.jit(take)(self.resident, (source[0], target[0]))
+
+    def gather(self, step: int) -> Batch:
+        """The step's batch, put together on the host."""
+        source, target = self.rows(step, 1)
         return self._to_device(take(self.pool, (source[0], target[0])))
 
     def _to_device(self, batch: Batch) -> Batch:
@@ -66,6 +79,13 @@ class Feed:
             for rows in (batch.source, batch.target)
         )
         return jax.device_put(batch._replace(source=source, target=target))
+
+
+def _padded(rows: Any) -> Any:
+    """An index of all the rows. Small sets are padded to one size, to share a compilation."""
+    count, *shape = rows.shape
+    small = count < _PADDED_ROWS and math.prod(shape) <= _PADDED_WIDTH
+    return np.arange(_PADDED_ROWS) % count if small else slice(None)
 
 
 def _most_entries(matrix: Any, batch_size: int) -> int:

@@ -15,7 +15,7 @@ from jaxda.methods.base import Batch, Metrics
 from jaxda.training.feed import Feed, RowNumbers, take
 from jaxda.training.trainer import State, Trainer
 
-_STEPS_PER_DISPATCH = 100
+STEPS_PER_DISPATCH = 100
 
 
 class Loop:
@@ -33,7 +33,7 @@ class Loop:
     ) -> None:
         self.trainer, self.feed, self.key, self.augmentation = trainer, feed, key, augmentation
         self.steps, self.seconds = 0, 0.0
-        self._fused = feed.resident is not None and len(feed.pool.inputs.shape) == 2
+        self._fused = feed.fits and len(feed.pool.inputs.shape) == 2
         self._compiled: Any = None
 
     def advance(self, state: State, limit: int) -> tuple[State, dict[str, float]]:
@@ -55,16 +55,14 @@ class Loop:
         metrics = {name: float(value) for name, value in on_device.items()}
         self.steps += int(state.step) - first
         self.seconds += time.perf_counter() - started
-        if broken := [f"{name} is {x}" for name, x in metrics.items() if not np.isfinite(x)]:
-            raise TrainingError(f"training diverged at step {state.step}: {', '.join(broken)}")
+        check_finite(int(state.step), metrics)
         return state, metrics
 
     def _arguments(self, step: int, limit: int) -> tuple[Any, ...]:
         started = time.perf_counter()
         if self._fused:
-            count = min(limit, _STEPS_PER_DISPATCH)
-            padding = ((0, _STEPS_PER_DISPATCH - count), (0, 0))
-            rows = tuple(np.pad(rows, padding) for rows in self.feed.rows(step, count))
+            count = min(limit, STEPS_PER_DISPATCH)
+            rows = padded_rows(self.feed, step, count)
             arguments: tuple[Any, ...] = (self.feed.resident, rows, np.int32(count))
         else:
             arguments = (self.feed.batch(step),)
@@ -72,7 +70,23 @@ class Loop:
         return arguments
 
 
-def _step(
+def padded_rows(feed: Feed, step: int, count: int) -> RowNumbers:
+    """The row numbers of `count` steps, in the one shape that every dispatch takes."""
+    padding = ((0, STEPS_PER_DISPATCH - count), (0, 0))
+    source, target = (np.pad(rows, padding) for rows in feed.rows(step, count))
+    return source, target
+
+
+def check_finite(step: int, metrics: dict[str, float]) -> None:
+    if broken := [f"{name} is {x}" for name, x in metrics.items() if not np.isfinite(x)]:
+        raise TrainingError(f"training diverged at step {step}: {', '.join(broken)}")
+
+
+def all_finite(metrics: Metrics) -> Array:
+    return jnp.isfinite(jnp.stack([*metrics.values()])).all(axis=0)
+
+
+def augmented_step(
     augmentation: Augmentation, trainer: Trainer, state: State, key: Array, batch: Batch
 ) -> tuple[State, Metrics]:
     step_key, source_key, target_key = jax.random.split(key, 3)
@@ -86,7 +100,7 @@ def _step(
     return trainer.step(state, batch._replace(source=source, target=target), step_key)
 
 
-_one_step = jax.jit(_step, static_argnums=0, donate_argnums=2)
+_one_step = jax.jit(augmented_step, static_argnums=0, donate_argnums=2)
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
@@ -106,11 +120,11 @@ def _many_steps(
     def step(state: State) -> tuple[State, Metrics]:
         index = state.step - first
         batch = take(pool, (rows[0][index], rows[1][index]))
-        return _step(augmentation, trainer, state, key, batch)
+        return augmented_step(augmentation, trainer, state, key, batch)
 
     def goes_on(carry: tuple[State, Metrics]) -> Array:
         state, metrics = carry
-        return (state.step < first + count) & jnp.isfinite(jnp.stack([*metrics.values()])).all()
+        return (state.step < first + count) & all_finite(metrics)
 
     metrics = jax.tree.map(jnp.zeros_like, step.eval_shape(state)[1])
     return jax.lax.while_loop(goes_on, lambda carry: step(carry[0]), (state, metrics))
