@@ -29,6 +29,8 @@ def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
     The file's relative paths start at its folder, and the overrides' at the current one.
     """
     written, changes = read_toml(path), parse_overrides(overrides)
+    if "sweep" in written | changes:
+        raise InputError(f"{path} has a [sweep] table, so run it with jaxda sweep")
     try:
         return resolve(merge(anchor(written, path.parent), anchor(changes, Path())))
     except InputError as error:
