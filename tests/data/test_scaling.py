@@ -52,7 +52,8 @@ def test_each_domain_is_standardised_after_the_earlier_steps(form):
 def test_a_sparse_source_stays_sparse_and_neither_domain_is_centred(form):
     source = sparse.csr_array(SOURCE)
     scaler = Scaler.fit(["standardize_per_domain"], source, form(TARGET))
-    assert sparse.issparse(scaled := scaler.apply(source, "source"))
+    scaled = scaler.apply(source, "source")
+    assert sparse.issparse(scaled)
     assert_close(scaled, SOURCE / SOURCE.std(axis=0))
     assert_close(scaler.apply(form(TARGET), "target"), TARGET / TARGET.std(axis=0))
 
