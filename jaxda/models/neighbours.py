@@ -30,6 +30,9 @@ class NearestNeighbour(nn.Module):
         rows, labels, temperature = (
             self.get_variable("params", name) for name in ("rows", "labels", "temperature")
         )
+        # Centring keeps the products from cancelling when the rows are far from the origin.
+        centre = rows.mean(axis=0, keepdims=True)
+        rows, z = rows - centre, z - centre
         products = jnp.matmul(rows, z.T, precision=jax.lax.Precision.HIGHEST)
         # ‖z‖² is the same for every class, so the softmax has no need of it.
         distances = jnp.sum(rows**2, axis=1, keepdims=True) - 2 * products

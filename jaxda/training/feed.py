@@ -7,6 +7,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import numpy as np
+from scipy import sparse
 
 from jaxda.data.batches import Order
 from jaxda.methods.base import Batch
@@ -35,6 +36,10 @@ class Feed:
     """The training rows, on the device if they fit, and the order that they are visited in."""
 
     def __init__(self, module: nn.Module, pool: Batch, batch_size: int, seed: int) -> None:
+        both = pool.source, pool.target
+        if any(stays_sparse(module, rows) for rows in both):  # they are stacked as one batch
+            source, target = (None if rows is None else sparse.csr_array(rows) for rows in both)
+            pool = pool._replace(source=source, target=target)
         self.module, self.pool, self.batch_size = module, pool, batch_size
         domains = [rows for rows in (pool.source, pool.target) if rows is not None]
         self._orders = (

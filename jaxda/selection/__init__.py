@@ -1,0 +1,1 @@
+"""Sweeps, and choosing a model without target labels."""
