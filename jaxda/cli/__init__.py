@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from jaxda.cli import data, models, process, sweep, training
+from jaxda.cli import data, models, process, report, sweep, training
 from jaxda.errors import InputError, Stopped, TrainingError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (training.adapt, training.train, models.predict, models.embed, models.export):
     app.command()(command)
 app.command()(sweep.sweep)
+app.command()(report.report)
 app.add_typer(data.app, name="data")
 
 _EXIT_STATUS = {InputError: 2, Stopped: 75, TrainingError: 1}

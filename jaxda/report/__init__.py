@@ -1,0 +1,1 @@
+"""`report.html`: a run's verdict, diagnostics and pictures, on one page."""

@@ -1,0 +1,139 @@
+"""The parts of the page that need the model and the data."""
+
+import dataclasses
+import logging
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from jaxda.errors import InputError
+from jaxda.report.maps import Map, Mapper
+from jaxda.report.record import Record
+from jaxda.report.responses import is_costly, sample
+from jaxda.report.verdict import Effect
+from jaxda.report.view import Bound, Spread, View
+from jaxda.runs import storage
+from jaxda.runs.predictor import Member, Predictor
+from jaxda.runs.task import Task
+
+_log = logging.getLogger(__name__)
+_CONTROL = "source_only"
+_FEWEST_ROWS = 10
+_LAYERS, _METHODS = 4, 6  # the most maps of each kind
+_SCORED_ROWS = 5000
+
+
+@dataclasses.dataclass
+class Analysis:
+    """What the networks do to a sample of the data. Parts that can't be made stay empty.
+
+    Attributes:
+        before: what stands for "before": `control`, `uncorrected` or `input`.
+        members: how many networks the model averages. The first is the one shown.
+        missing: a sentence for each part that is left out.
+    """
+
+    before: str
+    members: int
+    source_rows: int
+    target_rows: int
+    held_out: int
+    spreads: list[Spread]
+    effect: Effect | None = None
+    maps: dict[str, list[Map]] = dataclasses.field(default_factory=dict)
+    legend: list[tuple[str, str]] = dataclasses.field(default_factory=list)
+    distances: dict[str, float] = dataclasses.field(default_factory=dict)
+    bounds: dict[str, Bound] = dataclasses.field(default_factory=dict)
+    missing: list[str] = dataclasses.field(default_factory=list)
+
+
+# The matrices are small, and idle threads that spin cost more than busy ones save.
+@threadpool_limits.wrap(limits=1)
+def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> Analysis:
+    rows = sample(task)
+    after = View(predictor.members[0], rows)
+    members, missing = _candidates(record, module, 1 if is_costly(task.target) else _METHODS)
+    candidates = {name: View(member, rows) for name, member in members.items()}
+    before, kind = candidates.get(_CONTROL), "control"
+    if "verdict" not in record.results and after.member.corrections:
+        before, kind = View(_uncorrected(after.member), rows), "uncorrected"
+    analysis = Analysis(
+        before=kind if before else "input",
+        members=len(predictor.members),
+        source_rows=after.sources,
+        target_rows=rows.rows["target"].shape[0],
+        held_out=rows.held_out,
+        spreads=after.spreads(),
+        effect=_effect(before, after, task) if before and kind == "uncorrected" else None,
+        missing=missing,
+    )
+
+    views = {"Before": before, "After": after} if before else {"After": after}
+    if analysis.source_rows + analysis.target_rows < _FEWEST_ROWS:
+        missing.append("There are no maps, because there are too few examples.")
+    else:
+        mapper = Mapper(after, task.classes)
+        analysis.maps, analysis.legend = _maps(mapper, before, after, candidates), mapper.legend
+    if min(analysis.source_rows, analysis.target_rows) < _FEWEST_ROWS:
+        why = f"each domain needs {_FEWEST_ROWS} examples" if task.source else "there is no source"
+        missing.append(f"The distance between the domains and the bound are left out: {why}.")
+    else:
+        analysis.distances = {"Input": (before or after).proxy_a_distance("input")}
+        analysis.distances |= {name: v.proxy_a_distance("features") for name, v in views.items()}
+        analysis.bounds = {name: view.bound() for name, view in views.items()}
+    return analysis
+
+
+def _candidates(record: Record, module: Any, most: int) -> tuple[dict[str, Member], list[str]]:
+    """The control, then the chosen, then the rest, with the vetoed last."""
+    ranked = sorted(
+        record.results.get("candidates", ()),
+        key=lambda c: (c["name"] != _CONTROL, not c["chosen"], bool(c["veto"])),
+    )
+    members, missing = {}, []
+    for name in (candidate["name"] for candidate in ranked[:most]):
+        try:
+            members[name] = storage.load(record.path / "candidates" / name, module=module).members[
+                0
+            ]
+        except InputError as error:
+            _log.info("%s", error)
+            missing.append(f"The candidate {name} has no map, because its model can’t be opened.")
+    return members, missing
+
+
+def _maps(
+    mapper: Mapper, before: View | None, after: View, candidates: dict[str, View]
+) -> dict[str, list[Map]]:
+    first = ("Before", before, "features") if before else ("Before: the input", after, "input")
+    pair = (first, ("After", after, "features"))
+    names = after.distinct_layers
+    # The input, the features, the output, and evenly spaced layers between.
+    spaced = np.linspace(0, len(names) - 2, _LAYERS - 1).round().astype(int)
+    layers = [*(names[i] for i in np.unique(spaced)), "logits"]
+    by_layer = mapper.by_domain if after.sources else mapper.by_class
+    return {
+        "domain": [mapper.by_domain(*each) for each in pair if after.sources],
+        "class": [mapper.by_class(*each) for each in pair],
+        "layer": [by_layer(name, after, name) for name in layers],
+        "method": [
+            mapper.by_class(name, view, "features")
+            for name, view in candidates.items()
+            if len(candidates) > 1
+        ],
+    }
+
+
+def _uncorrected(member: Member) -> Member:
+    variables = {kind: tree for kind, tree in member.variables.items() if kind != "target_stats"}
+    return dataclasses.replace(member, variables=variables, corrections=None)
+
+
+def _effect(before: View, after: View, task: Task) -> Effect:
+    changed = float(np.mean((before.predictions != after.predictions)[after.sources :]))
+    if task.scored is None:
+        return Effect(changed)
+    rows, labels, _ = task.scored.at_most(64 if is_costly(task.target) else _SCORED_ROWS)
+    was, now = (v.member.probabilities(rows, "target").argmax(axis=1) for v in (before, after))
+    return Effect(float(np.mean(was != now)), was == labels, now == labels)

@@ -1,0 +1,57 @@
+"""t-SNE maps of the sample."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from jaxda.data.labels import Label
+from jaxda.report import charts, diagnostics
+from jaxda.report.view import View
+
+_POINTS = 150  # for each domain
+
+
+class Map(NamedTuple):
+    title: str
+    image: str
+
+
+class Mapper:
+    """Draws maps that share their colours. A layer that comes up twice is laid out once."""
+
+    def __init__(self, view: View, classes: Sequence[Label]) -> None:
+        total = len(view.predictions)
+        self._sources = min(view.sources, _POINTS)
+        self._rows = np.r_[: self._sources, view.sources : min(total, view.sources + _POINTS)]
+        self._layouts: dict[bytes, np.ndarray] = {}
+
+        # Past ten classes, colours can't be told apart, so the commonest get them.
+        counts = np.bincount(self._classes(view), minlength=len(classes))
+        coloured = np.sort(np.argsort(-counts, kind="stable")[: len(charts.COLOURS)])
+        self._colours = np.full(len(classes), charts.OTHER)
+        self._colours[coloured] = charts.COLOURS[: len(coloured)]
+        self.legend = [(str(classes[c]), self._colours[c]) for c in coloured]
+        if others := len(classes) - len(coloured):
+            self.legend.append((f"{others:,} more", charts.OTHER))
+
+    def by_domain(self, title: str, view: View, layer: str) -> Map:
+        colours = np.where(self._rows < view.sources, charts.SOURCE, charts.TARGET)
+        return self._draw(title, view, layer, colours)
+
+    def by_class(self, title: str, view: View, layer: str) -> Map:
+        return self._draw(title, view, layer, self._colours[self._classes(view)])
+
+    def _classes(self, view: View) -> np.ndarray:
+        """The source's labels, and the target's predictions."""
+        return np.r_[view.sample.labels, view.predictions[view.sources :]][self._rows]
+
+    def _draw(self, title: str, view: View, layer: str, colours: np.ndarray) -> Map:
+        between = view.distances(layer, self._rows)
+        if (key := between.tobytes()) not in self._layouts:
+            points = diagnostics.tsne(between)
+            # A map's orientation is arbitrary, so each is turned to face the same way as the first.
+            first = next(iter(self._layouts.values()), points)
+            self._layouts[key] = points @ linalg.orthogonal_procrustes(points, first)[0]
+        return Map(title, charts.scatter(self._layouts[key], colours, self._sources))

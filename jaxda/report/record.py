@@ -1,0 +1,65 @@
+"""A finished run's folder, and the way back from it to the data."""
+
+import dataclasses
+import json
+import logging
+from pathlib import Path
+from typing import Any, Self
+
+from jaxda.data.checks import reading
+from jaxda.errors import InputError
+from jaxda.runs.config import Config
+from jaxda.runs.predictor import Predictor
+from jaxda.runs.resolve import read_toml
+from jaxda.runs.task import Task, prepare, read_datasets
+
+_log = logging.getLogger(__name__)
+
+
+class Unavailable(Exception):
+    """Why part of the page can't be made, in words that are safe to pass around."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """What a run wrote down."""
+
+    path: Path
+    config: Config
+    results: dict[str, Any]
+
+    @classmethod
+    def open(cls, run: Path) -> Self:
+        if not (run / "results.json").is_file():
+            problem = "holds no results; has it finished?" if run.exists() else "does not exist"
+            raise InputError(f"{run} {problem}")
+        # Resolving the config would import any code that it names.
+        with reading(run / "config.toml", "a run's config"):
+            config = Config.model_validate(read_toml(run / "config.toml"))
+        return cls(run, config, _read_json(run / "results.json"))
+
+    def metrics(self) -> list[dict[str, Any]]:
+        path = self.path / "metrics.jsonl"
+        with reading(path, "a run's log"):
+            lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+            return [json.loads(line) for line in lines]
+
+    def reread(self, predictor: Predictor) -> Task:
+        """The run's data, if it is still where and what it was."""
+        # Only a correction has a "before" that is still to be scored.
+        test = self.config.data.test if predictor.members[0].corrections else None
+        data = self.config.data.model_copy(update={"test": test, "validation": None})
+        try:
+            task = prepare(self.config, read_datasets(data), start=predictor)
+        except InputError as error:
+            _log.warning("%s", error)  # it names a path, so it stays off the page
+            raise Unavailable("the data can no longer be read from where it was") from error
+        stored = _read_json(self.path / "run.json")["data"]
+        if changed := [role for role, sha in task.fingerprint.items() if stored.get(role) != sha]:
+            raise Unavailable(f"the {' and '.join(changed)} data has changed since the run")
+        return task
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    with reading(path, "JSON"):
+        return json.loads(path.read_text(encoding="utf-8"))

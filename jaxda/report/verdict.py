@@ -1,0 +1,67 @@
+"""The answer, in plain words."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Effect(NamedTuple):
+    """What LDC's corrections did to some target rows.
+
+    Attributes:
+        changed: the share of predictions that they changed.
+        before, after: whether each row was predicted rightly, if the rows have labels.
+    """
+
+    changed: float
+    before: np.ndarray | None = None
+    after: np.ndarray | None = None
+
+
+class Verdict(NamedTuple):
+    """`measured` says that the outcome rests on the target's labels."""
+
+    outcome: str
+    details: tuple[str, ...]
+    measured: bool = False
+
+
+_AUTO = (
+    'A run with method.name = "auto" can tell: it also trains a model that does not adapt, '
+    "compares the two without target labels, and estimates the accuracy."
+)
+
+
+def verdict(results: dict[str, Any], effect: Effect | None) -> Verdict:
+    if own := results.get("verdict"):
+        return Verdict(own["outcome"], (own["accuracy"], own["trust"]))
+    if effect and effect.before is not None and effect.after is not None:
+        return _measured(effect.before, effect.after)
+    outcome = "This run can’t tell whether adapting helped."
+    if effect:
+        why = (
+            f"The corrections changed {effect.changed:.0%} of the sampled target predictions, "
+            "but the target has no labels to show whether for the better."
+        )
+    elif results["method"] == "source_only":
+        outcome = "This run did not adapt, so it can’t tell whether adapting would help."
+        why = "The model learned from the source alone."
+    else:
+        why = "There is no unadapted model here to compare with, and adapting can also do harm."
+    return Verdict(outcome, (why, _AUTO))
+
+
+def _measured(before: np.ndarray, after: np.ndarray) -> Verdict:
+    mended, broken = int(np.sum(after & ~before)), int(np.sum(before & ~after))
+    # McNemar's test, at about the 5% level.
+    if abs(mended - broken) <= 2 * math.sqrt(mended + broken):
+        outcome = "Adapting made no clear difference."
+    else:
+        outcome = "Adapting helped." if mended > broken else "Adapting did harm."
+    figures = (
+        f"On {len(after):,} labelled target examples, the network is {before.mean():.1%} right "
+        f"without its corrections and {after.mean():.1%} right with them. "
+        f"They put {mended:,} right and {broken:,} wrong."
+    )
+    return Verdict(outcome, (figures,), measured=True)
