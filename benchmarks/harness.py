@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxda.cli import process
+from jaxda.runs.defaults import merge
 from jaxda.runs.folder import RunFolder
-from jaxda.runs.resolve import load_config, read_toml
-from jaxda.runs.run import run
+from jaxda.runs.resolve import anchor, parse_overrides, read_toml, resolve
+from jaxda.selection.running import run
 
 ROOT = Path(__file__).resolve().parent.parent
 RUNS = ROOT / "runs" / "benchmarks"
@@ -26,7 +27,7 @@ class Trial(NamedTuple):
 
     @property
     def last(self) -> float:
-        """The delivered model's accuracy, in percent. No target label had a say in it."""
+        """The last step's accuracy, in percent."""
         return 100 * self.results["target_accuracy"]
 
     @property
@@ -36,25 +37,33 @@ class Trial(NamedTuple):
 
 
 def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) -> Trial:
-    """Runs `configs/CONFIG.toml` with these keys changed, unless that has been done already."""
+    """Runs `configs/CONFIG.toml` with these keys changed, unless that has been done already.
+
+    Naming another method drops the keys that the file has for its own.
+    """
     path = ROOT / "configs" / f"{config}.toml"
+    written = read_toml(path)
     overrides = [f"{key}={json.dumps(value)}" for key, value in sorted(settings.items())]
-    folder = folder_for(config, read_toml(path), overrides)
+    folder = folder_for(config, written, overrides)
     if not (folder / "results.json").exists():
         process.set_up()
-        results = run(load_config(path, overrides), RunFolder(folder))
+        if settings.get("method.name", written["method"]["name"]) != written["method"]["name"]:
+            del written["method"]
+        given = merge(anchor(written, path.parent), parse_overrides(overrides))
+        results, _ = run(resolve(given), RunFolder(folder))
         print(config, *overrides, f"-> {results['target_accuracy']:.4f}", file=sys.stderr)
-        discard_weights(folder, keep_model)
+        discard(folder, "checkpoints", *(() if keep_model else ("model",)))
     return read_trial(folder)
 
 
 def folder_for(name: str, *identity: Any) -> Path:
-    return RUNS / name / hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+    return RUNS / name / digest[:12]
 
 
-def discard_weights(folder: Path, keep_model: bool = False) -> None:
+def discard(folder: Path, *names: str) -> None:
     """Hundreds of trials' weights would fill the disk."""
-    for name in ("checkpoints",) if keep_model else ("checkpoints", "model"):
+    for name in names:
         shutil.rmtree(folder / name, ignore_errors=True)
 
 
@@ -63,6 +72,10 @@ def read_trial(folder: Path) -> Trial:
     records = map(json.loads, log.read_text().splitlines() if log.exists() else [])
     curve = [record for record in records if "target_accuracy" in record]
     return Trial(folder, json.loads((folder / "results.json").read_text()), curve)
+
+
+def between(benchmark: str, source: str, target: str) -> dict[str, Any]:
+    return {"data.source": f"{benchmark}:{source}", "data.target": f"{benchmark}:{target}"}
 
 
 def task_name(source: str, target: str) -> str:
@@ -78,4 +91,4 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]
     print(f"\n{title}\n")
     for row in (header, ["---"] * len(header), *rows):
         cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print("| " + " | ".join(cells) + " |")
+        print("| " + " | ".join(cells) + " |", flush=True)

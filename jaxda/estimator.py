@@ -21,10 +21,10 @@ from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
 from jaxda.runs import callers, in_memory, parameters
 from jaxda.runs.choices import choose
-from jaxda.runs.fit import fit
 from jaxda.runs.predictor import Predictor
-from jaxda.runs.resolve import build_method, resolve
+from jaxda.runs.resolve import resolve
 from jaxda.runs.task import prepare
+from jaxda.selection.running import train
 
 
 class DomainAdaptiveClassifier(
@@ -58,7 +58,7 @@ class DomainAdaptiveClassifier(
 
     def __init__(
         self,
-        method: str | Method | Subspace = "wdgrl",
+        method: str | Method | Subspace = "auto",
         model: str | nn.Module | type[nn.Module] | None = None,
         *,
         steps: int | None = None,
@@ -103,10 +103,12 @@ class DomainAdaptiveClassifier(
         datasets = in_memory.as_datasets(source, labels, target, options)
         config = choose(datasets["source"], given, method)
         task = prepare(config, datasets)
-        members = (fit(config, method or build_method(config.method), task, module=module).member,)
+        outcome = train(config, task, module=module, method=method)
+        members = outcome.members
 
         validate_data(self, X, skip_check_array=True)
         self.classes_ = np.unique(labels)
+        self.selection_ = outcome.details
         self.config_ = config.to_toml()
         self.predictor_ = Predictor(task.classes, task.inputs, members)
         self._columns = in_memory.columns(X)

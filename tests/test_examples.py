@@ -9,7 +9,7 @@ import pytest
 import jaxda
 from jaxda.runs.folder import RunFolder
 from jaxda.runs.resolve import load_config
-from jaxda.runs.run import run
+from jaxda.selection.running import run
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 # Without adaptation, a network of this size gets under 40% of the rotated digits right.
@@ -35,7 +35,7 @@ def test_own_module_as_an_object(main_of):
 
 def test_own_module_by_import_path(tmp_path):
     config = load_config(EXAMPLES / "own_module.toml", ["model.options.width=48"])
-    assert run(config, RunFolder(tmp_path))["target_accuracy"] > ADAPTED
+    assert run(config, RunFolder(tmp_path))[0]["target_accuracy"] > ADAPTED
     predictor = jaxda.load(tmp_path, module=f"{EXAMPLES / 'own_module.py'}:GatedNet")
     assert predictor.transform("digits:rotated").shape == (898, 48)
 
@@ -46,7 +46,7 @@ def test_own_method_as_an_object(main_of):
 
 
 def test_own_method_by_import_path(tmp_path):
-    results = run(load_config(EXAMPLES / "own_method.toml"), RunFolder(tmp_path))
+    results, _ = run(load_config(EXAMPLES / "own_method.toml"), RunFolder(tmp_path))
     assert results["target_accuracy"] > ADAPTED
     # Prediction has no need of the method's code.
     assert jaxda.load(tmp_path).predict("digits:rotated").shape == (898,)

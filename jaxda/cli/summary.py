@@ -37,6 +37,8 @@ def print_summary(results: dict[str, Any], workdir: Path) -> None:
     console.print(table)
     if not results["scored_on"]:
         console.print("The target has no labels, so its accuracy was not measured.")
+    if verdict := results.get("verdict"):
+        console.print(verdict["outcome"], verdict["accuracy"], verdict["trust"], sep="\n")
     for warning in results["warnings"]:
         console.print(f"Warning: {warning}")
     console.print(f"Predictions: {workdir / 'predictions.csv'}")

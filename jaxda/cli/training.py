@@ -2,15 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from jaxda.cli.process import stopping_on_signal
 
 if TYPE_CHECKING:
-    from jaxda.data.dataset import Dataset
-    from jaxda.runs.config import Config
+    from jaxda.runs.folder import RunFolder
+    from jaxda.runs.task import Task
 
 ConfigFile = Annotated[Path, typer.Option(metavar="FILE", help="A TOML config.")]
 Workdir = Annotated[
@@ -24,9 +24,10 @@ Overrides = Annotated[
 
 def train(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
     """Train as a config says. Running it again resumes."""
-    from jaxda.runs.resolve import load_config
+    from jaxda.selection.running import train_file
 
-    _run(load_config(config, overrides or ()), workdir or Path("runs", config.stem))
+    workdir = workdir or Path("runs", config.stem)
+    _finish(*train_file(config, overrides or (), _folder(workdir)), workdir, report=False)
 
 
 def adapt(
@@ -39,18 +40,26 @@ def adapt(
     overrides: Overrides = None,
 ) -> None:
     """Train with no config: the reader, preprocessing and model are chosen from the data."""
-    from jaxda.runs.choices import read_and_choose
-    from jaxda.runs.resolve import parse_overrides
+    from jaxda.runs.choices import adapt_settings
+    from jaxda.selection.running import train_chosen
 
-    config, datasets = read_and_choose(sources, target, label, parse_overrides(overrides or ()))
     name = "-to-".join(re.sub(r"\W+", "-", Path(x).stem) for x in (sources[0], target))
-    _run(config, workdir or Path("runs", name), datasets)
+    workdir = workdir or Path("runs", name)
+    settings = adapt_settings(sources, target, label, overrides or ())
+    _finish(*train_chosen(settings, _folder(workdir)), workdir, report=True)
 
 
-def _run(config: "Config", workdir: Path, datasets: "dict[str, Dataset] | None" = None) -> None:
-    from jaxda.cli.summary import print_summary
+def _folder(workdir: Path) -> "RunFolder":
     from jaxda.runs.folder import RunFolder
-    from jaxda.runs.run import run
 
-    results = run(config, RunFolder(workdir, stopping_on_signal), datasets)
+    return RunFolder(workdir, stopping_on_signal)
+
+
+def _finish(results: dict[str, Any], task: "Task", workdir: Path, report: bool) -> None:
+    from jaxda.cli.summary import print_summary
+
     print_summary(results, workdir)
+    if report:
+        from jaxda.report.page import write_report
+
+        print(f"Report: {write_report(workdir, task=task, module=results['model'])}")

@@ -77,7 +77,7 @@ class _EncodedImages:
 def _fill_from_files(encoded: np.ndarray, images: Images, encoder: ImageEncoder) -> None:
     def fill(index: int) -> None:
         # Twice the final size leaves the antialiasing to the bicubic filter.
-        image = images.decode(index, at_least=2 * _resized_side(encoder))
+        image = images.decode(index, at_least=2 * resized_side(encoder))
         across, down = _crop(*image.size, encoder)
         narrowed = _scale_width(_in_mode(image, encoder), encoder.size, across)
         encoded[index] = to_pixels(_scale_height(narrowed, encoder.size, down))
@@ -96,7 +96,7 @@ def _fill_from_array(
     step = max(1, _BLOCK_VALUES // max(array[0].size, encoder.size**2))
     for start in range(0, len(rows), step):
         block = array[rows[start : start + step]]
-        ready = block.shape[1:3] == (encoder.size,) * 2 == (_resized_side(encoder),) * 2
+        ready = block.shape[1:3] == (encoder.size,) * 2 == (resized_side(encoder),) * 2
         if not ready or block.shape[3] > encoder.channels:
             block = _resize_block(block, encoder)
         # A channel at a time, since broadcasting grey over the innermost axis is slow.
@@ -135,7 +135,7 @@ def _in_mode(image: Image.Image, encoder: ImageEncoder) -> Image.Image:
     return image.convert("L") if encoder.channels == 1 else image
 
 
-def _resized_side(encoder: ImageEncoder) -> int:
+def resized_side(encoder: ImageEncoder) -> int:
     return int(encoder.size / encoder.crop_fraction + 1e-6)
 
 
@@ -143,7 +143,7 @@ def _crop(width: int, height: int, encoder: ImageEncoder) -> tuple[Span, Span]:
     """The region of the original that the crop covers, so that nothing else is resized."""
 
     def span(length: int) -> Span:
-        resized = length * _resized_side(encoder) // min(width, height)
+        resized = length * resized_side(encoder) // min(width, height)
         start = round((resized - encoder.size) / 2)
         return start * length / resized, (start + encoder.size) * length / resized
 

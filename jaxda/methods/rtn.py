@@ -49,4 +49,7 @@ class RTN(DAN):
     def loss(self, context: Context) -> tuple[Array, Metrics]:
         loss, metrics = super().loss(context)
         entropy = losses.entropy(context.target["logits"])
-        return loss + self.entropy_weight * context.ramp * entropy, {**metrics, "target_entropy": entropy}
+        return loss + self.entropy_weight * context.ramp * entropy, {
+            **metrics,
+            "target_entropy": entropy,
+        }

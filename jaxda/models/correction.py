@@ -55,7 +55,9 @@ def corrected_activations(
 
     def correct(name: str, h: Array) -> Array:
         own = {kind: tree[name] for kind, tree in corrections.items()}
-        deltas[name], updates = Correction(parent=None).apply(own, h, train, mutable=["batch_stats"])
+        deltas[name], updates = Correction(parent=None).apply(
+            own, h, train, mutable=["batch_stats"]
+        )
         statistics[name] = updates["batch_stats"]
         return h + deltas[name]
 

@@ -1,7 +1,7 @@
 """Chooses a config from the data, for users who give none."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,21 +14,32 @@ from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
 from jaxda.runs.config import Config
 from jaxda.runs.defaults import Settings, merge
-from jaxda.runs.resolve import anchor, resolve
+from jaxda.runs.resolve import anchor, parse_overrides, resolve
 from jaxda.runs.task import read_datasets
 
 _log = logging.getLogger(__name__)
 _SMALL_IMAGE = 48
 _RARE_SHARE = 0.1
+_ADAM = {"optimizer": "adam", "batch_size": 64, "learning_rate": 1e-3, "schedule": "cosine"}
+_HAVE_OWN_TRAINING = ("ldc", "shot", "adabn")
 
 
-def read_and_choose(
-    sources: Sequence[str], target: str, label: str | None, overrides: Settings
-) -> tuple[Config, dict[str, Dataset]]:
-    """The data sets, and a config for them that honours `overrides`."""
-    data: Settings = {"source": list(sources), "target": target}
-    given = anchor(merge({"data": data | ({"label": label} if label else {})}, overrides), Path())
+def adapt_settings(
+    sources: Sequence[str], target: str, label: str | None, overrides: Iterable[str]
+) -> Settings:
+    """The settings that `jaxda adapt`'s arguments stand for."""
+    data: Settings = {"source": list(sources), "target": target} | (
+        {"label": label} if label else {}
+    )
+    given = merge({"data": data, "method": {"name": "auto"}}, parse_overrides(overrides))
+    return anchor(given, Path())
+
+
+def read_and_choose(given: Settings) -> tuple[Config, dict[str, Dataset]]:
+    """The data sets, and a config for them that honours what is `given`."""
     datasets = read_datasets(resolve(given).data)
+    if "source" not in datasets:
+        return resolve(given), datasets
     config = choose(datasets["source"], given)
     _log.info("%s", _describe(config, datasets))
     return config, datasets
@@ -36,37 +47,48 @@ def read_and_choose(
 
 def choose(source: Dataset, given: Settings, method: Method | Subspace | None = None) -> Config:
     """A config for this source. What the user has `given` always wins."""
-    model = given.get("model", {})
+    model, method_name = given.get("model", {}), given.get("method", {}).get("name", "wdgrl")
     chosen: Settings = {}
-    if "from" in model:
-        pass
-    elif source.kind == "images":
-        images = source.inputs
-        images = images if isinstance(images, Images) else Images.from_array(images[:1])
-        chosen = {
-            "model": {"name": "lenet" if images.typical_size() <= _SMALL_IMAGE else "resnet18"}
-        }
-    else:
-        chosen = _for_vectors(source, model.get("name", "mlp") == "mlp")
-    if _has_rare_classes(source):
+    if "from" not in model:
+        chosen = _for_images(source, model) if source.kind == "images" else _for_vectors(source)
+        if model.get("name", chosen["model"]["name"]) != chosen["model"]["name"]:
+            del chosen["model"]
+    if method_name in _HAVE_OWN_TRAINING and "train" in chosen:
+        chosen["pretrain"] = chosen.pop("train")
+    # Scores other than accuracy reward finding the rare classes.
+    if _has_rare_classes(source) or given.get("method", {}).get("metric", "accuracy") != "accuracy":
         chosen = merge(chosen, {"train": {"class_weight": "balanced"}})
-    if method is None and given.get("method", {}).get("name", "wdgrl") == "wdgrl":
+    if method is None and method_name == "wdgrl":
         chosen["method"] = {"weight": 0.1, "critic_learning_rate": 1e-3}
     return resolve(merge(chosen, given), method)
 
 
-def _for_vectors(source: Dataset, is_mlp: bool) -> Settings:
-    steps = int(np.clip(round(len(source) / 10, -3), 1000, 10_000))
-    train = {"steps": steps, "batch_size": 64, "learning_rate": 1e-3, "schedule": "cosine"}
-    chosen: Settings = {"train": train}
+def _for_images(source: Dataset, model: Settings) -> Settings:
+    images = source.inputs
+    images = images if isinstance(images, Images) else Images.from_array(images[:1])
+    name = model.get("name", "lenet" if images.typical_size() <= _SMALL_IMAGE else "resnet18")
+    if name != "lenet":
+        return {"model": {"name": name}}
+    train = {**_ADAM, "steps": 600, "learning_rate": 3e-3, "augment": {"zoom": 0.2, "shift": 0.05}}
+    return {"model": {"name": name, "per_image": True}, "train": train}
+
+
+def _for_vectors(source: Dataset) -> Settings:
+    train = {**_ADAM, "steps": int(np.clip(round(len(source) / 10, -3), 1000, 5000))}
     if sparse.issparse(source.inputs):
-        # Counts, most likely. A narrow network suffices for them, and its first layer is the cost.
-        chosen["data"], model = {"preprocess": ["log1p"]}, {"hidden": [64], "dropout": 0.2}
-    else:
+        # Counts, most likely. They need few hidden units, and the first layer is all the cost.
+        width = min(8 * len(find_classes(source)), 128)
+        return {
+            "data": {"preprocess": ["log1p", "idf", "l2"]},
+            "model": {"name": "mlp", "hidden": [width]},
+            "train": train | {"learning_rate": 3e-3, "weight_decay": 1e-3},
+        }
+    return {
         # A table's encoder has standardised its numbers already.
-        chosen["data"] = {"preprocess": ["standardize"] if source.kind == "matrix" else []}
-        model = {"hidden": [256], "dropout": 0.2}
-    return chosen | ({"model": model} if is_mlp else {})
+        "data": {"preprocess": ["standardize"] if source.kind == "matrix" else []},
+        "model": {"name": "mlp", "hidden": [256], "dropout": 0.5},
+        "train": train,
+    }
 
 
 def _has_rare_classes(source: Dataset) -> bool:
@@ -86,5 +108,5 @@ def _describe(config: Config, datasets: dict[str, Dataset]) -> str:
         f"classes, {len(target):,} target rows\n"
         f"Preprocessing: {', '.join(config.data.preprocess) or 'the reader’s own'}\n"
         f"Model: {model.name}{hidden}\n"
-        f"Method: {config.method['name']}, {config.train.steps:,} steps{weighted}"
+        f"Method: {config.method['name']}{weighted}"
     )

@@ -11,9 +11,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxda.data.scaling import Domain
+from jaxda.models.layers import in_domain
 from jaxda.models.network import Neighbours, backbone_module
 from jaxda.runs.export_inputs import exported_input
-from jaxda.runs.outputs import replacing
+from jaxda.runs.files import replacing
 from jaxda.runs.predictor import Member, Predictor
 from jaxda.training.inference import infer
 
@@ -58,8 +59,10 @@ def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
 def _member(member: Member, rows: Array, domain: Domain) -> Array:
     corrections = member.corrections_for(domain)
     scaled = member.scaler.apply(rows, domain)
-    (logits,) = infer(member.module, member.variables, corrections, scaled, ("logits",))
-    return jax.nn.softmax(logits.astype(jnp.float32))
+    (logits,) = infer(
+        member.module, in_domain(member.variables, domain), corrections, scaled, ("logits",)
+    )
+    return jax.nn.softmax(logits.astype(jnp.float32) + member.bias_for(domain))
 
 
 def _export(function: Callable[[Array], Array], spec: jax.ShapeDtypeStruct) -> jax.export.Exported:

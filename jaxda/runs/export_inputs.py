@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxda.data.image_encoder import ImageEncoder, _resized_side
-from jaxda.data.tables.columns import _CLIP, OneHot, Scaled
+from jaxda.data.image_encoder import ImageEncoder, resized_side
+from jaxda.data.tables.columns import CLIP, OneHot, Scaled
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.errors import InputError
 from jaxda.runs.inputs import Encoder
@@ -51,7 +51,7 @@ def _images(encoder: ImageEncoder) -> ExportedInput:
         "holds": "pixels from 0 to 255, after a bicubic resize of the shorter side to "
         "shorter_side and a crop of the central square",
         "mode": "RGB" if encoder.channels == 3 else "L",
-        "shorter_side": _resized_side(encoder),
+        "shorter_side": resized_side(encoder),
     }
     return ExportedInput((encoder.size, encoder.size, encoder.channels), "uint8", notes)
 
@@ -103,5 +103,5 @@ def _encode(columns: Sequence[Column], x: Array) -> Array:
 
     cells = x[:, np.repeat(np.arange(len(columns)), widths)]
     missing = jnp.isnan(cells)
-    standardized = jnp.where(missing, 0, jnp.clip((cells - mean) / scale, -_CLIP, _CLIP))
+    standardized = jnp.where(missing, 0, jnp.clip((cells - mean) / scale, -CLIP, CLIP))
     return jnp.where(is_indicator, missing, jnp.where(is_number, standardized, cells == place))

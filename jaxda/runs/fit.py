@@ -27,7 +27,7 @@ MAX_FIRST_LAYER_WEIGHTS = 250_000_000
 
 
 class Fit(NamedTuple):
-    """A trained member, and what it took."""
+    """A trained member, the step that it ended at, and what it took."""
 
     member: Member
     steps: int
@@ -42,21 +42,30 @@ def fit(
     folder: RunFolder | None = None,
     start: Member | None = None,
     module: Any = None,
+    *,
+    name: str | None = None,
+    offset: int = 0,
 ) -> Fit:
     """Trains, resuming from the folder's checkpoint if it has one.
 
     Args:
         start: the trained member that `model.from` names.
         module: a Linen module or class, in place of the config's import path.
+        name, offset: what the log calls this member, and the steps of those before it.
     """
     if isinstance(method, Subspace):
         return _fit_subspace(method, *_scale(config, task, start))
     task, member = set_up(config, method, task, start, module)
     step, saved = (folder and folder.checkpoints.latest()) or (0, None)
+    if step <= offset:
+        step, saved = offset, None
     if folder:
         folder.rewind(step)
     variables, seconds = member.variables, 0.0
-    for phase in phases_from(step, config, method, task, member, folder):
+    for phase in phases_from(step - offset, config, method, task, member, folder):
+        if name:
+            own = name if phase.method is method else f"{name}/source"
+            phase = dataclasses.replace(phase, name=own, offset=offset + phase.offset)
         end = phase.run(variables, seconds, saved)
         variables, seconds, saved = end.state.model.network, end.seconds, None
     return conclude(member, phase, end)

@@ -14,6 +14,7 @@ from jaxda.data.checks import reading
 from jaxda.errors import InputError
 from jaxda.runs.checkpoints import Checkpoints
 from jaxda.runs.config import Config
+from jaxda.runs.files import replacing
 from jaxda.runs.resolve import flatten, read_toml
 
 Watch = Callable[[threading.Event], contextlib.AbstractContextManager[Any]]
@@ -53,7 +54,8 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
         try:
-            if self.checkpoints.steps() or (self.path / "results.json").exists():
+            made = ((self.path / name).exists() for name in ("results.json", "candidates"))
+            if self.checkpoints.steps() or any(made):
                 self._check_same_run(config, fingerprint)
             self.write_json("run.json", {"format": FORMAT, "data": fingerprint})
             self._write("config.toml", tomli_w.dumps(config.to_toml()))
@@ -61,6 +63,10 @@ class RunFolder:
                 yield
         finally:
             lock.release()
+
+    def candidate(self, name: str) -> Path:
+        """Where `auto` keeps one of the models that it trains."""
+        return self.path / "candidates" / name
 
     def log(self, record: dict[str, Any]) -> None:
         with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
@@ -77,9 +83,8 @@ class RunFolder:
         self._write(name, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
     def _write(self, name: str, text: str) -> None:
-        partial = self.path / f".{name}.partial"
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(self.path / name)
+        with replacing(self.path / name) as file:
+            file.write(text.encode())
 
     def _check_ours(self) -> None:
         names = (
@@ -106,7 +111,9 @@ class RunFolder:
             for key in {**old, **new}
             if key not in _MAY_CHANGE and old.get(key) != new.get(key)
         ]
-        if new["train.steps"] < old["train.steps"]:
+        if new["method.name"] == "auto" and new["train.steps"] != old["train.steps"]:
+            changes.append(f"train.steps was {old['train.steps']}, and auto can't be extended")
+        elif new["train.steps"] < old["train.steps"]:
             changes.append(f"train.steps may grow from {old['train.steps']}, but not shrink")
         with reading(self.path / "run.json", "JSON"):
             stored = json.loads((self.path / "run.json").read_text(encoding="utf-8"))["data"]

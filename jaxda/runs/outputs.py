@@ -1,10 +1,8 @@
 """Files made from a model and some input."""
 
-import contextlib
 import logging
-from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +11,7 @@ from jaxda.data.scaling import Domain
 from jaxda.data.tables.write import PredictionWriter
 from jaxda.errors import InputError
 from jaxda.runs.embedding import Embedder, backbone_encoder
+from jaxda.runs.files import replacing
 from jaxda.runs.predictor import Predictor
 from jaxda.runs.progress import progress_bar
 
@@ -50,22 +49,6 @@ def write_embeddings(entry: str, backbone: str, weights: str | None, output: Pat
     with replacing(output) as file:
         np.savez(file, allow_pickle=False, **arrays)
     _log.info("Wrote %d × %d features to %s", *features.shape, output)
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is complete."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
 
 
 def _refuse_overwriting(entry: str, output: Path) -> None:

@@ -40,6 +40,8 @@ class Member:
     variables: Variables
     corrections: Variables | None = None
     custom_module: nn.Module | None = None
+    #: Added to the target's logits, where its class shares differ from the source's.
+    target_bias: tuple[float, ...] | None = None
 
     @property
     def module(self) -> nn.Module:
@@ -53,6 +55,10 @@ class Member:
             raise unknown("domain", domain, ("source", "target"))
         return self.corrections if domain == "target" else None
 
+    def bias_for(self, domain: Domain) -> np.ndarray:
+        bias = self.target_bias if domain == "target" else None
+        return np.array(bias or 0, np.float32, ndmin=2)
+
     def layer(self, name: str, rows: Rows, domain: Domain) -> np.ndarray:
         """A layer's activations, for rows that are encoded but not yet scaled."""
         corrections = self.corrections_for(domain)
@@ -60,7 +66,7 @@ class Member:
         return infer_rows(self.module, in_domain(self.variables, domain), corrections, scaled, name)
 
     def probabilities(self, rows: Rows, domain: Domain) -> np.ndarray:
-        return special.softmax(self.layer("logits", rows, domain), axis=1)
+        return special.softmax(self.layer("logits", rows, domain) + self.bias_for(domain), axis=1)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

@@ -24,17 +24,23 @@ _ENTRIES = ("source", "target", "test", "validation")
 
 
 def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
-    """A config file, with `KEY=VALUE` overrides.
+    """A config file, with `KEY=VALUE` overrides."""
+    settings = load_settings(path, overrides)
+    try:
+        return resolve(settings)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def load_settings(path: Path, overrides: Iterable[str] = ()) -> Settings:
+    """What the user has set.
 
     The file's relative paths start at its folder, and the overrides' at the current one.
     """
     written, changes = read_toml(path), parse_overrides(overrides)
     if "sweep" in written | changes:
         raise InputError(f"{path} has a [sweep] table, so run it with jaxda sweep")
-    try:
-        return resolve(merge(anchor(written, path.parent), anchor(changes, Path())))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    return merge(anchor(written, path.parent), anchor(changes, Path()))
 
 
 def read_toml(path: Path) -> Settings:

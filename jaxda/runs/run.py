@@ -1,76 +1,101 @@
-"""A whole run, from a config to a folder of results."""
+"""A run's beginning and end: from a config to a task, and from members to a folder of results."""
 
 import importlib.metadata
 import platform
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 import jaxda
 from jaxda.data import split
-from jaxda.data.dataset import Dataset
+from jaxda.data.scaling import Domain
 from jaxda.data.tables.write import PredictionWriter
+from jaxda.errors import TrainingError
 from jaxda.runs import plugins, scores, storage
 from jaxda.runs.config import Config
-from jaxda.runs.fit import Fit, fit
+from jaxda.runs.fit import Fit
 from jaxda.runs.folder import RunFolder
-from jaxda.runs.predictor import Predictor
-from jaxda.runs.resolve import build_method
-from jaxda.runs.task import Labelled, Task, prepare, read_datasets
+from jaxda.runs.predictor import Member, Predictor, average_probabilities
+from jaxda.runs.task import Labelled, Task
 
 
-def run(
-    config: Config, folder: RunFolder, datasets: dict[str, Dataset] | None = None
-) -> dict[str, Any]:
-    """Trains or resumes, writes the model and the predictions, and returns the results."""
-    start, start_folder = None, None
+class Outcome(NamedTuple):
+    """The members to deliver. `details` and `warnings` join the results."""
+
+    members: tuple[Member, ...]
+    steps: int
+    seconds: float
+    selected_by: str
+    details: dict[str, Any]
+    warnings: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, fitted: Fit, details: dict[str, Any] | None = None) -> "Outcome":
+        return cls(
+            (fitted.member,), fitted.steps, fitted.seconds, fitted.selected_by, details or {}
+        )
+
+
+def load_start(config: Config) -> Predictor | None:
+    """The model that `model.from` names."""
+    if not config.model.start:
+        return None
+    named = config.model.name if plugins.is_import_path(config.model.name) else None
+    return storage.load(config.model.start, module=named)
+
+
+def deliver(config: Config, task: Task, outcome: Outcome, folder: RunFolder) -> dict[str, Any]:
+    """Writes the model, the predictions and the results, and returns the results."""
+    probabilities = average_probabilities(outcome.members, task.target, "target")
+    if not np.isfinite(probabilities).all():
+        raise TrainingError("training diverged: some predictions are not finite")
+    predictor = Predictor(task.classes, task.inputs, outcome.members)
+    shared = folder.candidate("source_only")
     if config.model.start:
-        named = config.model.name if plugins.is_import_path(config.model.name) else None
-        start_folder = storage.model_folder(Path(config.model.start))
-        start = storage.load(start_folder, module=named)
-    task = prepare(config, datasets or read_datasets(config.data), start)
-    with folder.claim(config, task.fingerprint):
-        fitted = fit(config, build_method(config.method), task, folder, start and start.members[0])
-        predictor = Predictor(task.classes, task.inputs, (fitted.member,))
-        storage.save(predictor, folder.path / "model", start_folder)
-        probabilities = fitted.member.probabilities(task.target, "target")
-        with PredictionWriter(folder.path / "predictions.csv", task.classes) as writer:
-            writer.write(task.target_ids, probabilities)
-        results = _results(config, task, fitted, probabilities)
-        folder.write_json("results.json", results)
+        shared = storage.model_folder(Path(config.model.start))
+    storage.save(predictor, folder.path / "model", shared)
+    with PredictionWriter(folder.path / "predictions.csv", task.classes) as writer:
+        writer.write(task.target_ids, probabilities)
+    results = _results(config, task, outcome, probabilities)
+    folder.write_json("results.json", results)
     return results
 
 
-def _results(config: Config, task: Task, fitted: Fit, on_target: np.ndarray) -> dict[str, Any]:
-    def score(data: Labelled | None, domain: Any) -> dict[str, Any]:
+def _results(config: Config, task: Task, outcome: Outcome, on_target: np.ndarray) -> dict[str, Any]:
+    def score(data: Labelled | None, domain: Domain) -> dict[str, Any]:
         if data is None:
             return {f"{domain}_{name}": None for name in scores.NAMES}
-        known = data.rows is task.target
-        probabilities = on_target if known else fitted.member.probabilities(data.rows, domain)
+        probabilities = on_target
+        if data.rows is not task.target:
+            probabilities = average_probabilities(outcome.members, data.rows, domain)
         scored = scores.score(probabilities, data.labels, task.classes + data.strangers)
         return {f"{domain}_{name}": value for name, value in scored.items()}
 
-    shares = np.bincount(on_target.argmax(axis=1), minlength=len(task.classes)) / len(on_target)
+    def by_label(labels: np.ndarray) -> dict[str, float]:
+        return scores.by_label(scores.shares(labels, len(task.classes)), task.classes)
+
+    source = task.holdout or (task.source and task.source.at_most(split.MAX_HELD_OUT))
     results = {
         "method": config.method["name"],
         "model": config.model.name,
-        "steps": fitted.steps,
-        "steps_per_second": fitted.steps / fitted.seconds if fitted.steps else None,
-        "seconds": fitted.seconds,
-        "selected_by": fitted.selected_by,
-        "source_scored_on": task.source and ("held-out rows" if task.holdout else "training rows"),
-        **score(
-            task.holdout or (task.source and task.source.at_most(split.MAX_HELD_OUT)), "source"
-        ),
+        "steps": outcome.steps,
+        "steps_per_second": outcome.steps / outcome.seconds if outcome.steps else None,
+        "seconds": outcome.seconds,
+        "selected_by": outcome.selected_by,
+        "source_scored_on": source and ("held-out rows" if task.holdout else "training rows"),
+        **score(source, "source"),
         "scored_on": task.scored and ("test" if config.data.test else "target"),
         **score(task.scored, "target"),
-        "predicted_shares": dict(zip(map(str, task.classes), shares.tolist(), strict=True)),
+        "source_shares": task.source and by_label(task.source.labels),
+        "predicted_shares": by_label(on_target.argmax(axis=1)),
+        **outcome.details,
     }
     versions = {name: importlib.metadata.version(name) for name in ("jax", "flax", "optax")}
     return results | {
-        "warnings": [*task.warnings, *_doubts(results, len(on_target))],
+        "warnings": [*task.warnings, *outcome.warnings, *_doubts(results, len(on_target))],
         "versions": {"jaxda": jaxda.__version__, "python": platform.python_version(), **versions},
         "device": jax.devices()[0].device_kind,
     }
@@ -82,10 +107,8 @@ def _doubts(results: dict[str, Any], target_rows: int) -> list[str]:
     label, share = max(results["predicted_shares"].items(), key=lambda item: item[1])
     if share == 1 and target_rows >= 20:
         doubts.append(f"every target row is predicted as {label}")
-    if not results["source_recall"]:
-        return doubts
-    chance = 1 / len(results["source_recall"])
-    if results["source_balanced_accuracy"] < chance + 0.05 * (1 - chance):
+    recall = results["source_recall"]
+    if recall and scores.skill(results["source_balanced_accuracy"], len(recall)) < 0.05:
         doubts.append(
             "even on the source, the model does little better than always giving one class; "
             'if classes are rare, set train.class_weight = "balanced"'

@@ -44,3 +44,16 @@ def score(probabilities: np.ndarray, labels: np.ndarray, names: Sequence[Label])
         "recall": recall,
         "majority_baseline": float(counts.max() / counts.sum()),
     }
+
+
+def skill(balanced_accuracy: float, num_classes: int) -> float:
+    """Balanced accuracy on a scale where chance is 0 and perfection is 1."""
+    return (balanced_accuracy * num_classes - 1) / max(num_classes - 1, 1)
+
+
+def shares(labels: np.ndarray, num_classes: int) -> np.ndarray:
+    return np.bincount(labels, minlength=num_classes) / len(labels)
+
+
+def by_label(values: np.ndarray, classes: Sequence[Label]) -> dict[str, float]:
+    return dict(zip(map(str, classes), values.tolist(), strict=True))

@@ -29,6 +29,7 @@ class _Member(pydantic.BaseModel, extra="forbid"):
     network: str  # a SHA-256, as are `statistics` and `backbone_weights`
     statistics: str | None
     corrected: bool
+    target_bias: tuple[float, ...] | None = None
 
 
 class _Manifest(pydantic.BaseModel, extra="forbid"):
@@ -71,6 +72,7 @@ def save(predictor: Predictor, folder: Path, shared_with: Path | None = None) ->
             network=network,
             statistics=store("statistics", statistics) if statistics else None,
             corrected=bool(member.corrections),
+            target_bias=member.target_bias,
         )
         members.append(described)
     manifest = _Manifest(
@@ -122,6 +124,7 @@ def load(
             corrections=_read_correction(correction_file, saved.network)
             if correction_file
             else None,
+            target_bias=saved.target_bias,
             custom_module=_custom_module(saved.architecture, module, len(manifest.classes), folder),
         )
         members.append(member)

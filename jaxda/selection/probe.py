@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse, special
 
-_RIDGE = 1.0
+from jaxda.runs.scores import shares
+
+_RIDGE = 3.0
 
 
 class Probe:
@@ -48,10 +50,6 @@ class Probe:
         return across + matching_bias(within, prior)
 
 
-def shares(labels: np.ndarray, num_classes: int) -> np.ndarray:
-    return np.bincount(labels, minlength=num_classes) / len(labels)
-
-
 def matching_bias(scores: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """A bias for each class that brings the predicted shares close to `wanted` (Sinkhorn)."""
     temperature = 0.1 * (scores - scores.mean(axis=0)).std() + 1e-9
@@ -66,7 +64,9 @@ def _smoothers(own: Any, other: Any) -> tuple[np.ndarray, np.ndarray]:
     """Matrices from centred labels to leave-one-out scores on `own`, and to scores on `other`."""
     within, across = (_dense(rows @ own.T) for rows in (own, other))
     means = within.mean(axis=0)
-    within, across = (k - k.mean(axis=1, keepdims=True) - means + means.mean() for k in (within, across))
+    within, across = (
+        k - k.mean(axis=1, keepdims=True) - means + means.mean() for k in (within, across)
+    )
     ridge = _RIDGE * max(np.trace(within) / len(within), 1e-12)
     inverse = linalg.inv(within + ridge * np.eye(len(within)))
     return np.eye(len(within)) - inverse / np.diagonal(inverse)[:, None], across @ inverse

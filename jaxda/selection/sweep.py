@@ -7,13 +7,11 @@ import hashlib
 import itertools
 import logging
 from collections.abc import Callable, Hashable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxda.data.dataset import Dataset
-from jaxda.data.tables.write import PredictionWriter
 from jaxda.errors import TrainingError
 from jaxda.methods import Method
 from jaxda.runs import plugins, storage
@@ -21,7 +19,7 @@ from jaxda.runs.config import Config, DataConfig
 from jaxda.runs.fit import Fit, fit, set_up
 from jaxda.runs.predictor import Member, Predictor
 from jaxda.runs.resolve import build_method
-from jaxda.runs.run import _results
+from jaxda.runs.run import Outcome, deliver
 from jaxda.runs.task import Task, prepare, read_datasets
 from jaxda.selection import sweep_table
 from jaxda.selection.sweep_fit import Saved, fit_together
@@ -134,19 +132,11 @@ class _Family:
 
 def _deliver(job: Job, fitted: Fit, group_size: int) -> None:
     config, _, task, folder = job
-    probabilities = fitted.member.probabilities(task.target, "target")
-    if not np.isfinite(probabilities).all():
-        raise TrainingError("training diverged: some predictions are not finite")
-    shared = storage.model_folder(Path(config.model.start)) if config.model.start else None
-    predictor = Predictor(task.classes, task.inputs, (fitted.member,))
-    storage.save(predictor, folder.path / "model", shared)
-    with PredictionWriter(folder.path / "predictions.csv", task.classes) as writer:
-        writer.write(task.target_ids, probabilities)
-    results = _results(config, task, fitted, probabilities) | {"group_size": group_size}
+    details: dict[str, Any] = {"group_size": group_size}
     if task.validation:
         predicted = fitted.member.probabilities(task.validation.rows, "target").argmax(axis=1)
-        results["validation_accuracy"] = float(np.mean(predicted == task.validation.labels))
-    folder.write_json("results.json", results)
+        details["validation_accuracy"] = float(np.mean(predicted == task.validation.labels))
+    deliver(config, task, Outcome.of(fitted, details), folder)
 
 
 def _by_family(points: list[Point]) -> list[list[Point]]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from jaxda.data.tables.write import _fields
+from jaxda.data.tables.write import csv_fields
 from jaxda.runs.config import Config
 from jaxda.selection.sweep_grid import Point, show
 
@@ -70,7 +70,7 @@ def as_csv(table: dict[str, Any]) -> str:
     for row in table["rows"]:
         values = (show(row["values"].get(key, "")) for key in table["keys"])
         lines.append([row["setting"], *values, table["metric"], *(row[f] for f in _FIGURES)])
-    return "".join(",".join(_fields(line).to_pylist()) + "\n" for line in lines)
+    return "".join(",".join(csv_fields(line).to_pylist()) + "\n" for line in lines)
 
 
 def _baseline(setting: _Setting, settings: list[_Setting]) -> _Setting:

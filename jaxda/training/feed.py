@@ -16,7 +16,7 @@ from jaxda.training.inference import as_input, stays_sparse
 #: The most that one domain may take on the device. Larger ones are gathered on the host.
 RESIDENT_BYTES = 256 << 20
 
-_PADDED_ROWS, _PADDED_WIDTH = 4096, 2048
+_PADDED_ROWS, _PADDED_WIDTH = 4096, 8192
 
 RowNumbers = tuple[Any, Any]
 

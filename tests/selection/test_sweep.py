@@ -10,8 +10,8 @@ from jaxda.cli import main
 from jaxda.errors import InputError, Stopped
 from jaxda.runs.folder import RunFolder
 from jaxda.runs.resolve import load_config
-from jaxda.runs.run import run
 from jaxda.selection import sweep_groups
+from jaxda.selection.running import run
 from jaxda.selection.sweep import sweep
 from jaxda.selection.sweep_folder import SweepFolder
 from jaxda.selection.sweep_grid import load_grid

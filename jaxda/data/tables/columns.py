@@ -17,7 +17,7 @@ from jaxda.errors import InputError
 logger = logging.getLogger(__name__)
 
 # In standard deviations. It keeps a wild value finite in float32, even when squared.
-_CLIP = 1e6
+CLIP = 1e6
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 
 # For each row, a feature's position within the column's own features, and its value.
@@ -56,7 +56,7 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
                 and 1e-30 < self.scale < 1e30
             ):
                 numbers = numbers.astype(np.float32).astype(np.float64)
-            scaled = np.clip((numbers - self.mean) / self.scale, -_CLIP, _CLIP)
+            scaled = np.clip((numbers - self.mean) / self.scale, -CLIP, CLIP)
         yield 0, np.where(missing, 0, scaled)
         if self.indicator:
             yield 1, missing

@@ -13,7 +13,7 @@ from jaxda.data.tables import limits
 from jaxda.errors import InputError
 
 
-def _fields(values: Iterable[Any]) -> pa.Array:
+def csv_fields(values: Iterable[Any]) -> pa.Array:
     """CSV fields. An apostrophe goes before what a spreadsheet would run as a formula."""
     text = pa.array(["" if value is None else str(value) for value in values], pa.string())
     formula = pc.match_substring_regex(text, r"^(\s*[=+\-@]|[\t\r])")
@@ -33,7 +33,7 @@ class PredictionWriter:
     def __enter__(self) -> Self:
         if self._path.is_dir():
             raise InputError(f"cannot write {self._path}: it is a folder")
-        header = _fields(["id", "prediction", "confidence", *(f"p_{c}" for c in self._classes)])
+        header = csv_fields(["id", "prediction", "confidence", *(f"p_{c}" for c in self._classes)])
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self._partial.open("x", encoding="utf-8", newline="")
@@ -52,11 +52,11 @@ class PredictionWriter:
                 f"expected probabilities of shape {(len(ids), len(self._classes))}, "
                 f"not {probabilities.shape}"
             )
-        labels, step = _fields(self._classes), limits.chunk_rows(len(self._classes))
+        labels, step = csv_fields(self._classes), limits.chunk_rows(len(self._classes))
         for start in range(0, len(ids), step):
             block = probabilities[start : start + step]
             lines = pc.binary_join_element_wise(
-                _fields(ids[start : start + step]),
+                csv_fields(ids[start : start + step]),
                 labels.take(block.argmax(axis=1)),
                 *(pa.array(column).cast(pa.string()) for column in (block.max(axis=1), *block.T)),
                 ",",

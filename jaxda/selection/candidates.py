@@ -1,0 +1,80 @@
+"""Trains `auto`'s candidates in turn, and keeps each one so that a run can resume."""
+
+import dataclasses
+import json
+import logging
+from typing import Any
+
+from jaxda.errors import TrainingError
+from jaxda.methods.subspace import Subspace
+from jaxda.runs import storage
+from jaxda.runs.config import Config
+from jaxda.runs.fit import fit
+from jaxda.runs.folder import RunFolder
+from jaxda.runs.predictor import Member, Predictor
+from jaxda.runs.resolve import build_method
+from jaxda.runs.task import Task
+from jaxda.selection.portfolio import CONTROL, Candidate, portfolio
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class Candidates:
+    """The trained members by name, the control first, and why any others failed."""
+
+    config: Config
+    task: Task
+    folder: RunFolder | None
+    module: Any
+    members: dict[str, Member] = dataclasses.field(default_factory=dict)
+    failures: dict[str, str] = dataclasses.field(default_factory=dict)
+    steps: int = 0
+    seconds: float = 0.0
+
+    def train_all(self, start: Member | None) -> None:
+        if start:  # the user's own model is the control
+            scaler = start.scaler.retarget(self.task.target)
+            self._keep(
+                CONTROL,
+                dataclasses.replace(start, scaler=scaler, corrections=None, target_bias=None),
+            )
+        else:
+            self._train(Candidate(CONTROL, {"name": CONTROL}), 0)
+        for number, candidate in enumerate(
+            portfolio(self.config, self.task, self.members[CONTROL]), 1
+        ):
+            try:
+                self._train(candidate, number)
+            except TrainingError as error:
+                _log.warning("%s", error)
+                self.failures[candidate.name] = "its training diverged"
+
+    def _train(self, candidate: Candidate, number: int) -> None:
+        name, config, offset = candidate.name, candidate.config(self.config, number), self.steps
+        self.steps += config.train.steps
+        if self.folder and (record := self.folder.candidate(name) / "effort.json").exists():
+            self.members[name] = storage.load(
+                record.parent, module=self.module or config.model.name
+            ).members[0]
+            self.seconds += json.loads(record.read_text(encoding="utf-8"))["seconds"]
+            return
+        _log.info("Training %s", name)
+        method = build_method(config.method)
+        assert not isinstance(method, Subspace)
+        start = self.members[CONTROL] if candidate.continues else None
+        # Validation labels choose among the candidates, so they mustn't also tune each one.
+        task = dataclasses.replace(self.task, validation=None)
+        fitted = fit(
+            config, method, task, self.folder, start, self.module, name=name, offset=offset
+        )
+        self.seconds += fitted.seconds
+        self._keep(name, fitted.member, fitted.seconds)
+
+    def _keep(self, name: str, member: Member, seconds: float = 0.0) -> None:
+        self.members[name] = member
+        if self.folder:
+            predictor = Predictor(self.task.classes, self.task.inputs, (member,))
+            storage.save(predictor, self.folder.candidate(name), self.folder.candidate(CONTROL))
+            record = self.folder.candidate(name) / "effort.json"
+            self.folder.write_json(str(record.relative_to(self.folder.path)), {"seconds": seconds})

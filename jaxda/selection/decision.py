@@ -1,0 +1,119 @@
+"""From the candidates' predictions to a choice. No target label can reach this file."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from jaxda.runs import scores
+from jaxda.selection.portfolio import CONTROL
+from jaxda.selection.probe import matching_bias
+from jaxda.selection.signals import Evidence, Predictions, average, diversity, total_variation
+
+MIN_SOURCE_SKILL = 0.35
+MIN_CONSISTENCY_GAIN = 0.02
+MIN_DIVERSITY = 0.5
+SUSPECTED_SHIFT = 0.1
+
+
+class Shift(NamedTuple):
+    """An estimate of the target's class shares, and a bias on the logits that allows for them."""
+
+    shares: np.ndarray
+    size: float
+    bias: np.ndarray | None
+
+
+class Decision(NamedTuple):
+    """The candidates to average, or just the control, with the reason for each one left out."""
+
+    chosen: list[str]
+    vetoes: dict[str, str]
+    shift: Shift
+    reason: str
+
+
+def decide(models: dict[str, Predictions], evidence: Evidence) -> Decision:
+    control = models[CONTROL]
+    adapted = {name: model for name, model in models.items() if name != CONTROL}
+    if source_skill(control, evidence) < MIN_SOURCE_SKILL:
+        reason = "the classes overlap too much, even in the source, to check an adaptation by"
+        unknown = Shift(control.shares, 0.0, None)
+        return Decision([CONTROL], dict.fromkeys(adapted, reason), unknown, reason)
+
+    base = evidence.consistency(control.labels)
+    gains = {name: evidence.consistency(model.labels) - base for name, model in adapted.items()}
+    vetoes = {
+        name: why for name, model in adapted.items() if (why := _danger(model, control, evidence))
+    }
+    best = max((gain for name, gain in gains.items() if name not in vetoes), default=0.0)
+    for name, gain in gains.items():
+        if gain < MIN_CONSISTENCY_GAIN:
+            vetoes.setdefault(name, "it fits the target's structure no better than the control")
+        elif gain < best / 2:
+            vetoes.setdefault(name, "others fit the target's structure much better")
+    chosen = [name for name in adapted if name not in vetoes]
+    shift = estimate_shift(control, average([models[name] for name in chosen or models]), evidence)
+    if not chosen:
+        reason = "no adapted model was convincingly better"
+        return Decision([CONTROL], vetoes, shift._replace(bias=None), reason)
+    return Decision(chosen, vetoes, shift, "it gives similar target rows the same label more often")
+
+
+def source_skill(control: Predictions, evidence: Evidence) -> float:
+    labels = evidence.held_out_labels
+    right = control.source.argmax(axis=1) == labels
+    recall = [right[labels == c].mean() for c in np.unique(labels)]
+    return scores.skill(float(np.mean(recall)), max(len(recall), 2))
+
+
+def _danger(model: Predictions, control: Predictions, evidence: Evidence) -> str | None:
+    prior = evidence.probe.prior
+    if diversity(model.shares, prior) < MIN_DIVERSITY * min(diversity(control.shares, prior), 1):
+        return "it collapsed onto a few classes"
+    # Fitting the target costs accuracy on the source, but only as far as the domains differ.
+    apart = control.source.max(axis=1).mean() - control.target.max(axis=1).mean()
+    noise = 0.5 / np.sqrt(len(control.source))
+    lost = evidence.source_accuracy(control) - evidence.source_accuracy(model)
+    if lost > 0.02 + noise + 3 * max(apart, 0):
+        return "it lost too much accuracy on the source"
+    return None
+
+
+def estimate_shift(control: Predictions, adapted: Predictions, evidence: Evidence) -> Shift:
+    """Adaptation pulls the predictions towards the source's class shares; this lets them go back."""
+    prior, logits = evidence.probe.prior, np.log(adapted.target + 1e-12)
+    if len(prior) == 2:
+        # The probe sees about 0.4 of a real shift, and up to 0.04 where there is none.
+        seen = evidence.probe.shift()
+        size = 2.5 * max(abs(seen[0]) - 0.04, 0)
+        shares = np.clip(prior + size * np.sign(seen), prior / 6, 1 - prior[::-1] / 6)
+        bias = matching_bias(logits, shares) if size else None
+    else:
+        # With more classes the probe is swamped by other shifts. But the control's shares can
+        # be off by no more than its errors, for which its quarrels with the adapted model stand.
+        errors = np.mean(control.labels != adapted.labels)
+        size = max(total_variation(control.shares, prior) - float(errors), 0)
+        ratio = (control.shares + 0.01 * prior) / prior
+        bias = min(size / 0.15, 1.5) * np.log(ratio) if size else None
+        shares = scores.shares(
+            (logits if bias is None else logits + bias).argmax(axis=1), len(prior)
+        )
+    return Shift(shares, total_variation(shares, prior) if size > 0.05 else size, bias)
+
+
+def delivered(models: dict[str, Predictions], decision: Decision) -> Predictions:
+    """The predictions of what the decision delivers."""
+    bias = 0 if decision.shift.bias is None else decision.shift.bias
+    return average(
+        [
+            model._replace(target=special.softmax(np.log(model.target + 1e-30) + bias, axis=1))
+            for model in (models[name] for name in decision.chosen)
+        ]
+    )
+
+
+def estimate_accuracy(
+    final: Predictions, models: dict[str, Predictions], evidence: Evidence
+) -> float:
+    return float(final.target.max(axis=1).mean() ** 2)
