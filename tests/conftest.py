@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -13,3 +14,34 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["JAXDA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="module")
+def quick_compilation():
+    """For tests that compile many programs and run each briefly."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture(autouse=True)
+def _plain_logging():
+    """The command line takes over jaxda's logger, which would blind `caplog` in later tests."""
+    yield
+    logger = logging.getLogger("jaxda")
+    logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process, and returns its status, output and errors."""
+    from jaxda.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return stopped.value.code, *capsys.readouterr()
+
+    return run

@@ -1,5 +1,4 @@
 import flax.linen as nn
-import jax
 import joblib
 import numpy as np
 import pandas as pd
@@ -51,11 +50,7 @@ def _no_routing():
         yield
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _quick_compilation():
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 
 @pytest.fixture(scope="module")

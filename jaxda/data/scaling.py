@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-Step = Literal["log1p", "idf", "l1", "l2", "standardize", "standardize_per_domain"]
+Step = Literal["log1p", "idf", "l1", "l2", "rescale", "standardize", "standardize_per_domain"]
 Domain = Literal["source", "target"]
 
 
@@ -31,6 +31,9 @@ class Scaler:
             if step == "idf":
                 rarity = _rarity(earlier.apply(source, "source"), earlier.apply(target, "target"))
                 statistics[str(position)] = {"source": rarity, "target": rarity}
+            elif step == "rescale":
+                common = _common_scale(earlier.apply(source, "source"))
+                statistics[str(position)] = {"source": common, "target": common}
             elif step.startswith("standardize"):
                 rows = earlier.apply(source, "source")
                 centred = not hasattr(rows, "indptr")
@@ -64,6 +67,18 @@ def _moments(rows: Any, centred: bool) -> dict[str, np.ndarray]:
     fitted = StandardScaler(with_mean=False).fit(rows)
     moments = {"scale": fitted.scale_} | ({"mean": fitted.mean_} if centred else {})
     return {name: values.astype(np.float32) for name, values in moments.items()}
+
+
+def _common_scale(rows: Any) -> dict[str, np.ndarray]:
+    """One scale for all features, which keeps a nearly constant one from being magnified."""
+    from sklearn.preprocessing import StandardScaler
+
+    variances = StandardScaler(with_mean=False).fit(rows).var_
+    return {"scale": np.full(len(variances), np.sqrt(variances.mean()) or 1, np.float32)} | (
+        {}
+        if hasattr(rows, "indptr")
+        else {"mean": rows.mean(axis=0, dtype=float).astype(np.float32)}
+    )
 
 
 def _rarity(*domains: Any) -> dict[str, np.ndarray]:

@@ -84,11 +84,19 @@ def _for_vectors(source: Dataset) -> Settings:
             "train": train | {"learning_rate": 3e-3, "weight_decay": 1e-3},
         }
     return {
-        # A table's encoder has standardised its numbers already.
-        "data": {"preprocess": ["standardize"] if source.kind == "matrix" else []},
+        "data": {"preprocess": _scaling(source)},
         "model": {"name": "mlp", "hidden": [256], "dropout": 0.5},
         "train": train,
     }
+
+
+def _scaling(source: Dataset) -> list[str]:
+    if source.kind == "table":
+        return []  # its encoder has standardised the numbers already
+    deviations = source.inputs[:: 1 + len(source) // 2000].std(axis=0)
+    # Many features on one scale are pixels, an embedding or a histogram, whose sizes mean something.
+    alike = len(deviations) >= 32 and np.quantile(deviations, 0.25) >= deviations.max() / 50
+    return ["rescale" if alike else "standardize"]
 
 
 def _has_rare_classes(source: Dataset) -> bool:

@@ -3,11 +3,6 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
-
-from jaxda.data import split
-from jaxda.data.dataset import Rows
-from jaxda.data.scaling import Domain
 from jaxda.errors import InputError
 from jaxda.runs import scores
 from jaxda.runs.config import Config
@@ -18,10 +13,10 @@ from jaxda.runs.task import Labelled, Task
 from jaxda.selection import verdict
 from jaxda.selection.candidates import Candidates
 from jaxda.selection.decision import SUSPECTED_SHIFT, Decision, decide, delivered, estimate_accuracy
-from jaxda.selection.portfolio import CONTROL
+from jaxda.selection.portfolio import CONTROL, PER_DOMAIN, portfolio
+from jaxda.selection.samples import Samples
 from jaxda.selection.signals import Evidence, Predictions
 
-_SAMPLE_ROWS = 2000
 _MIN_TARGET_ROWS = 2
 
 
@@ -30,12 +25,17 @@ def adapt_automatically(
 ) -> Outcome:
     if task.target.shape[0] < _MIN_TARGET_ROWS:
         raise InputError("auto needs at least two target rows, and does better with hundreds")
+    samples = Samples.of(task)
     trained = Candidates(config, task, folder, module)
-    trained.train_all(start)
+    control = trained.train_control(start)
+    displaced = start is None and samples.displaced(control)
+    trained.train(portfolio(config, task, control, displaced))
     members, metric = trained.members, config.method["metric"]
 
-    models, evidence = _observe(task, members)
-    decision = decide(models, evidence)
+    reference = PER_DOMAIN if displaced and PER_DOMAIN in members else CONTROL
+    models = {name: samples.predictions(member) for name, member in members.items()}
+    evidence = samples.evidence(members[reference])
+    decision = decide(models, evidence, reference)
     on_validation: dict[str, float] = {}
     if task.validation:
         decision, on_validation = _consult(task.validation, members, decision, metric, task)
@@ -74,37 +74,6 @@ def adapt_automatically(
     selected_by = f"data.validation ({metric})" if task.validation else "label-free signals"
     warnings = verdict.shift_warnings(shift, evidence.probe.prior, task.classes)
     return Outcome(final, trained.steps, trained.seconds, selected_by, details, warnings)
-
-
-def _observe(task: Task, members: dict[str, Member]) -> tuple[dict[str, Predictions], Evidence]:
-    """Each member's predictions on samples of the two domains, and the means to judge them."""
-    assert task.source is not None
-    source, held_out = (_sample(data) for data in (task.source, task.holdout or task.source))
-    target = _sample(Labelled(task.target, np.zeros(task.target.shape[0], int))).rows
-    models = {
-        name: Predictions(
-            m.probabilities(held_out.rows, "source"), m.probabilities(target, "target")
-        )
-        for name, m in members.items()
-    }
-
-    def space(rows: Rows, domain: Domain) -> Any:
-        control = members[CONTROL]
-        if len(rows.shape) == 2:
-            return control.scaler.apply(rows, domain)
-        return control.layer("features", rows, domain).reshape(rows.shape[0], -1)
-
-    spaces = space(source.rows, "source"), space(target, "target")
-    return models, Evidence(spaces[0], source.labels, spaces[1], held_out.labels, len(task.classes))
-
-
-def _sample(data: Labelled) -> Labelled:
-    """Random rows, and at least one of each class. Even spacing could fall in step with a file."""
-    if len(data.labels) <= _SAMPLE_ROWS:
-        return data
-    drawn = np.random.default_rng(0).choice(len(data.labels), _SAMPLE_ROWS, replace=False)
-    chosen = np.union1d(drawn, np.unique(data.labels, return_index=True)[1])
-    return Labelled(split.select(data.rows, chosen), data.labels[chosen])
 
 
 def _signals(name: str, models: dict[str, Predictions], evidence: Evidence) -> dict[str, float]:

@@ -14,7 +14,7 @@ from jaxda.runs.folder import RunFolder
 from jaxda.runs.predictor import Member, Predictor
 from jaxda.runs.resolve import build_method
 from jaxda.runs.task import Task
-from jaxda.selection.portfolio import CONTROL, Candidate, portfolio
+from jaxda.selection.portfolio import CONTROL, Candidate
 
 _log = logging.getLogger(__name__)
 
@@ -32,18 +32,17 @@ class Candidates:
     steps: int = 0
     seconds: float = 0.0
 
-    def train_all(self, start: Member | None) -> None:
+    def train_control(self, start: Member | None) -> Member:
         if start:  # the user's own model is the control
             scaler = start.scaler.retarget(self.task.target)
-            self._keep(
-                CONTROL,
-                dataclasses.replace(start, scaler=scaler, corrections=None, target_bias=None),
-            )
+            plain = dataclasses.replace(start, scaler=scaler, corrections=None, target_bias=None)
+            self._keep(CONTROL, plain)
         else:
             self._train(Candidate(CONTROL, {"name": CONTROL}), 0)
-        for number, candidate in enumerate(
-            portfolio(self.config, self.task, self.members[CONTROL]), 1
-        ):
+        return self.members[CONTROL]
+
+    def train(self, candidates: list[Candidate]) -> None:
+        for number, candidate in enumerate(candidates, start=1):
             try:
                 self._train(candidate, number)
             except TrainingError as error:
@@ -62,7 +61,7 @@ class Candidates:
         _log.info("Training %s", name)
         method = build_method(config.method)
         assert not isinstance(method, Subspace)
-        start = self.members[CONTROL] if candidate.continues else None
+        start = self.members.get(candidate.continues or "")
         # Validation labels choose among the candidates, so they mustn't also tune each one.
         task = dataclasses.replace(self.task, validation=None)
         fitted = fit(

@@ -33,31 +33,36 @@ class Decision(NamedTuple):
     reason: str
 
 
-def decide(models: dict[str, Predictions], evidence: Evidence) -> Decision:
-    control = models[CONTROL]
-    adapted = {name: model for name, model in models.items() if name != CONTROL}
-    if source_skill(control, evidence) < MIN_SOURCE_SKILL:
-        reason = "the classes overlap too much, even in the source, to check an adaptation by"
-        unknown = Shift(control.shares, 0.0, None)
-        return Decision([CONTROL], dict.fromkeys(adapted, reason), unknown, reason)
+def decide(models: dict[str, Predictions], evidence: Evidence, reference: str) -> Decision:
+    """Averages the candidates that are safe and convincingly better, or else keeps `reference`.
 
+    That is the control, unless the target lies where the control can only extrapolate.
+    """
+    control = models[reference]
+    adapted = {name: model for name, model in models.items() if name not in (CONTROL, reference)}
+    reason, vetoes = "no adapted model was convincingly better", {}
+    if reference != CONTROL:
+        reason = vetoes[CONTROL] = "the target's features are offset or rescaled from the source's"
+    if source_skill(control, evidence) < MIN_SOURCE_SKILL:
+        overlap = "the classes overlap too much, even in the source, to check an adaptation by"
+        vetoes |= dict.fromkeys(adapted, overlap)
+        unknown = Shift(control.shares, 0.0, None)
+        return Decision([reference], vetoes, unknown, overlap if reference == CONTROL else reason)
+
+    vetoes |= {n: why for n, model in adapted.items() if (why := _danger(model, control, evidence))}
     base = evidence.consistency(control.labels)
     gains = {name: evidence.consistency(model.labels) - base for name, model in adapted.items()}
-    vetoes = {
-        name: why for name, model in adapted.items() if (why := _danger(model, control, evidence))
-    }
     best = max((gain for name, gain in gains.items() if name not in vetoes), default=0.0)
     for name, gain in gains.items():
         if gain < MIN_CONSISTENCY_GAIN:
-            vetoes.setdefault(name, "it fits the target's structure no better than the control")
+            vetoes.setdefault(name, f"it fits the target's structure no better than {reference}")
         elif gain < best / 2:
             vetoes.setdefault(name, "others fit the target's structure much better")
     chosen = [name for name in adapted if name not in vetoes]
     shift = estimate_shift(control, average([models[name] for name in chosen or models]), evidence)
     if not chosen:
-        reason = "no adapted model was convincingly better"
-        return Decision([CONTROL], vetoes, shift._replace(bias=None), reason)
-    return Decision(chosen, vetoes, shift, "it gives similar target rows the same label more often")
+        return Decision([reference], vetoes, shift._replace(bias=None), reason)
+    return Decision(chosen, vetoes, shift, "it gives similar target rows one label more often")
 
 
 def source_skill(control: Predictions, evidence: Evidence) -> float:
@@ -86,7 +91,7 @@ def estimate_shift(control: Predictions, adapted: Predictions, evidence: Evidenc
     if len(prior) == 2:
         # The probe sees about 0.4 of a real shift, and up to 0.04 where there is none.
         seen = evidence.probe.shift()
-        size = 2.5 * max(abs(seen[0]) - 0.04, 0)
+        size = 2.5 * max(abs(float(seen[0])) - 0.04, 0)
         shares = np.clip(prior + size * np.sign(seen), prior / 6, 1 - prior[::-1] / 6)
         bias = matching_bias(logits, shares) if size else None
     else:

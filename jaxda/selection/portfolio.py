@@ -12,7 +12,7 @@ from jaxda.runs.defaults import Settings, merge
 from jaxda.runs.predictor import Member
 from jaxda.runs.task import Task
 
-CONTROL = "source_only"
+CONTROL, PER_DOMAIN = "source_only", "per_domain"
 # SHOT and BNM pull the classes towards equal shares, so the source must be about this close to them.
 _NEARLY_BALANCED = 0.2
 
@@ -25,14 +25,14 @@ class Candidate:
 
     Attributes:
         per_domain: standardise each domain's features on their own.
-        continues: start from the control's weights.
+        continues: the candidate whose weights it starts from, if any.
         rate, length: multiply the control's learning rate and steps.
     """
 
     name: str
     method: Settings
     per_domain: bool = False
-    continues: bool = False
+    continues: str | None = None
     rate: float = 1.0
     length: float = 1.0
     train: Settings = dataclasses.field(default_factory=dict)
@@ -49,13 +49,18 @@ class Candidate:
             "train": base.train.model_copy(update=merge(train, self.train)),
         }
         if self.per_domain:
-            kept = [step for step in base.data.preprocess if not step.startswith("standardize")]
+            kept = [
+                step
+                for step in base.data.preprocess
+                if not step.startswith(("standardize", "rescale"))
+            ]
             steps = (*kept, "standardize_per_domain")
             changes["data"] = base.data.model_copy(update={"preprocess": steps})
         return base.model_copy(update=changes)
 
 
-def portfolio(config: Config, task: Task, control: Member) -> list[Candidate]:
+def portfolio(config: Config, task: Task, control: Member, displaced: bool) -> list[Candidate]:
+    """`displaced` says that the target lies off the source unless each is standardised."""
     assert task.source is not None
     shares = scores.shares(task.source.labels, len(task.classes))
     balanced = np.abs(shares - shares.mean()).sum() / 2 <= _NEARLY_BALANCED
@@ -65,7 +70,7 @@ def portfolio(config: Config, task: Task, control: Member) -> list[Candidate]:
         return _continuations(balanced, "batch_stats" in control.variables, self_trains)
     if sparse.issparse(task.target):
         return _for_sparse_rows(self_trains)
-    return _for_dense_rows(balanced, self_trains, bool(config.model.hidden))
+    return _for_dense_rows(balanced, self_trains, bool(config.model.hidden), displaced)
 
 
 def _for_sparse_rows(self_trains: bool) -> list[Candidate]:
@@ -83,18 +88,21 @@ def _for_sparse_rows(self_trains: bool) -> list[Candidate]:
     ]
 
 
-def _for_dense_rows(balanced: bool, self_trains: bool, has_extractor: bool) -> list[Candidate]:
+def _for_dense_rows(
+    balanced: bool, self_trains: bool, has_extractor: bool, displaced: bool
+) -> list[Candidate]:
     aligned = _WDGRL | {"weight": 0.1} | ({"plus": {"self_training": {}}} if self_trains else {})
     candidates = [
-        Candidate("per_domain", {"name": CONTROL}, per_domain=True),
-        Candidate("wdgrl+self_training" if self_trains else "wdgrl", aligned),
+        Candidate(PER_DOMAIN, {"name": CONTROL}, per_domain=True),
+        Candidate("wdgrl+self_training" if self_trains else "wdgrl", aligned, per_domain=displaced),
     ]
     if balanced:
         larger = {"batch_size": 128, "weight_decay": 1e-2}
         candidates.append(Candidate("bnm", {"name": "bnm"}, per_domain=True, train=larger))
     if balanced and has_extractor:
-        candidates.append(Candidate("shot", {"name": "shot"}, continues=True))
-        candidates.append(Candidate("shot-gentle", {"name": "shot"}, continues=True, rate=0.3))
+        start = PER_DOMAIN if displaced else CONTROL
+        candidates.append(Candidate("shot", {"name": "shot"}, continues=start))
+        candidates.append(Candidate("shot-gentle", {"name": "shot"}, continues=start, rate=0.3))
     return candidates
 
 
@@ -109,6 +117,6 @@ def _continuations(balanced: bool, has_batch_norm: bool, self_trains: bool) -> l
     if len(methods) < 2:
         methods["mmd"] = ({"name": "mmd", "bandwidths": "median", **norm}, 0.5)
     return [
-        Candidate(name, method, continues=True, rate=0.3, length=length)
+        Candidate(name, method, continues=CONTROL, rate=0.3, length=length)
         for name, (method, length) in methods.items()
     ]

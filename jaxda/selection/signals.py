@@ -74,6 +74,18 @@ class Evidence:
         return float((observed - chance) / (1 - chance)) if chance < 1 else 0.0
 
 
+def remoteness(source: np.ndarray, target: np.ndarray) -> float:
+    """How far target rows are from their nearest source row, where source rows' distance is 1."""
+    from sklearn.neighbors import NearestNeighbors
+
+    distinct = np.unique(source, axis=0)
+    if len(distinct) < 2:
+        return 1.0
+    search = NearestNeighbors(n_neighbors=1, algorithm="brute").fit(distinct)
+    within, across = (np.median(search.kneighbors(rows)[0]) for rows in (None, target))
+    return float(max(across / max(within, 1e-12), 1))
+
+
 def diversity(predicted: np.ndarray, prior: np.ndarray) -> float:
     """The entropy of the predicted class shares over the source's. It is 0 after a collapse."""
     from scipy.stats import entropy

@@ -1,0 +1,190 @@
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import filelock
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxda
+
+
+def test_run_folder(project):
+    run = project.train("run")
+    predictions, results = pd.read_csv(run / "predictions.csv"), project.results("run")
+    assert list(predictions) == ["id", "prediction", "confidence", "p_1", "p_2", "p_7"]
+    assert predictions["id"].tolist() == list(range(150))
+    assert results["target_accuracy"] == np.mean(predictions["prediction"] == project.labels) > 0.9
+    assert (results["method"], results["steps"]) == ("wdgrl", 40)
+    assert (results["scored_on"], results["selected_by"]) == ("target", "last step")
+    assert results["source_scored_on"] == "held-out rows"
+    assert [record["step"] for record in project.log("run")] == [10, 20, 30, 40]
+    assert sorted(path.name for path in (run / "checkpoints").iterdir()) == ["20", "40"]
+
+
+def test_the_saved_config_repeats_the_run(project, cli):
+    run = project.train("run", "method.name=mmd", "method.plus=bnm", "seed=3")
+    assert (
+        cli("train", "--config", run / "config.toml", "--workdir", project.folder / "again")[0] == 0
+    )
+    assert project.weights("again") == project.weights("run")
+
+
+def test_target_labels_never_reach_the_model(project):
+    project.train("labelled", "train.evaluate_every=10")
+    project.save("target", project.target, np.random.default_rng(1).permutation(project.labels))
+    project.train("shuffled", "train.evaluate_every=10")
+    project.save("target", project.target)
+    project.train("removed")
+    assert project.weights("labelled") == project.weights("shuffled") == project.weights("removed")
+    assert project.results("shuffled")["target_accuracy"] < 0.5
+    assert project.results("removed")["target_accuracy"] is None
+
+
+@pytest.mark.parametrize(
+    "method", [["method.name=wdgrl"], ["method.name=ldc", "pretrain.steps=30"]]
+)
+def test_resuming_is_exact(project, method):
+    settings = [*method, "train.schedule=constant"]
+    project.train("whole", *settings)
+    project.train("parts", *settings, "train.steps=20")
+    project.train("parts", *settings)
+    assert "Resuming from step" in project.errors
+    assert project.weights("parts") == project.weights("whole")
+    assert project.log("parts") == project.log("whole")
+
+
+def test_more_steps_keep_the_stored_schedule(project):
+    project.train("run", "train.schedule=cosine")
+    ended = project.weights("run")
+    project.train("run", "train.schedule=cosine", "train.steps=60")
+    assert "still spans the original 40 steps" in project.errors
+    assert project.weights("run") == ended  # the cosine had reached zero
+    assert project.results("run")["steps"] == 60
+
+
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(project):
+    run = project.train("run")
+    weights, log = project.weights("run"), project.log("run")
+    for file in (run / "checkpoints" / "40").rglob("*"):
+        if file.is_file():
+            file.write_bytes(file.read_bytes()[:10])
+    project.train("run")
+    assert "is damaged" in project.errors and "Resuming from step 20" in project.errors
+    assert (project.weights("run"), project.log("run")) == (weights, log)
+
+
+def test_another_run_in_the_folder_is_refused(project):
+    project.train("run")
+    status, _, errors = project.attempt("run", "method.weight=2")
+    assert status == 2 and "method.weight was 1.0 and is now 2.0" in errors
+    project.save("source", project.source + 1, project.labels)
+    status, _, errors = project.attempt("run")
+    assert status == 2 and "the source data has changed" in errors
+
+
+def test_a_live_run_folder_is_refused(project):
+    with filelock.FileLock(project.folder / "run" / ".lock"):
+        status, _, errors = project.attempt("run")
+    assert status == 2 and "another job" in errors
+
+
+def test_the_users_own_files_are_not_overwritten(project):
+    (own := project.folder / "results.json").write_text("mine")
+    status, _, errors = project.attempt(".")
+    assert status == 2 and "not a run folder" in errors and own.read_text() == "mine"
+
+
+def test_divergence_stops_the_run_and_keeps_a_checkpoint(project):
+    settings = ["train.optimizer=sgd", "train.learning_rate=1e4", "train.checkpoint_every=1"]
+    status, _, errors = project.attempt("run", "method.name=source_only", *settings)
+    kept = max(int(path.name) for path in (project.folder / "run" / "checkpoints").iterdir())
+    assert status == 1 and "diverged" in errors and f"of step {kept}, is kept" in errors
+    assert not (project.folder / "run" / "results.json").exists()
+
+
+def test_validation_labels_choose_the_step(project):
+    # They are wrong on purpose, so the least trained model does best.
+    checked = project.save("checked", project.target, np.roll(project.labels, 1))
+    project.train("run", f"data.validation={checked}", "train.evaluate_every=1")
+    curve = {record["step"]: record["validation_accuracy"] for record in project.log("run")}
+    best = max(reversed(curve), key=curve.get)
+    assert best < 40 and project.results("run")["selected_by"] == f"data.validation, at step {best}"
+    predicted = jaxda.load(project.folder / "run").predict(project.target)
+    assert np.mean(predicted == np.roll(project.labels, 1)) == curve[best]
+
+
+def test_sigterm_saves_and_the_same_command_resumes(project):
+    long = ["method.name=source_only", "train.steps=100000000", "train.checkpoint_every=0"]
+    command = [sys.executable, "-m", "jaxda.train", *map(str, project.arguments("run", *long))]
+    log = project.folder / "run" / "metrics.jsonl"
+    errors = ""
+    for _ in range(2):
+        logged = log.stat().st_size if log.exists() else 0
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
+            while job.poll() is None and not (log.exists() and log.stat().st_size > logged):
+                time.sleep(0.05)
+            job.send_signal(signal.SIGTERM)
+            errors = job.communicate()[1]
+        assert job.returncode == 75, errors
+    steps = [record["step"] for record in project.log("run")]
+    assert "Resuming from step" in errors and steps == list(range(10, steps[-1] + 1, 10))
+
+
+def test_corrections_are_stored_apart_and_name_their_network(project):
+    base = project.train("base", "method.name=source_only")
+    first = project.train("first", "method.name=ldc", f"model.from={base}")
+    project.save("target", project.target + 1)
+    second = project.train("second", "method.name=ldc", f"model.from={base}")
+    assert project.weights("base").items() < project.weights("second").items()
+
+    def predict(run, **options):
+        return jaxda.load(run, **options).predict_proba(project.target)
+
+    correction = second / "model" / "correction.safetensors"
+    np.testing.assert_array_equal(predict(base, correction=correction), predict(second))
+    assert np.abs(predict(first) - predict(second)).max() > 1e-3
+    as_source = jaxda.load(second).predict_proba(project.target, domain="source")
+    np.testing.assert_array_equal(as_source, predict(base))
+    other = project.train("other", "method.name=source_only", "seed=1")
+    with pytest.raises(jaxda.InputError, match="corrects the network"):
+        jaxda.load(other, correction=correction)
+
+
+def test_shot_needs_no_source_data(project):
+    base = project.train("base", "method.name=source_only")
+    (project.folder / "source.npz").unlink()
+    project.config.write_text(project.config.read_text().replace('source = "source.npz"', ""))
+    project.train("run", "method.name=shot", f"model.from={base}")
+    results = project.results("run")
+    assert results["source_accuracy"] is None and results["target_accuracy"] > 0.9
+    assert project.weights("run") != project.weights("base")
+
+
+@pytest.mark.parametrize("method", ["wdgrl", "tca"])
+def test_a_moved_run_predicts_the_same_in_a_new_process(project, method):
+    run = project.train("run", f"method.name={method}", "data.preprocess=standardize_per_domain")
+    moved, output = shutil.move(run, project.folder / "elsewhere"), project.folder / "out.csv"
+    command = ["predict", moved, project.folder / "target.npz", "--output", output]
+    subprocess.run([sys.executable, "-m", "jaxda", *map(str, command)], check=True, cwd="/")
+    pd.testing.assert_frame_equal(
+        pd.read_csv(output), pd.read_csv(moved / "predictions.csv"), atol=1e-5
+    )
+    model = jaxda.load(moved)
+    np.testing.assert_array_equal(
+        model.predict_proba(project.target[7:8]), model.predict_proba(project.target)[7:8]
+    )
+
+
+def test_a_damaged_or_newer_model_is_refused(project):
+    model = project.train("run") / "model"
+    (network,) = model.glob("network-*")
+    network.write_bytes(network.read_bytes()[:-4] + bytes(4))
+    with pytest.raises(jaxda.InputError, match=f"{network.name} is damaged"):
+        jaxda.load(model)
+    (model / "model.json").write_text('{"format": 99}')
+    with pytest.raises(jaxda.InputError, match="upgrade jaxda"):
+        jaxda.load(model)
