@@ -3,11 +3,14 @@
 import contextlib
 import ctypes
 import logging
+import os
 import platform
 import signal
 import sys
 import threading
 from collections.abc import Iterator
+
+from jaxda.runs.cache import cache_folder
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
@@ -23,6 +26,9 @@ def set_up() -> None:
     logger = logging.getLogger("jaxda")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
+    # JAX reads these when it is imported. A repeated command then compiles nothing.
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
     if platform.libc_ver()[0] == "glibc":
         # Otherwise XLA's working memory goes back to the kernel after each step, and faulting it
         # in again takes a third of a convolutional step's time.

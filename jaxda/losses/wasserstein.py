@@ -23,9 +23,7 @@ def wasserstein_estimate(critic: Critic, source: Array, target: Array) -> Array:
 def gradient_penalty(critic: Critic, source: Array, target: Array, key: Array) -> Array:
     """The mean of (‖∇f‖ − 1)² over source, target and random points between them (Eq. 5)."""
     points = jnp.concatenate([source, target, _interpolate(source, target, key)])
-    gradients = jax.grad(lambda x: _scores(critic, x).sum())(points)
-    norms = optax.safe_norm(gradients.reshape(len(points), -1), 0.0, axis=1)
-    return jnp.mean((norms - 1) ** 2)
+    return _penalty(jax.grad(lambda x: _scores(critic, x).sum())(points))
 
 
 def critic_loss(
@@ -34,6 +32,34 @@ def critic_loss(
     """γ · penalty − estimate, which the critic minimises (Eq. 6)."""
     penalty = gradient_penalty(critic, source, target, key)
     return gamma * penalty - wasserstein_estimate(critic, source, target)
+
+
+def relu_critic_loss(
+    kernel: Array,
+    bias: Array,
+    readout: Array,
+    source: Array,
+    target: Array,
+    key: Array,
+    gamma: float | Array,
+) -> Array:
+    """`critic_loss` of f(x) = relu(x · kernel + bias) · readout, with fewer products.
+
+    The pre-activations are affine in x, so they are interpolated in its place, and ∇f is the sum
+    of the active units' columns of kernel · diag(readout).
+    """
+    points = jnp.concatenate([source, target])
+    inner = points.reshape(len(points), -1) @ kernel + bias[None]
+    source, target = inner[: len(source)], inner[len(source) :]
+    active = jnp.concatenate([inner, _interpolate(source, target, key)]) > 0
+    gradients = active.astype(kernel.dtype) @ (kernel * readout[None]).T
+    estimate = (jax.nn.relu(source).mean(axis=0) - jax.nn.relu(target).mean(axis=0)) @ readout
+    return gamma * _penalty(gradients) - estimate
+
+
+def _penalty(gradients: Array) -> Array:
+    norms = optax.safe_norm(gradients.reshape(len(gradients), -1), 0.0, axis=1)
+    return jnp.mean((norms - 1) ** 2)
 
 
 def _scores(critic: Critic, points: Array) -> Array:

@@ -8,7 +8,7 @@ from jax import Array
 from pydantic import PositiveInt
 
 from jaxda import losses
-from jaxda.losses.wasserstein import Critic
+from jaxda.losses.wasserstein import Critic, relu_critic_loss
 from jaxda.methods.base import Context, Method, Weight, static, total
 from jaxda.models.mlp import Scorer
 
@@ -36,8 +36,8 @@ class WDGRL(Method):
 
     def adversary_loss(self, context: Context) -> Array:
         return total(
-            losses.critic_loss(self.critic(context, name), source, target, key, self.gamma)
-            for name, (source, target), key in self._keyed_pairs(context)
+            relu_critic_loss(*Scorer.weights(context.adversary[name]), *pair, key, self.gamma)
+            for name, pair, key in self._keyed_pairs(context)
         )
 
     def init_adversary(self, context: Context) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import flax.linen as nn
 from jax import Array
@@ -43,6 +44,12 @@ class Scorer(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         return Linear(1, name="score")(Hidden(self.width, name="hidden")(x))[:, 0]
+
+    @staticmethod
+    def weights(variables: Any) -> tuple[Array, Array, Array]:
+        """The hidden layer's kernel and bias, and the weights that sum its units."""
+        hidden, score = variables["params"]["hidden"]["linear"], variables["params"]["score"]
+        return hidden["kernel"], hidden["bias"], score["kernel"][:, 0]
 
 
 def mlp(hidden: Sequence[int], num_classes: int, dropout: float = 0.0) -> tuple[Stage, ...]:

@@ -5,14 +5,11 @@ import dataclasses
 import functools
 import hashlib
 import logging
-import os
 import sqlite3
 from collections.abc import Iterator
-from pathlib import Path
 
 import jax
 import numpy as np
-import platformdirs
 
 from jaxda.data.dataset import Dataset
 from jaxda.data.image_encoder import ImageEncoder
@@ -22,6 +19,7 @@ from jaxda.models.layers import Variables
 from jaxda.models.network import backbone_module
 from jaxda.models.pretrained import BACKBONES, load_weights
 from jaxda.runs import tensors
+from jaxda.runs.cache import cache_folder
 from jaxda.runs.progress import progress_bar
 from jaxda.training.inference import infer_rows
 
@@ -86,7 +84,7 @@ class Embedder:
     @contextlib.contextmanager
     def _cache(self, encoder: ImageEncoder) -> Iterator[sqlite3.Connection]:
         identity = hashlib.sha256(f"{self.digest} {encoder.model_dump_json()}".encode())
-        root = Path(os.environ.get("JAXDA_CACHE") or platformdirs.user_cache_dir("jaxda"))
+        root = cache_folder()
         path = root / "embeddings" / f"{self.name}-{identity.hexdigest()[:16]}.sqlite"
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

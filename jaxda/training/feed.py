@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -11,12 +12,15 @@ from scipy import sparse
 
 from jaxda.data.batches import Order
 from jaxda.methods.base import Batch
-from jaxda.training.inference import as_input, stays_sparse
+from jaxda.models.sparse import SparsePool, SparseRows
+from jaxda.models.stages import Stages
+from jaxda.training.inference import stays_sparse
 
 #: The most that one domain may take on the device. Larger ones are gathered on the host.
 RESIDENT_BYTES = 256 << 20
 
 _PADDED_ROWS, _PADDED_WIDTH = 4096, 8192
+_SPARSE_DENSITY, _SPARSE_WIDTH = 0.05, 2048
 
 RowNumbers = tuple[Any, Any]
 
@@ -37,7 +41,8 @@ class Feed:
 
     def __init__(self, module: nn.Module, pool: Batch, batch_size: int, seed: int) -> None:
         both = pool.source, pool.target
-        if any(stays_sparse(module, rows) for rows in both):  # they are stacked as one batch
+        is_sparse = any(_trains_sparse(module, rows) for rows in both)
+        if is_sparse:  # they are stacked as one batch
             source, target = (None if rows is None else sparse.csr_array(rows) for rows in both)
             pool = pool._replace(source=source, target=target)
         self.module, self.pool, self.batch_size = module, pool, batch_size
@@ -47,15 +52,18 @@ class Feed:
             Order(domains[-1].shape[0], (seed, 1)),
         )
         self._capacity = None
-        if stays_sparse(module, pool.inputs):
+        self.fits = all(fits(rows.shape, rows.dtype) for rows in domains)
+        if is_sparse:
             self._capacity = max(_most_entries(rows, batch_size) for rows in domains)
-        self.fits = not self._capacity and all(fits(rows.shape, rows.dtype) for rows in domains)
+            self.fits = all(fits((2, rows.nnz), rows.dtype) for rows in domains)
 
     @functools.cached_property
     def resident(self) -> Batch | None:
         """All the rows as one batch on the device, if they fit."""
         if not self.fits:
             return None
+        if self._capacity:
+            return jax.device_put(_convert(self.pool, SparsePool.from_scipy, self._capacity))
         domains = (
             self.pool.inputs,
             self.pool.inputs if self.pool.target is None else self.pool.target,
@@ -79,11 +87,25 @@ class Feed:
         return self._to_device(take(self.pool, (source[0], target[0])))
 
     def _to_device(self, batch: Batch) -> Batch:
-        source, target = (
-            None if rows is None else as_input(self.module, rows, self._capacity)
-            for rows in (batch.source, batch.target)
-        )
-        return jax.device_put(batch._replace(source=source, target=target))
+        if self._capacity:
+            return jax.device_put(_convert(batch, SparseRows.from_scipy, self._capacity))
+        return jax.device_put(_convert(batch, lambda x: x.toarray() if sparse.issparse(x) else x))
+
+
+def _trains_sparse(module: nn.Module, rows: Any) -> bool:
+    """On the CPU a sparse first layer is the faster well below the width that needs one."""
+    if not (sparse.issparse(rows) and isinstance(module, Stages)):
+        return False
+    thin = rows.shape[1] >= _SPARSE_WIDTH and rows.nnz < _SPARSE_DENSITY * math.prod(rows.shape)
+    return stays_sparse(module, rows) or (thin and jax.default_backend() == "cpu")
+
+
+def _convert(batch: Batch, function: Callable[..., Any], *arguments: Any) -> Batch:
+    source, target = (
+        None if rows is None else function(rows, *arguments)
+        for rows in (batch.source, batch.target)
+    )
+    return batch._replace(source=source, target=target)
 
 
 def _padded(rows: Any) -> Any:
@@ -96,4 +118,5 @@ def _padded(rows: Any) -> Any:
 def _most_entries(matrix: Any, batch_size: int) -> int:
     """A bound on a batch's non-zeros. A row recurs in a batch once for each epoch it touches."""
     longest = np.sort(np.diff(matrix.indptr))[::-1][:batch_size]
-    return 1 + int(np.repeat(longest, batch_size // matrix.shape[0] + 2)[:batch_size].sum())
+    most = int(np.repeat(longest, batch_size // matrix.shape[0] + 2)[:batch_size].sum())
+    return (most // 4096 + 1) * 4096  # rounded, to share a compilation

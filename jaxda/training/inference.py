@@ -70,8 +70,8 @@ def stays_sparse(module: nn.Module, rows: Any) -> bool:
     return sparse.issparse(rows) and isinstance(module, Stages) and rows.shape[1] > _DENSE_WIDTH
 
 
-def as_input(module: nn.Module, batch: Any, capacity: int | None = None) -> Any:
+def as_input(module: nn.Module, batch: Any) -> Any:
     """A batch from the host, in a form that the module takes."""
     if stays_sparse(module, batch):
-        return SparseRows.from_scipy(batch, capacity)
+        return SparseRows.from_scipy(batch)
     return batch.toarray() if sparse.issparse(batch) else batch

@@ -1,5 +1,6 @@
 import functools
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from scipy import stats
 
 from jaxda import losses
+from jaxda.losses.wasserstein import relu_critic_loss
 from jaxda.models.mlp import Scorer
 from tests.losses import reference
 
@@ -50,6 +52,24 @@ def test_values_and_gradients_for_each_of_several_critics(n, m):
     close(np.transpose(terms), [smooth_terms(w, source, target, fractions) for w in critics])
     close(by_weights[1], reference.gradient(lambda w: expected(w, source), critics[1]))
     close(by_source[1], reference.gradient(lambda x: expected(critics[1], x), source))
+
+
+@pytest.mark.parametrize("shapes", [[(8, 5), (8, 5)], [(3, 2, 4), (7, 2, 4)]])
+@pytest.mark.parametrize("offset", [0, -100], ids=["some active", "none active"])
+def test_the_relu_critics_closed_form_equals_the_general_loss(shapes, offset):
+    source, target = (np.float32(RANDOM.normal(size=shape)) for shape in shapes)
+    variables = Scorer(6).init(KEY, source)
+    variables["params"]["hidden"]["linear"]["bias"] += offset
+
+    def plain(variables):
+        critic = functools.partial(Scorer(6).apply, variables)
+        return losses.critic_loss(critic, source, target, KEY, 7.0)
+
+    def tuned(variables):
+        return relu_critic_loss(*Scorer.weights(variables), source, target, KEY, 7.0)
+
+    results = (jax.jit(jax.value_and_grad(loss))(variables) for loss in (plain, tuned))
+    chex.assert_trees_all_close(*results, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("norm", [0, 1, 3])

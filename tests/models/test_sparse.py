@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from jaxda.models.sparse import SparseRows, stack_rows
+from jaxda.models.sparse import SparsePool, SparseRows, stack_rows
 
 TOP = np.float32([[1, 0, -2, 0], [0, 0, 0, 0], [0, 3, 0, 4], [0, 0, 0, 0]])
 BOTTOM = np.float32([[0, 5, 0, 0], [6, 0, 0, 7]])
@@ -38,3 +38,22 @@ def test_stacking(form):
 def test_padding_leaves_few_shapes_to_compile():
     sizes = [len(rows(np.eye(count, dtype=np.float32)).values) for count in (4, 5, 7, 8)]
     assert sizes == [8, 8, 8, 16]
+
+
+def test_rows_drawn_from_a_pool_span_many_words_of_the_bitmap():
+    random = np.random.default_rng(0)
+    matrix = np.float32(random.normal(size=(50, 100)) * (random.random((50, 100)) < 0.3))
+    matrix[[3, 49]], matrix[7] = 0, 1
+    weights = np.float32(random.normal(size=(100, 3)))
+    numbers = np.array([3, 7, 7, *range(49, 10, -1), 3])
+    batch = SparsePool.from_scipy(sparse.csr_array(matrix), 2000)[numbers]
+    product, gradient = product_and_gradient(batch, weights)
+    dense = np.float64(matrix[numbers])
+    np.testing.assert_allclose(product, dense @ weights, atol=1e-4)
+    np.testing.assert_allclose(gradient, dense.T @ dense @ weights, atol=1e-3)
+
+
+def test_entries_given_twice_are_summed():
+    twice = sparse.csr_array((np.float32([1, 2, 4]), [1, 1, 0], [0, 3]), shape=(1, 4))
+    for batch in SparseRows.from_scipy(twice), SparsePool.from_scipy(twice, 8)[np.array([0])]:
+        np.testing.assert_array_equal(batch @ WEIGHTS, [[4, 3, 0, 0]] @ WEIGHTS)

@@ -59,3 +59,13 @@ def test_one_wide_domain_may_be_sparse_and_the_other_dense(domain, monkeypatch):
     assert isinstance(batch.source, SparseRows) == isinstance(batch.target, SparseRows)
     product = jit(lambda: stack_rows(batch.source, batch.target) @ jnp.ones((1, 1)))()
     np.testing.assert_array_equal(np.ravel(product), np.append(source, -target))
+
+
+@pytest.mark.parametrize(("density", "stays_sparse"), [(0.02, True), (0.2, False)])
+def test_thin_rows_train_in_sparse_form(density, stays_sparse):
+    rows = sparse.random_array((9, 3000), density=density, format="csr", dtype="float32", rng=0)
+    subject = Feed(MODULE, Batch(rows, np.zeros(9, int)), 4, 0)
+    for batch in subject.batch(0), subject.gather(0):
+        assert isinstance(batch.source, SparseRows) == stays_sparse
+        totals = np.ravel(batch.source @ jnp.ones((3000, 1)))
+        np.testing.assert_allclose(totals, rows[subject.rows(0, 1)[0][0]].sum(axis=1), rtol=1e-5)
