@@ -80,3 +80,18 @@ def test_compiles():
     scaler = Scaler.fit(["log1p", "l1", "l2", "standardize_per_domain"], SOURCE, TARGET)
     compiled = jax.jit(scaler.apply, static_argnums=1)
     assert_close(compiled(TARGET, "target"), scaler.apply(TARGET, "target"))
+
+
+def test_idf_equals_scikit_learns_over_both_domains():
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    counts = sparse.csr_array(np.float32(np.random.default_rng(0).poisson(0.4, (30, 8))))
+    scaled = Scaler.fit(["idf", "l2"], counts[:20], counts[20:]).apply(counts, "target")
+    expected = TfidfTransformer().fit_transform(counts)
+    np.testing.assert_allclose(scaled.toarray(), expected.toarray(), rtol=1e-5)
+
+
+def test_rescale_centres_and_keeps_the_features_proportions():
+    source = np.float32([[0, 5], [2, 19]])  # deviations 1 and 7, so a mean variance of 25
+    scaled = Scaler.fit(["rescale"], source, source + 1).apply(source + 1, "target")
+    np.testing.assert_allclose(scaled, np.array([[0, -6], [2, 8]]) / 5, atol=1e-6)

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+
+from jaxda.selection import probe
+from jaxda.selection.decision import decide
+from jaxda.selection.signals import Evidence, Predictions, diversity, remoteness
+
+RANDOM = np.random.default_rng(0)
+LABELS = np.arange(200) % 2
+
+
+def clusters(labels, gap=10):
+    return RANDOM.normal(size=(len(labels), 2)) + gap * np.eye(2)[labels]
+
+
+def model(on_target, on_source=LABELS):
+    return Predictions(*(0.05 + 0.9 * np.eye(2)[labels] for labels in (on_source, on_target)))
+
+
+TARGET = clusters(LABELS)
+EVIDENCE = Evidence(clusters(LABELS), LABELS, TARGET, LABELS, 2)
+NOISY = np.where(np.arange(200) < 40, 1 - LABELS, LABELS)
+
+
+def test_the_probe_is_ridge_regression_with_an_intercept():
+    own, other, y = RANDOM.normal(size=(20, 5)), RANDOM.normal(size=(4, 5)), RANDOM.normal(size=20)
+    expected = Ridge(probe._RIDGE * own.var(axis=0).sum()).fit(own, y).predict(other)
+    _, across = probe._smoothers(own, other)
+    np.testing.assert_allclose(across @ (y - y.mean()) + y.mean(), expected)
+
+
+def test_a_matching_bias_gives_the_wanted_shares():
+    scores, wanted = RANDOM.normal(size=(2000, 3)), np.array([0.7, 0.3, 0])
+    labels = (scores + probe.matching_bias(scores, wanted)).argmax(axis=1)
+    np.testing.assert_allclose(np.bincount(labels, minlength=3) / 2000, wanted, atol=0.02)
+
+
+def test_consistency_is_one_along_clusters_and_nil_at_random_or_after_a_collapse():
+    assert EVIDENCE.consistency(LABELS) == 1
+    assert abs(EVIDENCE.consistency(RANDOM.permutation(LABELS))) < 0.15
+    assert EVIDENCE.consistency(0 * LABELS) == 0
+
+
+def test_reverse_accuracy_sees_swapped_classes():
+    assert [EVIDENCE.probe.reverse_accuracy(labels) for labels in (LABELS, 1 - LABELS)] == [1, 0]
+
+
+def test_diversity_and_remoteness():
+    assert diversity(np.array([0.5, 0.5, 0, 0]), np.full(4, 0.25)) == pytest.approx(0.5)
+    grid = np.arange(10.0)[:, None] * [2, 0]
+    assert remoteness(grid, grid + np.array([0, 6])) == pytest.approx(3)
+
+
+def test_safe_and_better_models_are_averaged_and_the_others_vetoed():
+    models = {
+        "source_only": model(NOISY),
+        "good": model(LABELS),
+        "also good": model(LABELS),
+        "no better": model(NOISY),
+        "collapsed": model(0 * LABELS),
+        "swapped": model(1 - LABELS, 1 - LABELS),
+    }
+    decision = decide(models, EVIDENCE, "source_only")
+    assert decision.chosen == ["good", "also good"]
+    assert "collapsed" in decision.vetoes["collapsed"]
+    assert "on the source" in decision.vetoes["swapped"]
+    assert "no better" in decision.vetoes["no better"]
+
+
+def test_the_control_is_kept_when_nothing_is_better():
+    models = {"source_only": model(LABELS), "worse": model(NOISY)}
+    assert decide(models, EVIDENCE, "source_only").chosen == ["source_only"]
