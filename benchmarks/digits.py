@@ -16,7 +16,7 @@ PLAIN = {
 }
 SHORT = {"train.steps": 300, "train.batch_size": 64, "train.evaluate_every": 0}
 SVHN_LDC = {"method.layers": ["conv3", "fc4", "fc5", "logits"], "train.learning_rate": 3e-3}
-# The source network's config and changes to it, the target, the adaptation's changes, and the paper's figures.
+# The source's config and changes, the target, the adaptation's changes, and the paper's figures.
 TASKS: dict[str, tuple[str, dict[str, Any], str, dict[str, Any], str]] = {
     "MNIST→MNIST-M": ("mnist_source", {}, "mnist_m", {}, "49.0 / 84.8 / 81.0"),
     "SVHN→MNIST": ("svhn_source", {}, "mnist", SHORT, "65.6 / 89.5 / 73.5"),

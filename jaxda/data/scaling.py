@@ -25,7 +25,7 @@ class Scaler:
 
     @classmethod
     def fit(cls, steps: Sequence[Step], source: Any, target: Any) -> "Scaler":
-        statistics = {}
+        statistics: dict[str, Any] = {}
         for position, step in enumerate(steps):
             earlier = cls(tuple(steps[:position]), statistics)
             if step == "idf":

@@ -35,9 +35,7 @@ def critic_loss(
 
 
 def relu_critic_loss(
-    kernel: Array,
-    bias: Array,
-    readout: Array,
+    weights: tuple[Array, Array, Array],
     source: Array,
     target: Array,
     key: Array,
@@ -48,6 +46,7 @@ def relu_critic_loss(
     The pre-activations are affine in x, so they are interpolated in its place, and ∇f is the sum
     of the active units' columns of kernel · diag(readout).
     """
+    kernel, bias, readout = weights
     points = jnp.concatenate([source, target])
     inner = points.reshape(len(points), -1) @ kernel + bias[None]
     source, target = inner[: len(source)], inner[len(source) :]

@@ -36,8 +36,10 @@ class WDGRL(Method):
 
     def adversary_loss(self, context: Context) -> Array:
         return total(
-            relu_critic_loss(*Scorer.weights(context.adversary[name]), *pair, key, self.gamma)
-            for name, pair, key in self._keyed_pairs(context)
+            relu_critic_loss(
+                Scorer.weights(context.adversary[name]), source, target, key, self.gamma
+            )
+            for name, (source, target), key in self._keyed_pairs(context)
         )
 
     def init_adversary(self, context: Context) -> Any:

@@ -125,7 +125,7 @@ class _Tap:
         return value
 
 
-def _mode(module: nn.Module, train: bool) -> dict[str, bool]:
+def _mode(module: nn.Module, train: bool) -> dict[str, Any]:
     """The argument that switches the module between training and inference, by its usual names."""
     flags = {"train": train, "training": train, "is_training": train, "deterministic": not train}
     accepted = inspect.signature(type(module).__call__).parameters

@@ -27,9 +27,8 @@ class NearestNeighbour(nn.Module):
 
     @nn.compact
     def __call__(self, z: Array, train: bool = False) -> Array:
-        rows, labels, temperature = (
-            self.get_variable("params", name) for name in ("rows", "labels", "temperature")
-        )
+        stored = self.variables["params"]
+        rows, labels, temperature = stored["rows"], stored["labels"], stored["temperature"]
         # Centring keeps the products from cancelling when the rows are far from the origin.
         centre = rows.mean(axis=0, keepdims=True)
         rows, z = rows - centre, z - centre

@@ -94,7 +94,7 @@ def _scaling(source: Dataset) -> list[str]:
     if source.kind == "table":
         return []  # its encoder has standardised the numbers already
     deviations = source.inputs[:: 1 + len(source) // 2000].std(axis=0)
-    # Many features on one scale are pixels, an embedding or a histogram, whose sizes mean something.
+    # Many features on one scale are pixels, an embedding or a histogram, whose sizes matter.
     alike = len(deviations) >= 32 and np.quantile(deviations, 0.25) >= deviations.max() / 50
     return ["rescale" if alike else "standardize"]
 

@@ -13,11 +13,16 @@ _DIGITS = {"steps": 2000, "batch_size": 128, "learning_rate": 1e-3}
 _NESTEROV = {**_DIGITS, "learning_rate": 0.1, "optimizer": "nesterov", "schedule": "steps"}
 _PRETRAINED = {"steps": 500, "batch_size": 64, "learning_rate": 1e-3, "schedule": "cosine"}
 _CORRECTIONS = {"steps": 200, "batch_size": 256, "learning_rate": 0.01, "schedule": "cosine"}
+_BY_FAMILY: dict[str, Settings] = {"pretrained": _PRETRAINED, "convnet": _USPS}
 _FROM_SOURCE_MODEL = {
     "shot": _PRETRAINED,
     "adabn": {**_PRETRAINED, "steps": 100, "batch_size": 256},
 }
 
+_MODELS: dict[str, Settings] = {
+    "mlp": {"hidden": [500]},
+    "pretrained": {"hidden": [256], "dropout": 0.5},
+}
 _METHODS: dict[tuple[str, str], Settings] = {
     ("convnet", "wdgrl"): {"weight": 0.00045},
     ("convnet", "mmd"): {"weight": 0.25},
@@ -32,7 +37,7 @@ def for_run(model: str, method: str) -> Settings:
     """A config, less its data, for these names."""
     family = "pretrained" if model in BACKBONES else model
     return {
-        "model": {"name": model, **_model(family)},
+        "model": {"name": model, **_MODELS.get(family, {})},
         "method": {"name": method, **_METHODS.get((family, method), {})},
         "train": _training(family, method),
     }
@@ -52,12 +57,6 @@ def merge(base: Settings, changes: Settings) -> Settings:
     return merged
 
 
-def _model(family: str) -> Settings:
-    return {"mlp": {"hidden": [500]}, "pretrained": {"hidden": [256], "dropout": 0.5}}.get(
-        family, {}
-    )  # type: ignore[return-value]
-
-
 def _training(family: str, method: str) -> Settings:
     if method in _FROM_SOURCE_MODEL:
         return _FROM_SOURCE_MODEL[method]
@@ -65,4 +64,4 @@ def _training(family: str, method: str) -> Settings:
         return _NESTEROV if method in ("source_only", "ldc") else _DIGITS
     if method == "ldc":
         return _CORRECTIONS
-    return {"pretrained": _PRETRAINED, "convnet": _USPS}.get(family, _AMAZON)
+    return _BY_FAMILY.get(family, _AMAZON)

@@ -186,7 +186,8 @@ def _encode(
     rows = inputs.encode(dataset, cached=True)
     if not hasattr(rows, "ndim") and fits(rows.shape, rows.dtype):
         rows = rows[:]
-    labels, strangers = np.full(len(dataset), MISSING, np.int32), []
+    labels = np.full(len(dataset), MISSING, np.int32)
+    strangers: list[Label] = []
     if dataset.labels is not None:
         labels, strangers = class_numbers(dataset.labels, classes)
 
@@ -194,8 +195,8 @@ def _encode(
     if dataset.kind == "images":
         sha.update("".join(dataset.inputs.fingerprints(np.arange(len(dataset)))).encode())
     else:
-        parts = [getattr(rows, part, rows) for part in ("indptr", "indices")]
-        for part in [*parts, rows.data] if hasattr(rows, "indptr") else [rows]:
+        csr = [getattr(rows, part, None) for part in ("indptr", "indices", "data")]
+        for part in csr if hasattr(rows, "indptr") else [rows]:
             sha.update(np.ascontiguousarray(part).data)
     return Labelled(rows, labels, tuple(strangers)), sha.hexdigest()
 

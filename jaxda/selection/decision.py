@@ -86,7 +86,7 @@ def _danger(model: Predictions, control: Predictions, evidence: Evidence) -> str
 
 
 def estimate_shift(control: Predictions, adapted: Predictions, evidence: Evidence) -> Shift:
-    """Adaptation pulls the predictions towards the source's class shares; this lets them go back."""
+    """Adaptation pulls predictions towards the source's class shares; this lets them go back."""
     prior, logits = evidence.probe.prior, np.log(adapted.target + 1e-12)
     if len(prior) == 2:
         # The probe sees about 0.4 of a real shift, and up to 0.04 where there is none.

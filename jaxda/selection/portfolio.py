@@ -13,7 +13,7 @@ from jaxda.runs.predictor import Member
 from jaxda.runs.task import Task
 
 CONTROL, PER_DOMAIN = "source_only", "per_domain"
-# SHOT and BNM pull the classes towards equal shares, so the source must be about this close to them.
+# SHOT and BNM pull the classes towards equal shares, so the source must be this close to them.
 _NEARLY_BALANCED = 0.2
 
 _WDGRL = {"name": "wdgrl", "critic_width": 32, "critic_learning_rate": 1e-3}
@@ -108,7 +108,7 @@ def _for_dense_rows(
 
 def _continuations(balanced: bool, has_batch_norm: bool, self_trains: bool) -> list[Candidate]:
     """Where training is dear, or a model is given, every candidate starts from the control."""
-    norm = {"adabn": has_batch_norm}
+    norm: Settings = {"adabn": has_batch_norm}
     methods = {"adabn": ({"name": "adabn"}, 0.1)} if has_batch_norm else {}
     if balanced:
         methods["shot"] = ({"name": "shot", **norm}, 0.5)

@@ -46,7 +46,7 @@ class Samples(NamedTuple):
     def displaced(self, control: Member) -> bool:
         """Whether standardising each domain brings the target much nearer to the source.
 
-        A change of class shares alone doesn't: the target's rows are then near the source's already.
+        A change of class shares alone doesn't: the target's rows are then near already.
         """
         if not isinstance(self.target, np.ndarray) or self.target.ndim != 2:
             return False

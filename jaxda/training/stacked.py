@@ -51,8 +51,8 @@ class Stack:
             metrics were not finite.
         """
         started, count = time.perf_counter(), min(limit, STEPS_PER_DISPATCH)
-        rows = np.array([padded_rows(feed, self.step, count) for feed in self._feeds])
-        rows = tuple((rows + self._starts[:, :, None, None]).transpose(1, 2, 0, 3))
+        own = np.array([padded_rows(feed, self.step, count) for feed in self._feeds])
+        rows = tuple((own + self._starts[:, :, None, None]).transpose(1, 2, 0, 3))
         arguments = (self._trainer, self._state, self._keys, self._pool, rows, np.int32(count))
         if self._compiled is None:
             self._compiled = _many_steps.lower(self._augmentation, *arguments).compile()
@@ -74,7 +74,7 @@ def stack(trees: Sequence[Any]) -> Any:
 
 def unstack(tree: Any) -> list[Any]:
     leaves, structure = jax.tree.flatten(jax.tree.map(np.array, tree))
-    return [structure.unflatten(lane) for lane in zip(*leaves, strict=True)]
+    return [jax.tree.unflatten(structure, lane) for lane in zip(*leaves, strict=True)]
 
 
 def _join(pools: list[Batch]) -> tuple[Batch, np.ndarray]:

@@ -93,7 +93,7 @@ class Trainer(struct.PyTreeNode):
         def objective(params: Model) -> tuple[Array, tuple[Metrics, Model, Adversary | None]]:
             model = _with_params(state.model, jax.tree.map(_stop_if_frozen, params, groups))
             context, model = self._forward(state, model, batch, model_key)
-            adversary, adversary_metrics = state.adversary, {}
+            adversary, adversary_metrics = state.adversary, Metrics()
             if adversary is not None:
                 fixed = jax.lax.stop_gradient(context._replace(key=None))  # type: ignore[arg-type]
                 adversary, adversary_metrics = self._oppose(adversary, fixed, adversary_key)

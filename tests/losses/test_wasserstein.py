@@ -66,7 +66,7 @@ def test_the_relu_critics_closed_form_equals_the_general_loss(shapes, offset):
         return losses.critic_loss(critic, source, target, KEY, 7.0)
 
     def tuned(variables):
-        return relu_critic_loss(*Scorer.weights(variables), source, target, KEY, 7.0)
+        return relu_critic_loss(Scorer.weights(variables), source, target, KEY, 7.0)
 
     results = (jax.jit(jax.value_and_grad(loss))(variables) for loss in (plain, tuned))
     chex.assert_trees_all_close(*results, rtol=1e-4, atol=1e-5)
