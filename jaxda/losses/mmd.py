@@ -10,24 +10,25 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxda.losses.samples import EXACT, as_matrices, order_statistics, squared_distances
+from jaxda.losses.kernel_sum import kernel_sum
+from jaxda.losses.samples import as_matrices, order_statistics, squared_distances
 
 Bandwidths = Array | Sequence[float] | float
 
 
 def mmd2(source: Array, target: Array, bandwidths: Bandwidths) -> Array:
     """The biased estimate, mean k(s, s′) + mean k(t, t′) − 2 mean k(s, t). Never negative."""
-    within_source, within_target, between = _kernel_blocks(source, target, bandwidths)
-    return jnp.maximum(within_source.mean() + within_target.mean() - 2 * between.mean(), 0)
+    source, target = as_matrices(source, target)
+    n, m = len(source), len(target)
+    return jnp.maximum(_block_means(source, target, bandwidths, n * n, m * m), 0)
 
 
 def unbiased_mmd2(source: Array, target: Array, bandwidths: Bandwidths) -> Array:
     """The unbiased estimate, which leaves out each k(x, x), and so may be negative."""
     source, target = as_matrices(source, target, min_rows=2)
-    within_source, within_target, between = _kernel_blocks(source, target, bandwidths)
-    return (
-        _off_diagonal_mean(within_source) + _off_diagonal_mean(within_target) - 2 * between.mean()
-    )
+    n, m = len(source), len(target)
+    diagonals = len(_widths(bandwidths, source)) * (1 / (n - 1) + 1 / (m - 1))
+    return _block_means(source, target, bandwidths, n * (n - 1), m * (m - 1)) - diagonals
 
 
 def linear_mmd2(source: Array, target: Array, bandwidths: Bandwidths) -> Array:
@@ -41,7 +42,8 @@ def linear_mmd2(source: Array, target: Array, bandwidths: Bandwidths) -> Array:
     s0, s1, t0, t1 = source[:end:2], source[1:end:2], target[:end:2], target[1:end:2]
 
     def k(x: Array, y: Array) -> Array:
-        return _gaussians(jnp.sum((x - y) ** 2, axis=1), bandwidths)
+        distances = jnp.sum((x - y) ** 2, axis=1)
+        return jnp.exp(-distances[None, :] / _widths(bandwidths, source)[:, None]).sum(axis=0)
 
     return jnp.mean(k(s0, s1) + k(t0, t1) - k(s0, t1) - k(s1, t0))
 
@@ -60,17 +62,17 @@ def class_conditional_mmd2(
     """
     chex.assert_shape(source_labels, (len(source),))
     chex.assert_shape(target_labels, (len(target),))
-    kernel = _pooled_kernel(source, target, bandwidths)
-    in_source = jax.nn.one_hot(source_labels, num_classes, dtype=kernel.dtype)
-    in_target = jax.nn.one_hot(target_labels, num_classes, dtype=kernel.dtype)
+    points = jnp.concatenate(as_matrices(source, target))
+    in_source = jax.nn.one_hot(source_labels, num_classes, dtype=points.dtype)
+    in_target = jax.nn.one_hot(target_labels, num_classes, dtype=points.dtype)
     shared = in_source.any(axis=0) & in_target.any(axis=0)
 
     def averaging(members: Array) -> Array:
-        return members / jnp.maximum(members.sum(axis=0, keepdims=True), 1)
+        return shared[None] * members / jnp.maximum(members.sum(axis=0, keepdims=True), 1)
 
     weights = jnp.concatenate([averaging(in_source), -averaging(in_target)])
-    per_class = jnp.sum(weights * jnp.matmul(kernel, weights, precision=EXACT), axis=0)
-    return jnp.sum(jnp.maximum(per_class, 0), where=shared) / jnp.maximum(shared.sum(), 1)
+    total = kernel_sum(points, weights, weights, _widths(bandwidths, points))
+    return jnp.maximum(total, 0) / jnp.maximum(shared.sum(), 1)
 
 
 def mean_discrepancy(source: Array, target: Array) -> Array:
@@ -89,20 +91,22 @@ def median_bandwidth(source: Array, target: Array, floor: float = 1e-6) -> Array
     return jnp.maximum(median, floor)
 
 
-def _gaussians(distances: Array, bandwidths: Bandwidths) -> Array:
-    widths = jnp.atleast_1d(jnp.asarray(bandwidths, distances.dtype))
+def _widths(bandwidths: Bandwidths, points: Array) -> Array:
+    widths = jnp.atleast_1d(jnp.asarray(bandwidths, points.dtype))
     chex.assert_rank(widths, 1)
-    return sum((jnp.exp(-distances / width) for width in widths), jnp.zeros_like(distances))
+    return widths
 
 
-def _pooled_kernel(source: Array, target: Array, bandwidths: Bandwidths) -> Array:
-    return _gaussians(squared_distances(jnp.concatenate(as_matrices(source, target))), bandwidths)
+def _block_means(
+    source: Array, target: Array, bandwidths: Bandwidths, source_pairs: int, target_pairs: int
+) -> Array:
+    """Σ k(s, s′) / source_pairs + Σ k(t, t′) / target_pairs − 2 mean k(s, t)."""
+    points, between = jnp.concatenate([source, target]), -1 / (len(source) * len(target))
+    in_source = (jnp.arange(len(points)) < len(source))[:, None]
 
+    def by_domain(of_source: list[float], of_target: list[float]) -> Array:
+        rows = jnp.array([of_source, of_target], points.dtype)
+        return jnp.where(in_source, rows[:1], rows[1:])
 
-def _kernel_blocks(source: Array, target: Array, bandwidths: Bandwidths) -> tuple[Array, ...]:
-    kernel, n = _pooled_kernel(source, target, bandwidths), len(source)
-    return kernel[:n, :n], kernel[n:, n:], kernel[:n, n:]
-
-
-def _off_diagonal_mean(kernel: Array) -> Array:
-    return jnp.mean(kernel, where=~jnp.eye(len(kernel), dtype=bool))
+    weights = by_domain([1 / source_pairs, between], [between, 1 / target_pairs])
+    return kernel_sum(points, weights, by_domain([1, 0], [0, 1]), _widths(bandwidths, points))

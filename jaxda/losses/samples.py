@@ -22,15 +22,24 @@ def as_matrices(source: Array, target: Array, min_rows: int = 1) -> tuple[Array,
     )
 
 
+def centred(points: Array) -> Array:
+    """Keeps ‖x‖² + ‖y‖² − 2x·y from cancelling when the points are far from the origin."""
+    return points - jax.lax.stop_gradient(points.mean(axis=0, keepdims=True))
+
+
 def squared_distances(points: Array) -> Array:
     """‖xᵢ − xⱼ‖² for all pairs of rows, and exactly 0 between equal ones."""
-    # Centring keeps ‖x‖² + ‖y‖² − 2x·y from cancelling when the points are far from the origin.
-    points = points - jax.lax.stop_gradient(points.mean(axis=0, keepdims=True))
+    points = centred(points)
     gram = jnp.matmul(points, points.T, precision=EXACT)
-    norms = jnp.diagonal(gram)[:, None] + jnp.diagonal(gram)[None, :]
-    distances = norms - 2 * gram
+    return distances_from_products(gram, jnp.diagonal(gram), jnp.diagonal(gram))
+
+
+def distances_from_products(products: Array, row_norms: Array, column_norms: Array) -> Array:
+    """‖xᵢ − yⱼ‖², given xᵢ·yⱼ and the squared norms."""
+    norms = row_norms[:, None] + column_norms[None, :]
+    distances = norms - 2 * products
     # A narrow kernel would magnify what is only rounding.
-    return jnp.where(distances <= 4 * jnp.finfo(points.dtype).eps * norms, 0, distances)
+    return jnp.where(distances <= 4 * jnp.finfo(products.dtype).eps * norms, 0, distances)
 
 
 def order_statistics(values: Array, ranks: Array) -> Array:
