@@ -12,6 +12,10 @@ class TrainingError(RuntimeError):
     """A run that began and could not finish. The command line exits with status 1."""
 
 
+class DiskError(OSError):
+    """A disk that is full or failing. The command line exits with status 1."""
+
+
 class Stopped(Exception):
     """A run that was asked to stop, and saved a checkpoint. The command line exits with 75."""
 

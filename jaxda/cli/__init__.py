@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from jaxda.cli import data, models, process, report, sweep, training
-from jaxda.errors import InputError, Stopped, TrainingError
+from jaxda.cli import data, job, models, process, report, sweep, training
 
 app = typer.Typer(
     help="Adapt a classifier from labelled source data to unlabelled target data.",
@@ -21,13 +20,11 @@ app.command()(sweep.sweep)
 app.command()(report.report)
 app.add_typer(data.app, name="data")
 
-_EXIT_STATUS = {InputError: 2, Stopped: 75, TrainingError: 1}
-
 
 def main(arguments: Sequence[str] | None = None) -> None:
     process.set_up()
     try:
         app(arguments, prog_name="jaxda")
-    except (InputError, Stopped, TrainingError) as error:
+    except job.EXPECTED as error:
         print(f"jaxda: {error}", file=sys.stderr)
-        sys.exit(_EXIT_STATUS[type(error)])
+        sys.exit(job.exit_status(error))

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from jaxda.cli.job import job
+
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A finished run's folder.")]
 Input = Annotated[str, typer.Argument(metavar="INPUT", help="A file, a folder or a benchmark.")]
 Output = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
@@ -35,6 +37,7 @@ def predict(
     write_predictions(load(run, module=module, correction=correction), entry, output, domain)
 
 
+@job()
 def embed(
     entry: Input,
     backbone: Annotated[

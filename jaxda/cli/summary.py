@@ -19,9 +19,10 @@ _SCORES = {
 def print_summary(results: dict[str, Any], workdir: Path) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     work = f"{results['steps']:,} steps, " if results["steps"] else ""
+    devices = f"{results['devices']} × " if results["devices"] > 1 else ""
     console.print(
         f"{results['method']} on {results['model']}: {work}{results['seconds']:.1f} s "
-        f"on {results['device']}; selected by {results['selected_by']}"
+        f"on {devices}{results['device']}; selected by {results['selected_by']}"
     )
     columns = {}
     if results["source_scored_on"]:

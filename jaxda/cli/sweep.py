@@ -3,20 +3,24 @@
 from pathlib import Path
 from typing import Any
 
-from jaxda.cli.process import stopping_on_signal
+from jaxda.cli.job import job
+from jaxda.cli.signals import saving_on_signal
 from jaxda.cli.training import ConfigFile, Overrides, Workdir
 from jaxda.errors import TrainingError
 
 
+@job()
 def sweep(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
     """Train and compare every setting in a config's [sweep] table. Running it again resumes."""
     from jaxda.selection.sweep import sweep as run_sweep
     from jaxda.selection.sweep_folder import SweepFolder
     from jaxda.selection.sweep_grid import load_grid
+    from jaxda.training import hosts
 
     workdir = workdir or Path("runs", config.stem)
-    table = run_sweep(load_grid(config, overrides or ()), SweepFolder(workdir, stopping_on_signal))
-    _print(table, workdir)
+    table = run_sweep(load_grid(config, overrides or ()), SweepFolder(workdir, saving_on_signal))
+    if hosts.is_first():
+        _print(table, workdir)
     if all(row["diverged"] == row["seeds"] for row in table["rows"]):
         raise TrainingError("every member diverged")
 

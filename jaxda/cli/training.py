@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jaxda.cli.process import stopping_on_signal
+from jaxda.cli.job import job
+from jaxda.cli.signals import saving_on_signal
 
 if TYPE_CHECKING:
     from jaxda.runs.folder import RunFolder
@@ -22,6 +23,7 @@ Overrides = Annotated[
 ]
 
 
+@job()
 def train(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
     """Train as a config says. Running it again resumes."""
     from jaxda.selection.running import train_file
@@ -30,6 +32,7 @@ def train(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = No
     _finish(*train_file(config, overrides or (), _folder(workdir)), workdir, report=False)
 
 
+@job()
 def adapt(
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Labelled data.")],
     target: Annotated[str, typer.Argument(metavar="TARGET", help="Data to adapt to.")],
@@ -52,12 +55,15 @@ def adapt(
 def _folder(workdir: Path) -> "RunFolder":
     from jaxda.runs.folder import RunFolder
 
-    return RunFolder(workdir, stopping_on_signal)
+    return RunFolder(workdir, saving_on_signal)
 
 
 def _finish(results: dict[str, Any], task: "Task", workdir: Path, report: bool) -> None:
     from jaxda.cli.summary import print_summary
+    from jaxda.training import hosts
 
+    if not hosts.is_first():
+        return
     print_summary(results, workdir)
     if report:
         from jaxda.report.page import write_report

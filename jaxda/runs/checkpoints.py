@@ -1,21 +1,29 @@
 """Orbax checkpoints of a pytree, under `checkpoints/STEP`."""
 
 import logging
+import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+import safetensors.numpy
 
-from jaxda.errors import InputError, TrainingError
+from jaxda.errors import DiskError, InputError, TrainingError
+from jaxda.runs.files import remove_folder
+from jaxda.training import hosts
 
 _log = logging.getLogger(__name__)
 _KEPT = 2
+_STEP = "checkpoint step"
+
+Arrays = dict[str, np.ndarray]
 
 
 class Checkpoints:
-    """Keeps the newest two. Arrays are stored by name and with no layout, so any device can resume."""
+    """Keeps the newest two. Arrays are stored whole and by name, so any devices can resume."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
@@ -29,12 +37,45 @@ class Checkpoints:
         arrays = dict(zip(names, map(np.asarray, leaves), strict=True))
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise TrainingError(f"training diverged by step {step}: some weights are not finite")
-        _checkpointer().save(self.folder / str(step), arrays, force=True)
-        for old in self.steps()[:-_KEPT]:
-            shutil.rmtree(self.folder / str(old))
+        self._write(step, arrays)
 
-    def latest(self) -> tuple[int, dict[str, np.ndarray]] | None:
+    def latest(self) -> tuple[int, Arrays] | None:
         """The newest checkpoint that can be read, as its step and its arrays."""
+        if hosts.count() == 1:
+            return self._read_latest()
+        # One process reads for all, so they can't differ over which checkpoint is sound.
+        if not (message := hosts.bytes_from_first(lambda: _pack(self._read_latest()))):
+            return None
+        arrays = safetensors.numpy.load(message)
+        return int(arrays.pop(_STEP)), arrays
+
+    @hosts.first_only
+    def _write(self, step: int, arrays: Arrays) -> None:
+        path = self.folder / str(step)
+        try:
+            remove_folder(path)
+            self._remove_unfinished()
+            _checkpointer().save(path, arrays)
+        except (OSError, ValueError) as error:  # TensorStore raises the second
+            self._remove_unfinished()
+            raise DiskError(f"cannot write {path}: {_cause(error)}. {self._fallback()}") from error
+        # Any later than this one were found damaged, and mustn't push out sound ones.
+        kept = [other for other in self.steps() if other <= step][-_KEPT:]
+        for other in set(self.steps()).difference(kept):
+            remove_folder(self.folder / str(other))
+
+    def _remove_unfinished(self) -> None:
+        """What a job leaves if it is killed while it saves or removes a checkpoint."""
+        for pattern in ("*.orbax-checkpoint-tmp*", ".*.removed"):
+            for path in self.folder.glob(pattern):
+                shutil.rmtree(path, ignore_errors=True)
+
+    def _fallback(self) -> str:
+        if not (steps := self.steps()):
+            return "There is no earlier checkpoint"
+        return f"The checkpoint of step {steps[-1]} is kept, and the same command goes on from it"
+
+    def _read_latest(self) -> tuple[int, Arrays] | None:
         steps = self.steps()
         for step in reversed(steps):
             try:
@@ -48,8 +89,8 @@ class Checkpoints:
         return None
 
 
-def fill(like: Any, arrays: dict[str, np.ndarray], prefix: str = "") -> Any:
-    """A checkpoint's arrays, or those whose names start with `prefix`, in the structure of `like`."""
+def fill(like: Any, arrays: Arrays, prefix: str = "") -> Any:
+    """A checkpoint's arrays, or those with this prefix, in the structure of `like`."""
     names, _ = _named_leaves(like)
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[prefix + name] for name in names])
 
@@ -60,7 +101,25 @@ def _named_leaves(tree: Any) -> tuple[list[str], list[Any]]:
     return names, [leaf for _, leaf in pairs]
 
 
+def _pack(latest: tuple[int, Arrays] | None) -> bytes:
+    if latest is None:
+        return b""
+    arrays = latest[1] | {_STEP: latest[0]}
+    return safetensors.numpy.save({name: np.asarray(x, order="C") for name, x in arrays.items()})
+
+
+def _cause(error: Exception) -> str:
+    """The operating system's words, without TensorStore's many others."""
+    found = re.search(r"os_error_code='(\d+)'", str(error))
+    number = int(found[1]) if found else getattr(error, "errno", None)
+    return os.strerror(number) if number else f"{error!s:.200}"
+
+
 def _checkpointer() -> Any:
+    """For this process alone. By default, Orbax would wait for all the others."""
     import orbax.checkpoint as ocp
 
-    return ocp.PyTreeCheckpointer()
+    own = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=own, active_processes={own})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

@@ -87,9 +87,11 @@ class Config(Section, frozen=True):
     Attributes:
         method: `name`, and the fields of that method's class.
         pretrain: how the source model is trained, for methods that start from one.
+        tensorboard: also write the log for TensorBoard.
     """
 
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    tensorboard: bool = False
     data: DataConfig
     model: ModelConfig
     method: dict[str, Any]

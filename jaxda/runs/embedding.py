@@ -21,6 +21,7 @@ from jaxda.models.pretrained import BACKBONES, load_weights
 from jaxda.runs import tensors
 from jaxda.runs.cache import cache_folder
 from jaxda.runs.progress import progress_bar
+from jaxda.training import hosts
 from jaxda.training.inference import infer_rows
 
 _log = logging.getLogger(__name__)
@@ -58,18 +59,21 @@ class Embedder:
         images = dataset.inputs
         if not isinstance(images, Images):
             return self.embed(dataset, encoder)
+        return hosts.by_numbers(
+            lambda own: self._through_cache(dataset.name, images.take(own), encoder), len(images)
+        )
+
+    def _through_cache(self, name: str, images: Images, encoder: ImageEncoder) -> np.ndarray:
         keys = images.fingerprints(np.arange(len(images)))
         with self._cache(encoder) as cache, progress_bar() as bar:
             known = {key: found[0] for key in keys if (found := _look_up(cache, key))}
             missing = list({key: row for row, key in enumerate(keys) if key not in known}.values())
             if missing:
-                _log.info(
-                    "Embedding %d images of %s with %s", len(missing), dataset.name, self.name
-                )
+                _log.info("Embedding %d images of %s with %s", len(missing), name, self.name)
             task = bar.add_task("embedding", total=len(missing))
             for start in range(0, len(missing), _IMAGES_PER_COMMIT):
                 rows = missing[start : start + _IMAGES_PER_COMMIT]
-                features = self.embed(Dataset(dataset.name, images.take(rows)), encoder)
+                features = self.embed(Dataset(name, images.take(rows)), encoder)
                 new = {keys[row]: x.tobytes() for row, x in zip(rows, features, strict=True)}
                 with cache:
                     cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", new.items())

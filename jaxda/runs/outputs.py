@@ -11,9 +11,10 @@ from jaxda.data.scaling import Domain
 from jaxda.data.tables.write import PredictionWriter
 from jaxda.errors import InputError
 from jaxda.runs.embedding import Embedder, backbone_encoder
-from jaxda.runs.files import replacing
+from jaxda.runs.files import replacing, writing
 from jaxda.runs.predictor import Predictor
 from jaxda.runs.progress import progress_bar
+from jaxda.training import hosts
 
 _log = logging.getLogger(__name__)
 
@@ -22,7 +23,8 @@ def write_predictions(predictor: Predictor, entry: str, output: Path, domain: Do
     """Predicts a chunk at a time, so the input may be larger than memory."""
     _refuse_overwriting(entry, output)
     rows = 0
-    with PredictionWriter(output, predictor.labels) as writer, progress_bar() as bar:
+    writer = PredictionWriter(output, predictor.labels)
+    with writing(output), writer, progress_bar() as bar:
         task = bar.add_task("predicting", total=None)
         for ids, probabilities in predictor.stream(entry, domain):
             writer.write(ids, probabilities)
@@ -46,9 +48,14 @@ def write_embeddings(entry: str, backbone: str, weights: str | None, output: Pat
         arrays["labels"] = np.array(labels)
     elif dataset.labels is not None:
         _log.warning("%s: some images have no label, so no labels are written", entry)
+    _write_arrays(output, arrays)
+    _log.info("Wrote %d × %d features to %s", *features.shape, output)
+
+
+@hosts.first_only
+def _write_arrays(output: Path, arrays: dict[str, Any]) -> None:
     with replacing(output) as file:
         np.savez(file, allow_pickle=False, **arrays)
-    _log.info("Wrote %d × %d features to %s", *features.shape, output)
 
 
 def _refuse_overwriting(entry: str, output: Path) -> None:

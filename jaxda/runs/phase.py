@@ -1,6 +1,7 @@
 """One phase of a run: steps, with logging, evaluation and checkpoints between them."""
 
 import dataclasses
+import functools
 import logging
 import time
 from typing import Any, NamedTuple
@@ -18,8 +19,10 @@ from jaxda.runs.config import TrainConfig
 from jaxda.runs.folder import RunFolder
 from jaxda.runs.progress import progress_bar
 from jaxda.runs.task import Labelled, Task
+from jaxda.training import hosts
 from jaxda.training.feed import Feed
 from jaxda.training.inference import infer_rows
+from jaxda.training.layout import Layout, local
 from jaxda.training.loop import Loop
 from jaxda.training.prefix import cache_prefix
 from jaxda.training.trainer import State, Trainer
@@ -67,6 +70,8 @@ class Phase:
         """Trains from these variables, or else from the checkpoint `saved`."""
         loop, (state, best, seconds) = self.begin(variables, seconds, saved)
         self.announce(state)
+        self._announce_layout(loop.layout)
+        state = hosts.as_on_first(state)
         step, steps = int(state.step), self.settings.steps
         with progress_bar() as bar:
             row = bar.add_task(self.name, total=steps, completed=step)
@@ -82,7 +87,8 @@ class Phase:
                 bar.update(
                     row, completed=step, description=f"{self.name} loss {metrics['loss']:.3f}"
                 )
-        return jax.device_get(Snapshot(state, best, seconds + loop.seconds))
+        # An accelerator's sums may vary from run to run, and so from one process's copy to another.
+        return hosts.as_on_first(jax.device_get(Snapshot(state, best, seconds + loop.seconds)))
 
     def begin(
         self, variables: Variables, seconds: float, saved: dict[str, Any] | None
@@ -94,8 +100,9 @@ class Phase:
         trainer = Trainer(self.module, self.method, settings.build_optimizer())
         if not settings.augment.enabled:
             started = time.perf_counter()
+            visits = settings.steps * settings.batch_size
             trainer, pool = cache_prefix(
-                trainer, variables, pool, settings.steps * settings.batch_size
+                trainer, variables, pool, visits, self._stop_if_all_is_saved
             )
             seconds += time.perf_counter() - started
         feed = Feed(trainer.module, pool, settings.batch_size, self.seed)
@@ -105,7 +112,10 @@ class Phase:
         if saved:
             state, best, spent = checkpoints.fill(Snapshot(state, best, seconds), saved)
             state, seconds = jax.tree.map(jax.numpy.array, state), float(spent)
-        return Loop(trainer, feed, step_key, settings.augment), Snapshot(state, best, seconds)
+        loop = Loop(
+            trainer, feed, step_key, settings.augment, hosts.devices() if self.folder else ()
+        )
+        return loop, Snapshot(state, best, seconds)
 
     def announce(self, state: State) -> None:
         """Says so, if training starts from a checkpoint."""
@@ -116,6 +126,16 @@ class Phase:
             _log.info(
                 "Any ramp or decay still spans the original %d steps, then keeps its last value",
                 state.horizon,
+            )
+
+    def _announce_layout(self, layout: Layout) -> None:
+        if layout.mesh and layout.shares < layout.mesh.size:
+            _log.warning(
+                "only %d of the %d devices have work of their own; to use them all, the rows must "
+                "be dense and the batch size a multiple of %d",
+                layout.shares,
+                layout.mesh.size,
+                layout.mesh.size,
             )
 
     @property
@@ -136,7 +156,7 @@ class Phase:
     def review(self, step: int, snapshot: Snapshot, metrics: dict[str, float]) -> Best | None:
         """Evaluates and logs, if it is time to. Returns the best model so far."""
         state, best, seconds = snapshot
-        scores = self._evaluate(state.model) if self.evaluates(step) else {}
+        scores = self._evaluate(local(state.model)) if self.evaluates(step) else {}
         if best and scores and scores["validation_accuracy"] >= best.accuracy:
             best = Best(scores["validation_accuracy"], self.offset + step, _copy(state.model))
         if self.folder and (scores or self._due(step, self.settings.log_every)):
@@ -150,17 +170,27 @@ class Phase:
     def _save(self, step: int, snapshot: Snapshot) -> None:
         if self.folder is None:
             return
-        stopping = self.folder.stop.is_set()
+        stopping = self.folder.stopping()
         if stopping or self.saves(step):
+            self.folder.flush_log()
             self.folder.checkpoints.save(self.offset + step, snapshot)
         if stopping:
             raise Stopped(f"stopped at step {self.offset + step}; run the same command to go on")
+
+    def _stop_if_all_is_saved(self) -> None:
+        """Before the first step there is nothing to save, unless an earlier phase has not been."""
+        if self.folder and self.folder.stopping():
+            saved = hosts.on_first(self.folder.checkpoints.steps)
+            if max(saved, default=0) >= self.offset:
+                raise Stopped("stopped; run the same command to go on")
 
     def _evaluate(self, model: Model) -> dict[str, float]:
         def accuracy(data: Labelled, domain: str) -> float:
             rows, labels, _ = data.at_most(_EVALUATED_ROWS)
             corrections = self.method.corrections(model) if domain == "target" else None
-            logits = infer_rows(self.module, in_domain(model.network, domain), corrections, rows)
+            network = in_domain(model.network, domain)
+            infer = functools.partial(infer_rows, self.module, network, corrections)
+            logits = hosts.by_shares(infer, rows)
             return float(np.mean(logits.argmax(axis=1) == labels))
 
         task = self.task

@@ -11,15 +11,18 @@ import numpy as np
 
 import jaxda
 from jaxda.data import split
+from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain
 from jaxda.data.tables.write import PredictionWriter
 from jaxda.errors import TrainingError
 from jaxda.runs import plugins, scores, storage
 from jaxda.runs.config import Config
+from jaxda.runs.files import flush, writing
 from jaxda.runs.fit import Fit
 from jaxda.runs.folder import RunFolder
 from jaxda.runs.predictor import Member, Predictor, average_probabilities
 from jaxda.runs.task import Labelled, Task
+from jaxda.training import hosts
 
 
 class Outcome(NamedTuple):
@@ -49,7 +52,7 @@ def load_start(config: Config) -> Predictor | None:
 
 def deliver(config: Config, task: Task, outcome: Outcome, folder: RunFolder) -> dict[str, Any]:
     """Writes the model, the predictions and the results, and returns the results."""
-    probabilities = average_probabilities(outcome.members, task.target, "target")
+    probabilities = _predict(outcome, task.target, "target")
     if not np.isfinite(probabilities).all():
         raise TrainingError("training diverged: some predictions are not finite")
     predictor = Predictor(task.classes, task.inputs, outcome.members)
@@ -57,11 +60,22 @@ def deliver(config: Config, task: Task, outcome: Outcome, folder: RunFolder) -> 
     if config.model.start:
         shared = storage.model_folder(Path(config.model.start))
     storage.save(predictor, folder.path / "model", shared)
-    with PredictionWriter(folder.path / "predictions.csv", task.classes) as writer:
-        writer.write(task.target_ids, probabilities)
+    _write_predictions(folder.path / "predictions.csv", task, probabilities)
     results = _results(config, task, outcome, probabilities)
     folder.write_json("results.json", results)
     return results
+
+
+def _predict(outcome: Outcome, rows: Rows, domain: Domain) -> np.ndarray:
+    return hosts.by_shares(lambda own: average_probabilities(outcome.members, own, domain), rows)
+
+
+@hosts.first_only
+def _write_predictions(path: Path, task: Task, probabilities: np.ndarray) -> None:
+    with writing(path):
+        with PredictionWriter(path, task.classes) as writer:
+            writer.write(task.target_ids, probabilities)
+        flush(path)
 
 
 def _results(config: Config, task: Task, outcome: Outcome, on_target: np.ndarray) -> dict[str, Any]:
@@ -70,7 +84,7 @@ def _results(config: Config, task: Task, outcome: Outcome, on_target: np.ndarray
             return {f"{domain}_{name}": None for name in scores.NAMES}
         probabilities = on_target
         if data.rows is not task.target:
-            probabilities = average_probabilities(outcome.members, data.rows, domain)
+            probabilities = _predict(outcome, data.rows, domain)
         scored = scores.score(probabilities, data.labels, task.classes + data.strangers)
         return {f"{domain}_{name}": value for name, value in scored.items()}
 
@@ -98,6 +112,7 @@ def _results(config: Config, task: Task, outcome: Outcome, on_target: np.ndarray
         "warnings": [*task.warnings, *outcome.warnings, *_doubts(results, len(on_target))],
         "versions": {"jaxda": jaxda.__version__, "python": platform.python_version(), **versions},
         "device": jax.devices()[0].device_kind,
+        "devices": len(hosts.devices()),
     }
 
 

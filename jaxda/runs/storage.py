@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,8 +16,10 @@ from jaxda.models.layers import Variables
 from jaxda.models.network import Neighbours
 from jaxda.runs import plugins, tensors
 from jaxda.runs.embedding import Embedder
+from jaxda.runs.files import replacing_folder
 from jaxda.runs.inputs import Encoder, Inputs
 from jaxda.runs.predictor import Architecture, Custom, Member, Predictor
+from jaxda.training import hosts
 
 FORMAT = 1
 
@@ -43,17 +44,21 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     members: tuple[_Member, ...]
 
 
+@hosts.first_only
 def save(predictor: Predictor, folder: Path, shared_with: Path | None = None) -> None:
     """Writes the model. Weights that the folder `shared_with` holds are linked, not copied."""
-    staging = folder.with_name(f".{folder.name}.partial")
-    shutil.rmtree(staging, ignore_errors=True)
-    staging.mkdir(parents=True)
+    with replacing_folder(folder) as staging:
+        _write(predictor, staging, shared_with or folder)
 
+
+def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
     def store(kind: str, tree: Variables) -> str:
         digest = tensors.digest(tree)
         path = _file(staging, kind, digest)
         try:
-            os.link((shared_with or folder) / path.name, path)
+            os.link(shared_with / path.name, path)
+        except FileExistsError:
+            pass  # another member's; writing through a link would truncate the old model
         except OSError:
             tensors.write(path, tree)
         return digest
@@ -86,8 +91,6 @@ def save(predictor: Predictor, folder: Path, shared_with: Path | None = None) ->
         members=tuple(members),
     )
     (staging / "model.json").write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-    shutil.rmtree(folder, ignore_errors=True)
-    staging.rename(folder)
 
 
 def load(

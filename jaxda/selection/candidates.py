@@ -1,7 +1,6 @@
 """Trains `auto`'s candidates in turn, and keeps each one so that a run can resume."""
 
 import dataclasses
-import json
 import logging
 from typing import Any
 
@@ -17,6 +16,7 @@ from jaxda.runs.task import Task
 from jaxda.selection.portfolio import CONTROL, Candidate
 
 _log = logging.getLogger(__name__)
+_RECORD = "candidates/{}/effort.json"
 
 
 @dataclasses.dataclass
@@ -48,15 +48,19 @@ class Candidates:
             except TrainingError as error:
                 _log.warning("%s", error)
                 self.failures[candidate.name] = "its training diverged"
+                # Or a resumed run would train it again, from a later candidate's checkpoint.
+                self._record(candidate.name, {"diverged": str(error)})
 
     def _train(self, candidate: Candidate, number: int) -> None:
         name, config, offset = candidate.name, candidate.config(self.config, number), self.steps
         self.steps += config.train.steps
-        if self.folder and (record := self.folder.candidate(name) / "effort.json").exists():
+        if self.folder and (record := self.folder.read_json(_RECORD.format(name))):
+            if "diverged" in record:
+                raise TrainingError(record["diverged"])
             self.members[name] = storage.load(
-                record.parent, module=self.module or config.model.name
+                self.folder.candidate(name), module=self.module or config.model.name
             ).members[0]
-            self.seconds += json.loads(record.read_text(encoding="utf-8"))["seconds"]
+            self.seconds += record["seconds"]
             return
         _log.info("Training %s", name)
         method = build_method(config.method)
@@ -75,5 +79,8 @@ class Candidates:
         if self.folder:
             predictor = Predictor(self.task.classes, self.task.inputs, (member,))
             storage.save(predictor, self.folder.candidate(name), self.folder.candidate(CONTROL))
-            record = self.folder.candidate(name) / "effort.json"
-            self.folder.write_json(str(record.relative_to(self.folder.path)), {"seconds": seconds})
+        self._record(name, {"seconds": seconds})
+
+    def _record(self, name: str, record: dict[str, Any]) -> None:
+        if self.folder:
+            self.folder.write_json(_RECORD.format(name), record)

@@ -26,6 +26,7 @@ from jaxda.selection.sweep_fit import Saved, fit_together
 from jaxda.selection.sweep_folder import SweepFolder
 from jaxda.selection.sweep_grid import Point
 from jaxda.selection.sweep_groups import Job, family, groups, stackable
+from jaxda.training import hosts
 
 _log = logging.getLogger(__name__)
 
@@ -64,6 +65,7 @@ class _Family:
     folder: SweepFolder
     read: Callable[[DataConfig], dict[str, Dataset]]
 
+    @hosts.first_only
     def check(self, saved: Saved) -> None:
         """Refuses to mix in members that were trained with other settings or data."""
         task = None
@@ -92,10 +94,9 @@ class _Family:
         return groups(jobs, member.variables)
 
     def train(self, jobs: list[Job], step: int, saved: Saved) -> None:
-        self.folder.stop_if_asked()
         start, first = self._start_member, jobs[0]
         _log.info("Training %s%s", first.name, f" and {len(jobs) - 1} more" if jobs[1:] else "")
-        with contextlib.ExitStack() as claims:
+        with self.folder.watch(self.folder.stop), contextlib.ExitStack() as claims:
             for job in jobs:
                 claims.enter_context(job.folder.claim(job.config, job.task.fingerprint))
             together = bool(jobs[1:] or saved)
@@ -111,6 +112,7 @@ class _Family:
                 if cause := job.folder.results().get("diverged"):
                     _log.warning("%s: %s", job.name, cause)
         self.folder.drop_checkpoints()
+        self.folder.stop_if_asked()
 
     @functools.cached_property
     def _start(self) -> Predictor | None:

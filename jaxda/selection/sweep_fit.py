@@ -89,7 +89,7 @@ def _run_phase(runners: list[_Runner], folder: SweepFolder, saved: Saved) -> lis
             outcomes = stack.advance(phase.next_event(stack.step) - stack.step)
             step, share = stack.step, (stack.seconds - before) / size
             # At the very end, the members' own folders take the checkpoint's place.
-            saves = folder.stop.is_set() or (phase.saves(step) and not (is_last and step == steps))
+            saves = folder.stopping() or (phase.saves(step) and not (is_last and step == steps))
             states = stack.states() if saves or step == steps or phase.evaluates(step) else None
             for runner in runners:
                 lane = lanes[runner.lane]

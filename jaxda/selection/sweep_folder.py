@@ -1,23 +1,21 @@
 """A sweep's folder: a run folder for each member, and the checkpoint of the group in progress."""
 
 import contextlib
-import json
-import shutil
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
-from jaxda.data.checks import reading
 from jaxda.errors import InputError, Stopped
 from jaxda.runs.checkpoints import Checkpoints
 from jaxda.runs.config import Config
+from jaxda.runs.files import locked, remove_folder, replacing, writing
 from jaxda.runs.folder import RunFolder, Watch
 from jaxda.runs.phase import Snapshot
 from jaxda.runs.resolve import read_toml
+from jaxda.training import hosts
 from jaxda.training.stacked import stack, unstack
 
 _MARKER = ".sweep"
@@ -28,11 +26,10 @@ class MemberFolder(RunFolder):
 
     @property
     def finished(self) -> bool:
-        return (self.path / "results.json").exists()
+        return hosts.on_first((self.path / "results.json").exists)
 
     def results(self) -> dict[str, Any]:
-        with reading(self.path / "results.json", "JSON"):
-            return json.loads((self.path / "results.json").read_text(encoding="utf-8"))
+        return self.read_json("results.json") or {}
 
     def mark_diverged(self, config: Config, cause: str) -> None:
         self.write_json("results.json", {"method": config.method["name"], "diverged": cause})
@@ -56,35 +53,38 @@ class SweepFolder:
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
-        names = ("run.json", "members", "checkpoints", "sweep.csv", "sweep.json")
         with contextlib.ExitStack() as held:
-            try:
-                taken = [name for name in names if (self.path / name).exists()]
-                if taken and not (self.path / _MARKER).exists():
-                    raise InputError(
-                        f"{self.path} holds {taken[0]}, but no sweep; choose another --workdir"
-                    )
-                self.path.mkdir(parents=True, exist_ok=True)
-                held.enter_context(filelock.FileLock(self.path / ".lock", blocking=False))
-                (self.path / _MARKER).touch()
-            except filelock.Timeout:
-                raise InputError(f"another job is running in {self.path}") from None
-            except OSError as error:
-                raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
-            with self.watch(self.stop):
-                yield
+            self._take(held)
+            yield
+
+    @hosts.first_only
+    def _take(self, held: contextlib.ExitStack) -> None:
+        names = ("run.json", "members", "checkpoints", "sweep.csv", "sweep.json")
+        with writing(self.path):
+            taken = [name for name in names if (self.path / name).exists()]
+            if taken and not (self.path / _MARKER).exists():
+                raise InputError(
+                    f"{self.path} holds {taken[0]}, but no sweep; choose another --workdir"
+                )
+            held.enter_context(locked(self.path))
+            (self.path / _MARKER).touch()
 
     def member(self, name: str) -> MemberFolder:
         folder = MemberFolder(self.path / "members" / name)
         folder.stop = self.stop
         return folder
 
+    def stopping(self) -> bool:
+        return hosts.anyone(self.stop.is_set())
+
     def stop_if_asked(self) -> None:
-        if self.stop.is_set():
+        if self.stopping():
             raise Stopped("stopped; run the same command to go on")
 
     def save(self, step: int, snapshots: dict[str, Snapshot]) -> None:
         """One checkpoint for these members, since its cost goes by the number of arrays."""
+        for name in snapshots:
+            self.member(name).flush_log()
         names = np.frombuffer("/".join(snapshots).encode(), np.uint8)
         self._checkpoints.save(step, stack([*snapshots.values()])._asdict() | {"members": names})
 
@@ -97,13 +97,14 @@ class SweepFolder:
         return step, {
             name: saved
             for name, saved in zip(names, unstack(arrays), strict=True)
-            if self.member(name).path.exists() and not self.member(name).finished
+            if hosts.on_first(self.member(name).path.exists) and not self.member(name).finished
         }
 
+    @hosts.first_only
     def drop_checkpoints(self) -> None:
-        shutil.rmtree(self._checkpoints.folder, ignore_errors=True)
+        remove_folder(self._checkpoints.folder)
 
+    @hosts.first_only
     def write(self, name: str, text: str) -> None:
-        partial = self.path / f".{name}.partial"
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(self.path / name)
+        with replacing(self.path / name) as file:
+            file.write(text.encode())

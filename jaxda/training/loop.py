@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -12,7 +13,10 @@ from jax import Array
 from jaxda.data.augment import Augmentation, augment
 from jaxda.errors import TrainingError
 from jaxda.methods.base import Batch, Metrics
+from jaxda.training import hosts
 from jaxda.training.feed import Feed, RowNumbers, take
+from jaxda.training.layout import Layout
+from jaxda.training.shares import Shares
 from jaxda.training.trainer import State, Trainer
 
 STEPS_PER_DISPATCH = 100
@@ -24,17 +28,27 @@ class Loop:
     Dense models on resident data take many steps per dispatch. Convolutional ones take one: on
     the CPU, a convolution's gradient is many times slower inside a compiled loop.
 
+    Given several devices, it splits each batch among them, and each holds the whole state.
+
     Attributes:
         steps, seconds: the work done here so far, compilation left out.
     """
 
     def __init__(
-        self, trainer: Trainer, feed: Feed, key: Array, augmentation: Augmentation
+        self,
+        trainer: Trainer,
+        feed: Feed,
+        key: Array,
+        augmentation: Augmentation,
+        devices: Sequence[Any] = (),
     ) -> None:
         self.trainer, self.feed, self.key, self.augmentation = trainer, feed, key, augmentation
         self.steps, self.seconds = 0, 0.0
         self._fused = feed.fits and len(feed.pool.inputs.shape) == 2
         self._compiled: Any = None
+        shares = Shares(feed, devices) if len(devices) > 1 else None
+        self._batches: Shares | Feed = shares or feed
+        self.layout = shares.layout if shares else Layout()
 
     def advance(self, state: State, limit: int) -> tuple[State, dict[str, float]]:
         """Takes from 1 to `limit` steps, and returns the last one's metrics.
@@ -45,29 +59,45 @@ class Loop:
             TrainingError: a loss was not finite.
         """
         first = int(state.step)
-        arguments = self._arguments(first, limit)
+        arguments = self._arguments(state, first, limit)
         if self._compiled is None:
-            function = _many_steps if self._fused else _one_step
-            lowered = function.lower(self.augmentation, self.trainer, state, self.key, *arguments)
-            self._compiled = lowered.compile()
+            self._compiled = self._function.lower(*self._static, *arguments).compile()
         started = time.perf_counter()
-        state, on_device = self._compiled(self.trainer, state, self.key, *arguments)
+        if self.layout.mesh:
+            hosts.roll_call()  # another process may have failed to read its rows
+        state, on_device = self._compiled(*arguments)
         metrics = {name: float(value) for name, value in on_device.items()}
         self.steps += int(state.step) - first
         self.seconds += time.perf_counter() - started
         check_finite(int(state.step), metrics)
         return state, metrics
 
-    def _arguments(self, step: int, limit: int) -> tuple[Any, ...]:
+    @property
+    def _function(self) -> Any:
+        return _many_steps if self._fused else _one_step
+
+    @property
+    def _static(self) -> tuple[Layout, Augmentation]:
+        return self.layout, self.augmentation
+
+    @functools.cached_property
+    def _constants(self) -> tuple[Trainer, Array]:
+        constants = self.trainer, self.key
+        return self.layout.copy(constants) if self.layout.mesh else constants
+
+    def _arguments(self, state: State, step: int, limit: int) -> tuple[Any, ...]:
         started = time.perf_counter()
         if self._fused:
             count = min(limit, STEPS_PER_DISPATCH)
             rows = padded_rows(self.feed, step, count)
-            arguments: tuple[Any, ...] = (self.feed.resident, rows, np.int32(count))
+            data: tuple[Any, ...] = (self._batches.resident, rows, np.int32(count))
         else:
-            arguments = (self.feed.batch(step),)
+            data = (self._batches.batch(step),)
+        trainer, key = self._constants
+        if self.layout.mesh and self._compiled is None:  # later states come back in place
+            state = self.layout.copy(state)
         self.seconds += time.perf_counter() - started
-        return arguments
+        return trainer, state, key, *data
 
 
 def padded_rows(feed: Feed, step: int, count: int) -> RowNumbers:
@@ -100,11 +130,21 @@ def augmented_step(
     return trainer.step(state, batch._replace(source=source, target=target), step_key)
 
 
-_one_step = jax.jit(augmented_step, static_argnums=0, donate_argnums=2)
+@functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=3)
+def _one_step(
+    layout: Layout,
+    augmentation: Augmentation,
+    trainer: Trainer,
+    state: State,
+    key: Array,
+    batch: Batch,
+) -> tuple[State, Metrics]:
+    return layout.keep_copied(augmented_step(augmentation, trainer, state, key, batch))
 
 
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
+@functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=3)
 def _many_steps(
+    layout: Layout,
     augmentation: Augmentation,
     trainer: Trainer,
     state: State,
@@ -119,12 +159,13 @@ def _many_steps(
     @jax.jit  # traced once, for the metrics' shapes and for the loop
     def step(state: State) -> tuple[State, Metrics]:
         index = state.step - first
-        batch = take(pool, (rows[0][index], rows[1][index]))
-        return augmented_step(augmentation, trainer, state, key, batch)
+        batch = layout.keep_split(take(pool, (rows[0][index], rows[1][index])))
+        return layout.keep_copied(augmented_step(augmentation, trainer, state, key, batch))
 
     def goes_on(carry: tuple[State, Metrics]) -> Array:
         state, metrics = carry
         return (state.step < first + count) & all_finite(metrics)
 
     metrics = jax.tree.map(jnp.zeros_like, step.eval_shape(state)[1])
-    return jax.lax.while_loop(goes_on, lambda carry: step(carry[0]), (state, metrics))
+    last = jax.lax.while_loop(goes_on, lambda carry: step(carry[0]), (state, metrics))
+    return layout.keep_copied(last)

@@ -12,7 +12,9 @@ from jax import Array
 
 from jaxda.data.augment import Augmentation
 from jaxda.methods.base import Batch, Metrics
+from jaxda.training import hosts
 from jaxda.training.feed import RowNumbers, take
+from jaxda.training.layout import Layout
 from jaxda.training.loop import STEPS_PER_DISPATCH, Loop, all_finite, augmented_step, padded_rows
 from jaxda.training.trainer import State, Trainer
 
@@ -21,25 +23,26 @@ class Stack:
     """Loops on dense rows, at the same step, that differ only in their arrays and floats.
 
     Each is a lane. A lane that diverges goes on as dead weight, so that no shape changes.
+    Several devices each take some of the lanes, and so need nothing from each other.
 
     Attributes:
         seconds: the time that all the lanes have taken together, compilation left out.
     """
 
     def __init__(self, loops: Sequence[Loop], states: Sequence[State]) -> None:
+        devices = hosts.devices()
+        spare = -len(loops) % len(devices)  # copies of the first lane, to even out the shares
+        loops, states = [*loops, *[loops[0]] * spare], [*states, *[states[0]] * spare]
+        self._layout = layout = Layout.over(devices, len(loops))
         self._feeds, self._augmentation = [loop.feed for loop in loops], loops[0].augmentation
-        self._keys = jnp.stack([loop.key for loop in loops])
+        self._keys = layout.split(jnp.stack([loop.key for loop in loops]))
         pools = [feed.pool for feed in self._feeds]
         sources, source_starts = _join([Batch(p.source, p.labels, None, p.weights) for p in pools])
         targets, target_starts = _join([Batch(target=pool.target) for pool in pools])
         self._starts = np.stack([source_starts, target_starts], axis=1)
-        self._trainer, self._state, self._pool = jax.device_put(
-            (
-                stack([loop.trainer for loop in loops]),
-                stack(states),
-                sources._replace(target=targets.target),
-            )
-        )
+        self._trainer = layout.split(stack([loop.trainer for loop in loops]))
+        self._state = layout.split(stack(states))
+        self._pool = layout.copy(sources._replace(target=targets.target))
         self.step, self.seconds = int(states[0].step), 0.0
         self._compiled: Any = None
 
@@ -53,10 +56,14 @@ class Stack:
         started, count = time.perf_counter(), min(limit, STEPS_PER_DISPATCH)
         own = np.array([padded_rows(feed, self.step, count) for feed in self._feeds])
         rows = tuple((own + self._starts[:, :, None, None]).transpose(1, 2, 0, 3))
+        rows = self._layout.split(rows, axis=1)
         arguments = (self._trainer, self._state, self._keys, self._pool, rows, np.int32(count))
         if self._compiled is None:
-            self._compiled = _many_steps.lower(self._augmentation, *arguments).compile()
+            self._compiled = _many_steps.lower(
+                self._layout, self._augmentation, *arguments
+            ).compile()
             started = time.perf_counter()
+        hosts.roll_call()
         self._state, last = self._compiled(*arguments)
         lanes = unstack(last)
         self.step += count
@@ -65,7 +72,8 @@ class Stack:
 
     def states(self) -> list[State]:
         """Each lane's state, copied to the host."""
-        return unstack(self._state)
+        hosts.roll_call()
+        return unstack(self._layout.join(self._state))
 
 
 def stack(trees: Sequence[Any]) -> Any:
@@ -86,8 +94,9 @@ def _join(pools: list[Batch]) -> tuple[Batch, np.ndarray]:
     return joined, np.array([starts[id(pool.inputs)] for pool in pools], np.int32)
 
 
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
+@functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=3)
 def _many_steps(
+    layout: Layout,
     augmentation: Augmentation,
     trainer: Trainer,
     state: State,
@@ -110,4 +119,6 @@ def _many_steps(
         return state, jax.tree.map(if_sound, (state.step, metrics), last)
 
     metrics = jax.tree.map(jnp.zeros_like, step.eval_shape(count, state)[1])
-    return jax.lax.fori_loop(jnp.zeros_like(count), count, body, (state, (state.step, metrics)))
+    start = state, (state.step, metrics)
+    state, last = jax.lax.fori_loop(jnp.zeros_like(count), count, body, start)
+    return layout.keep_split(state), layout.keep_copied(last)
