@@ -45,3 +45,10 @@ def cli(capsys):
         return stopped.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path, cli, quick_compilation):
+    from tests.project import Project
+
+    return Project(tmp_path, cli)

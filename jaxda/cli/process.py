@@ -1,14 +1,10 @@
 """Settings for the whole process, which only a program of its own may change."""
 
-import contextlib
 import ctypes
 import logging
 import os
 import platform
-import signal
 import sys
-import threading
-from collections.abc import Iterator
 
 from jaxda.runs.cache import cache_folder
 
@@ -22,7 +18,14 @@ class _Notes(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr)
 
 
+def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
+    # After a checkpoint fails, its other writes each find that nothing waits for them.
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
+
+
 def set_up() -> None:
+    sys.unraisablehook = _report_unraisable
     logger = logging.getLogger("jaxda")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
@@ -36,22 +39,3 @@ def set_up() -> None:
         libc.mallopt(_M_MMAP_THRESHOLD, 512 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
         libc.mallopt(_M_ARENA_MAX, 1)
-
-
-@contextlib.contextmanager
-def stopping_on_signal(stop: threading.Event) -> Iterator[None]:
-    """SIGTERM and Ctrl-C set `stop`. A second one has its usual effect."""
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-    def ask_to_stop(*_: object) -> None:
-        stop.set()
-        restore()
-
-    previous = {n: signal.signal(n, ask_to_stop) for n in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        restore()

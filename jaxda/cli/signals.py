@@ -5,7 +5,6 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 
-from jaxda.cli.process import stopping_on_signal
 from jaxda.errors import Stopped
 
 
@@ -34,7 +33,13 @@ def leaving_on_signal() -> Iterator[None]:
 @contextlib.contextmanager
 def saving_on_signal(stop: threading.Event) -> Iterator[None]:
     """Sets `stop`. A second Ctrl-C cuts the save short, but not a SIGTERM: schedulers repeat it."""
-    with _handled(signal.SIGTERM, lambda *_: stop.set()), stopping_on_signal(stop):
+    usual = signal.getsignal(signal.SIGINT)
+
+    def ask_to_stop(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, usual)
+
+    with _handled(signal.SIGTERM, ask_to_stop), _handled(signal.SIGINT, ask_to_stop):
         yield
 
 

@@ -119,7 +119,13 @@ def _checkpointer() -> Any:
     """For this process alone. By default, Orbax would wait for all the others."""
     import orbax.checkpoint as ocp
 
+    logging.getLogger("absl").addFilter(_is_not_raised_too)
     own = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=own, active_processes={own})
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def _is_not_raised_too(record: logging.LogRecord) -> bool:
+    """Each of Orbax's threads logs a traceback of the error that `save` then raises."""
+    return "raised an exception" not in str(record.msg)

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 
 import jax
 import numpy as np
@@ -76,7 +77,7 @@ def photos(tmp_path):
 
 
 @pytest.fixture
-def random_backbone(monkeypatch):
+def random_backbone(monkeypatch, tmp_path):
     """ResNet-18 with random weights. The value lists the size of each batch that it embeds."""
 
     from jaxda.models.layers import initialize
@@ -88,6 +89,7 @@ def random_backbone(monkeypatch):
     )
     for home in ("jaxda.runs.embedding", "jaxda.runs.fit"):
         monkeypatch.setattr(f"{home}.load_weights", lambda *_: jax.device_get(weights))
+    monkeypatch.setenv("JAXDA_CACHE", str(tmp_path / "cache"))
     seen, embed = [], embedding.Embedder.embed
 
     def counting(self, dataset, encoder):
@@ -127,6 +129,23 @@ def test_augmenting_or_fine_tuning_turns_the_cache_off(photos, random_backbone, 
 
     unchanged = jax.tree.all(jax.tree.map(np.array_equal, trained, original))
     assert unchanged == ("augment" in setting)
+
+
+def test_embed_stops_on_sigterm_and_keeps_what_it_has_done(
+    photos, random_backbone, cli, monkeypatch
+):
+    def until_stopped(self, dataset, encoder):
+        if len(random_backbone) == 1 and not stops:
+            stops.append(signal.SIGTERM)
+            signal.raise_signal(signal.SIGTERM)
+        return embed(self, dataset, encoder)
+
+    stops, embed = [], embedding.Embedder.embed
+    monkeypatch.setattr(embedding.Embedder, "embed", until_stopped)
+    monkeypatch.setattr(embedding, "_IMAGES_PER_COMMIT", 4)
+    arguments = "embed", photos / "source", "--backbone", "resnet18", "--output", photos / "x.npz"
+    assert cli(*arguments)[0] == 75 and not (photos / "x.npz").exists()
+    assert cli(*arguments)[0] == 0 and random_backbone == [4, 4]
 
 
 @pytest.mark.pretrained

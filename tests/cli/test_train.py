@@ -119,7 +119,7 @@ def test_validation_labels_choose_the_step(project):
 
 def test_sigterm_saves_and_the_same_command_resumes(project):
     long = ["method.name=source_only", "train.steps=100000000", "train.checkpoint_every=0"]
-    command = [sys.executable, "-m", "jaxda.train", *map(str, project.arguments("run", *long))]
+    command = project.command("run", *long)
     log = project.folder / "run" / "metrics.jsonl"
     errors = ""
     for _ in range(2):

@@ -1,7 +1,7 @@
 import json
+import sys
 
 import numpy as np
-import pytest
 
 CONFIG = """
 [data]
@@ -43,6 +43,9 @@ class Project:
         overrides = [word for setting in settings for word in ("--set", setting)]
         return ["--config", self.config, "--workdir", self.folder / name, *overrides]
 
+    def command(self, name, *settings):
+        return [sys.executable, "-m", "jaxda.train", *map(str, self.arguments(name, *settings))]
+
     def attempt(self, name, *settings):
         return self.cli("train", *self.arguments(name, *settings))
 
@@ -62,8 +65,3 @@ class Project:
         return {
             f.name: f.read_bytes() for f in (self.folder / name / "model").glob("*.safetensors")
         }
-
-
-@pytest.fixture
-def project(tmp_path, cli, quick_compilation):
-    return Project(tmp_path, cli)

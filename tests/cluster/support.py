@@ -1,0 +1,41 @@
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+LAUNCH = Path(__file__).parents[2] / "launch"
+TWO_PROCESSES = [LAUNCH / "local.sh", "2"]
+ENDLESS = ["method.name=source_only", "train.steps=100000000", "train.checkpoint_every=0"]
+
+
+@contextlib.contextmanager
+def running(command, **environment):
+    """A job in a process group of its own, none of which outlives the test."""
+    job = subprocess.Popen(
+        command,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+    with job:
+        try:
+            yield job
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(job.pid, signal.SIGKILL)
+
+
+def ended(job):
+    """Its status and output. The limit only keeps a hang from stalling the whole suite."""
+    output, _ = job.communicate(timeout=900)
+    return job.returncode, output
+
+
+def wait_until_written(path, job):
+    while not (path.exists() and path.stat().st_size):
+        assert job.poll() is None, job.stdout.read()
+        time.sleep(0.05)
