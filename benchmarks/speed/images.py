@@ -48,13 +48,13 @@ class Embedding(JaxRunner):
 
 def cases(quick: bool) -> Iterator[Case]:
     batch = 8 if quick else 256
-    training = _lenet(SourceOnly(), batch)
+    training = lenet_training(SourceOnly(), batch)
     entries = [Entry("jaxda", lambda: Steps(training)), *torch_entries(training)]
     work = _work(batch, 3 * sum(_LENET) - _LENET[0], 28)  # the pixels need no gradient
     yield Case(f"LeNet step, batch {batch}", entries, work, None if quick else Target(1))
     if quick:
         return
-    entries = [Entry("jaxda", lambda: Steps(_lenet(AdaBN(), batch)))]
+    entries = [Entry("jaxda", lambda: Steps(lenet_training(AdaBN(), batch)))]
     yield Case(f"adabn step, LeNet, batch {batch}", entries, _work(batch, sum(_LENET[:-1]), 28))
     entries = [
         Entry("jaxda", Embedding),
@@ -65,7 +65,7 @@ def cases(quick: bool) -> Iterator[Case]:
     yield Case(f"ResNet-18 embedding, {_EMBEDDED} images", entries, work, Target(1))
 
 
-def _lenet(method: Method, batch: int) -> Training:
+def lenet_training(method: Method, batch: int) -> Training:
     random = np.random.default_rng(0)
     source, target = random.integers(0, 256, (2, 4096, 28, 28, 3), np.uint8)
     pool = Batch(source, random.integers(0, 10, len(source), np.int32), target)

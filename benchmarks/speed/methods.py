@@ -45,12 +45,16 @@ def cases(quick: bool, adapt_python: str | None) -> Iterator[Case]:
             yield Case(f"{name} step, 512 → 100", entries, _work(training, 100), target)
 
 
-def amazon_cases(adapt_python: str | None) -> Iterator[Case]:
+def amazon_training() -> Training:
     source, target = read("amazon:books/train"), read("amazon:electronics/train")
     encoder = MatrixEncoder.fit([source, target])
     labels, _ = class_numbers(source.labels, find_classes(source))
     pool = Batch(encoder.encode(source), labels, encoder.encode(target))
-    training = Training(_mlp(500), WDGRL(), Optimizer(weight_decay=1e-4), pool, BATCH_SIZE)
+    return Training(_mlp(500), WDGRL(), Optimizer(weight_decay=1e-4), pool, BATCH_SIZE)
+
+
+def amazon_cases(adapt_python: str | None) -> Iterator[Case]:
+    training = amazon_training()
     entries = _entries("wdgrl", training, adapt_python)
     if on_cpu():
         entries.insert(2, Entry("PyTorch", lambda: _torch(training, keep_sparse=True), "sparse"))

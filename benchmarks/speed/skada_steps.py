@@ -24,7 +24,8 @@ class Discriminator(nn.Module):
         self.scorer, self.weight = scorer, weight
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.scorer(ReversedGradient.apply(features, self.weight))[:, 0].sigmoid()
+        is_source = self.scorer(ReversedGradient.apply(features, self.weight))[:, 0]
+        return (-is_source).sigmoid()  # skada gives the target the label 1
 
 
 class SkadaSteps(TorchSteps):

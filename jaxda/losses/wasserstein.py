@@ -23,7 +23,8 @@ def wasserstein_estimate(critic: Critic, source: Array, target: Array) -> Array:
 def gradient_penalty(critic: Critic, source: Array, target: Array, key: Array) -> Array:
     """The mean of (‖∇f‖ − 1)² over source, target and random points between them (Eq. 5)."""
     points = jnp.concatenate([source, target, _interpolate(source, target, key)])
-    return _penalty(jax.grad(lambda x: _scores(critic, x).sum())(points))
+    gradients = jax.grad(lambda x: _scores(critic, x).sum())(points)
+    return _penalty(gradients.reshape(len(points), -1), axis=1)
 
 
 def critic_loss(
@@ -51,14 +52,14 @@ def relu_critic_loss(
     inner = points.reshape(len(points), -1) @ kernel + bias[None]
     source, target = inner[: len(source)], inner[len(source) :]
     active = jnp.concatenate([inner, _interpolate(source, target, key)]) > 0
-    gradients = active.astype(kernel.dtype) @ (kernel * readout[None]).T
+    # A column for each point, which saves transposing the kernel and its gradient.
+    gradients = (kernel * readout[None]) @ active.astype(kernel.dtype).T
     estimate = (jax.nn.relu(source).mean(axis=0) - jax.nn.relu(target).mean(axis=0)) @ readout
-    return gamma * _penalty(gradients) - estimate
+    return gamma * _penalty(gradients, axis=0) - estimate
 
 
-def _penalty(gradients: Array) -> Array:
-    norms = optax.safe_norm(gradients.reshape(len(gradients), -1), 0.0, axis=1)
-    return jnp.mean((norms - 1) ** 2)
+def _penalty(gradients: Array, axis: int) -> Array:
+    return jnp.mean((optax.safe_norm(gradients, 0.0, axis=axis) - 1) ** 2)
 
 
 def _scores(critic: Critic, points: Array) -> Array:

@@ -76,6 +76,8 @@ def _backward(pads: Pads, stride: int, inputs: Pair, dy: jax.Array) -> Pair:
         span = (dy.shape[axis + 1] - 1) * stride + 1
         x_pads.append((before, span + window - 1 - length - before))
         dy_pads.append((window - 1 - before, length + before - span))
+    # Otherwise XLA computes x again inside its transpose, in an order that thrashes the cache.
+    x = lax.optimization_barrier(x)
     # With the batch and the channels swapped, dy is the kernel that takes x to dkernel.
     swapped = x.transpose(3, 1, 2, 0), dy.transpose(1, 2, 0, 3)
     dkernel = _convolve(*swapped, tuple(x_pads), kernel_dilation=stride).transpose(1, 2, 0, 3)

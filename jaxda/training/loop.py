@@ -26,7 +26,7 @@ class Loop:
     """A compiled training loop.
 
     Dense models on resident data take many steps per dispatch. Convolutional ones take one: on
-    the CPU, a convolution's gradient is many times slower inside a compiled loop.
+    the CPU, the gradient of Flax's own convolution is many times slower inside a compiled loop.
 
     Given several devices, it splits each batch among them, and each holds the whole state.
 
