@@ -15,12 +15,12 @@ from typing import Any
 from benchmarks.harness import ROOT, print_table
 
 # Saving takes longer than 20 steps, so most kills come in a save.
-_OFTEN = "model.hidden=[32]", "model.dropout=0.1", "train.log_every=1", "train.checkpoint_every=20"
+_OFTEN = "model.dropout=0.1", "train.log_every=1", "train.checkpoint_every=20"
 _STEPS_PER_KILL = 40
 
 
 def launch(folder: Path, *settings: str) -> subprocess.Popen[bytes]:
-    arguments = ["--config", ROOT / "configs" / "demo.toml", "--workdir", folder]
+    arguments = ["--config", ROOT / "configs" / "toy.toml", "--workdir", folder]
     command = [sys.executable, "-m", "jaxda.train", *arguments, *(f"--set={x}" for x in settings)]
     with folder.with_suffix(".log").open("a") as log:
         return subprocess.Popen(command, stdout=log, stderr=log)

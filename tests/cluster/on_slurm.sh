@@ -56,7 +56,7 @@ await() {
 }
 submit() {
   sbatch --parsable --ntasks=2 --time=30 --output=job.log "$root/launch/slurm.sh" \
-    jaxda train --config "$root/configs/toy.toml" --workdir run --set method.name=source_only \
+    jaxda train --config "$root/configs/demo.toml" --workdir run --set method.name=source_only \
     --set train.log_every=10 --set train.checkpoint_every=1000000 --set "train.steps=$1"
 }
 job_shows() { scontrol show job "$job" | grep -q "$1"; }
