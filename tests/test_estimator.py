@@ -124,7 +124,8 @@ def test_a_linen_class_is_given_its_options_and_the_class_count(tmp_path):
 
 
 def test_sparse_rows_train_as_dense_ones_do():
-    model = small(config={"data.preprocess": []})
+    # These are the defaults that differ between the two.
+    model = small(config={"data.preprocess": [], "model.dropout": 0, "train.weight_decay": 0})
     expected = clone(model).fit(X, SIDE, X_target=XT).predict_proba(XT)
     model.fit(sparse.coo_matrix(X), SIDE, X_target=XT)
     np.testing.assert_allclose(model.predict_proba(sparse.csc_array(XT)), expected, atol=1e-6)

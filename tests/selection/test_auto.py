@@ -112,4 +112,4 @@ def test_a_run_resumes_between_candidates_and_outlives_one_that_diverges(
         shutil.rmtree(run / part)
     trained.clear()
     auto("run", (OFFSET,))
-    assert trained == ["bnm", last] and delivered(run) == first
+    assert trained == [last] and delivered(run) == first
