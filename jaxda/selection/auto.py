@@ -12,7 +12,7 @@ from jaxda.runs.run import Outcome
 from jaxda.runs.task import Labelled, Task
 from jaxda.selection import verdict
 from jaxda.selection.candidates import Candidates
-from jaxda.selection.decision import SUSPECTED_SHIFT, Decision, decide, delivered, estimate_accuracy
+from jaxda.selection.decision import SUSPECTED_SHIFT, Decision, decide, estimate_accuracy
 from jaxda.selection.portfolio import CONTROL, PER_DOMAIN, portfolio
 from jaxda.selection.samples import Samples
 from jaxda.selection.signals import Evidence, Predictions
@@ -40,7 +40,7 @@ def adapt_automatically(
     if task.validation:
         decision, on_validation = _consult(task.validation, members, decision, metric, task)
     final = _members_of(decision, members)
-    estimate = estimate_accuracy(delivered(models, decision), models, evidence)
+    estimate = estimate_accuracy(models, decision)
     judged = verdict.judge(
         decision, estimate, models, evidence, metric, on_validation, task.validation, final
     )

@@ -13,6 +13,8 @@ from jaxda.selection.signals import Evidence, Predictions, average, diversity, t
 MIN_SOURCE_SKILL = 0.35
 MIN_CONSISTENCY_GAIN = 0.02
 MIN_DIVERSITY = 0.5
+MIN_SAME_ORDER = 0.78
+CLEAR_CLUSTERS = 0.6
 SUSPECTED_SHIFT = 0.1
 
 
@@ -59,6 +61,9 @@ def decide(models: dict[str, Predictions], evidence: Evidence, reference: str) -
         elif gain < best / 2:
             vetoes.setdefault(name, "others fit the target's structure much better")
     chosen = [name for name in adapted if name not in vetoes]
+    if chosen and _has_drifted(average([models[name] for name in chosen]), control, evidence):
+        vetoes |= dict.fromkeys(chosen, "it reorders the target, with no clusters to bear it out")
+        chosen = []
     shift = estimate_shift(control, average([models[name] for name in chosen or models]), evidence)
     if not chosen:
         return Decision([reference], vetoes, shift._replace(bias=None), reason)
@@ -85,6 +90,15 @@ def _danger(model: Predictions, control: Predictions, evidence: Evidence) -> str
     return None
 
 
+def _has_drifted(adapted: Predictions, control: Predictions, evidence: Evidence) -> bool:
+    """Made to halve a target that is mostly one class, a model splits it by something else."""
+    from scipy.stats import spearmanr
+
+    if evidence.classes > 2 or evidence.consistency(adapted.labels) >= CLEAR_CLUSTERS:
+        return False
+    return bool(spearmanr(adapted.target[:, 0], control.target[:, 0]).statistic < MIN_SAME_ORDER)
+
+
 def estimate_shift(control: Predictions, adapted: Predictions, evidence: Evidence) -> Shift:
     """Adaptation pulls predictions towards the source's class shares; this lets them go back."""
     prior, logits = evidence.probe.prior, np.log(adapted.target + 1e-12)
@@ -107,18 +121,18 @@ def estimate_shift(control: Predictions, adapted: Predictions, evidence: Evidenc
     return Shift(shares, total_variation(shares, prior) if size > 0.05 else size, bias)
 
 
-def delivered(models: dict[str, Predictions], decision: Decision) -> Predictions:
-    """The predictions of what the decision delivers."""
+def estimate_accuracy(models: dict[str, Predictions], decision: Decision) -> float:
+    """The delivered model's confidence, times how often the candidates agree with it.
+
+    Adaptation makes a model sure of itself, right or wrong. Its mistakes show as disagreement.
+    """
     bias = 0 if decision.shift.bias is None else decision.shift.bias
-    return average(
-        [
-            model._replace(target=special.softmax(np.log(model.target + 1e-30) + bias, axis=1))
-            for model in (models[name] for name in decision.chosen)
-        ]
-    )
-
-
-def estimate_accuracy(
-    final: Predictions, models: dict[str, Predictions], evidence: Evidence
-) -> float:
-    return float(final.target.max(axis=1).mean() ** 2)
+    shifted = {
+        name: model._replace(target=special.softmax(np.log(model.target + 1e-30) + bias, axis=1))
+        for name, model in models.items()
+    }
+    final = average([shifted[name] for name in decision.chosen])
+    # The control was never pulled towards the source's shares, so it has nothing to undo.
+    witnesses = (shifted | {CONTROL: models[CONTROL]}).values()
+    agreement = np.mean([model.labels == final.labels for model in witnesses])
+    return float(final.target.max(axis=1).mean() * agreement)

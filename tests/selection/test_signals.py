@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from jaxda.selection import probe
-from jaxda.selection.decision import decide
+from jaxda.selection.decision import Decision, Shift, decide, estimate_accuracy
 from jaxda.selection.signals import Evidence, Predictions, diversity, remoteness
 
 RANDOM = np.random.default_rng(0)
@@ -71,3 +71,21 @@ def test_safe_and_better_models_are_averaged_and_the_others_vetoed():
 def test_the_control_is_kept_when_nothing_is_better():
     models = {"source_only": model(LABELS), "worse": model(NOISY)}
     assert decide(models, EVIDENCE, "source_only").chosen == ["source_only"]
+
+
+def test_a_new_order_is_believed_only_where_the_target_has_clusters():
+    def chosen(gap):
+        random = np.random.default_rng(0)
+        target = random.normal(size=(200, 40)) + gap * LABELS[:, None]
+        evidence = Evidence(random.normal(size=(200, 40)), LABELS, target, LABELS, 2)
+        models = {"source_only": model(NOISY), "reordered": model(LABELS)}
+        return decide(models, evidence, "source_only")
+
+    assert chosen(gap=3).chosen == ["reordered"]
+    assert "reorders" in chosen(gap=0.35).vetoes["reordered"]
+
+
+def test_the_estimate_is_confidence_times_agreement():
+    models = {"source_only": model(NOISY), "good": model(LABELS)}
+    decision = Decision(["good"], {}, Shift(np.full(2, 0.5), 0, None), "")
+    assert estimate_accuracy(models, decision) == pytest.approx(0.95 * (0.8 + 1) / 2)
