@@ -13,6 +13,7 @@ from jaxda.selection.signals import Evidence, Predictions, average, diversity, t
 MIN_SOURCE_SKILL = 0.35
 MIN_CONSISTENCY_GAIN = 0.02
 MIN_DIVERSITY = 0.5
+MAX_REVERSE_LOSS = 0.125
 MIN_SAME_ORDER = 0.78
 CLEAR_CLUSTERS = 0.6
 SUSPECTED_SHIFT = 0.1
@@ -58,7 +59,7 @@ def decide(models: dict[str, Predictions], evidence: Evidence, reference: str) -
     for name, gain in gains.items():
         if gain < MIN_CONSISTENCY_GAIN:
             vetoes.setdefault(name, f"it fits the target's structure no better than {reference}")
-        elif gain < best / 2:
+        elif gain < best / 3:
             vetoes.setdefault(name, "others fit the target's structure much better")
     chosen = [name for name in adapted if name not in vetoes]
     if chosen and _has_drifted(average([models[name] for name in chosen]), control, evidence):
@@ -87,6 +88,9 @@ def _danger(model: Predictions, control: Predictions, evidence: Evidence) -> str
     lost = evidence.source_accuracy(control) - evidence.source_accuracy(model)
     if lost > 0.02 + noise + 3 * max(apart, 0):
         return "it lost too much accuracy on the source"
+    before, after = (evidence.probe.reverse_accuracy(each.labels) for each in (control, model))
+    if before - after > MAX_REVERSE_LOSS:
+        return "its labels for the target explain the source's much worse"
     return None
 
 
@@ -122,9 +126,10 @@ def estimate_shift(control: Predictions, adapted: Predictions, evidence: Evidenc
 
 
 def estimate_accuracy(models: dict[str, Predictions], decision: Decision) -> float:
-    """The delivered model's confidence, times how often the candidates agree with it.
+    """The lower of the model's confidence and the candidates' agreement with it, each discounted.
 
-    Adaptation makes a model sure of itself, right or wrong. Its mistakes show as disagreement.
+    Both run high: adaptation makes a model sure of itself, and candidates share mistakes. The
+    exponents were fitted on benchmark tasks.
     """
     bias = 0 if decision.shift.bias is None else decision.shift.bias
     shifted = {
@@ -135,4 +140,4 @@ def estimate_accuracy(models: dict[str, Predictions], decision: Decision) -> flo
     # The control was never pulled towards the source's shares, so it has nothing to undo.
     witnesses = (shifted | {CONTROL: models[CONTROL]}).values()
     agreement = np.mean([model.labels == final.labels for model in witnesses])
-    return float(final.target.max(axis=1).mean() * agreement)
+    return float(min(final.target.max(axis=1).mean() ** 1.5, agreement**2))

@@ -60,11 +60,13 @@ def test_safe_and_better_models_are_averaged_and_the_others_vetoed():
         "no better": model(NOISY),
         "collapsed": model(0 * LABELS),
         "swapped": model(1 - LABELS, 1 - LABELS),
+        "swapped on the target": model(1 - LABELS),
     }
     decision = decide(models, EVIDENCE, "source_only")
     assert decision.chosen == ["good", "also good"]
     assert "collapsed" in decision.vetoes["collapsed"]
     assert "on the source" in decision.vetoes["swapped"]
+    assert "explain the source" in decision.vetoes["swapped on the target"]
     assert "no better" in decision.vetoes["no better"]
 
 
@@ -85,7 +87,8 @@ def test_a_new_order_is_believed_only_where_the_target_has_clusters():
     assert "reorders" in chosen(gap=0.35).vetoes["reordered"]
 
 
-def test_the_estimate_is_confidence_times_agreement():
-    models = {"source_only": model(NOISY), "good": model(LABELS)}
+def test_the_estimate_follows_the_lower_of_confidence_and_agreement():
     decision = Decision(["good"], {}, Shift(np.full(2, 0.5), 0, None), "")
-    assert estimate_accuracy(models, decision) == pytest.approx(0.95 * (0.8 + 1) / 2)
+    for control, expected in [(NOISY, ((0.8 + 1) / 2) ** 2), (LABELS, 0.95**1.5)]:
+        models = {"source_only": model(control), "good": model(LABELS)}
+        assert estimate_accuracy(models, decision) == pytest.approx(expected)
