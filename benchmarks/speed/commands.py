@@ -108,6 +108,9 @@ def cases(quick: bool) -> Iterator[Case]:
     )
     if quick:
         return
+    toy = *brief, "--set=data.source=toy:source", "--set=data.target=toy:target"
+    entry = Entry("jaxda", lambda: Command(*toy, to_first_step=True))
+    yield Case("The same, on data that needs no scikit-learn", [entry], target=Target(seconds=3))
     singly = Entry("32 commands", lambda: Command(*_jaxda("train"), scale=32), "scaled from one")
     yield Case("A sweep of 32 small models", [_sweep(32), singly], target=Target(5, singly.peer))
     if not on_cpu():
