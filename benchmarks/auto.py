@@ -60,8 +60,7 @@ def tasks() -> Iterator[Task]:
         yield Task("wine", task_name(*pair), between("wine", *pair))
     for pair in itertools.permutations(("mnist", "usps")):
         yield Task("digits", task_name(*pair), digits(*pair))
-    # Pairs and factors other than those that the rules for label shift were developed on.
-    for name, settings, imbalance in [
+    unbalanced = [
         ("amazon B→D", reviews("books", "dvd"), 9),
         ("amazon D→K", reviews("dvd", "kitchen"), 1 / 9),
         ("amazon E→K", reviews("electronics", "kitchen"), 4),
@@ -70,10 +69,21 @@ def tasks() -> Iterator[Task]:
         ("dinov2 W→A", photos("dinov2", "webcam", "amazon"), 20),
         ("surf C→A", between("office_caltech_surf", "caltech10", "amazon"), 10),
         ("surf A→C", between("office_caltech_surf", "amazon", "caltech10"), 1 / 20),
-    ]:
-        yield Task(
-            "unbalanced", f"{name} ×{max(imbalance, 1 / imbalance):.0f}", settings, imbalance
-        )
+    ]
+    # These were first run after the rules for choosing were final.
+    unseen = [
+        ("amazon B→K", reviews("books", "kitchen"), 1 / 6),
+        ("amazon K→B", reviews("kitchen", "books"), 3),
+        ("dinov2 A→D", photos("dinov2", "amazon", "dslr"), 10),
+        ("resnet50 D→A", photos("resnet50", "dslr", "amazon"), 1 / 10),
+        ("surf C→W", between("office_caltech_surf", "caltech10", "webcam"), 5),
+        ("surf W→A", between("office_caltech_surf", "webcam", "amazon"), 1 / 10),
+        ("surf A→W", between("office_caltech_surf", "amazon", "webcam"), 1 / 5),
+        ("surf D→C", between("office_caltech_surf", "dslr", "caltech10"), 10),
+    ]
+    for family, cases in {"unbalanced": unbalanced, "unseen": unseen}.items():
+        for name, settings, factor in cases:
+            yield Task(family, f"{name} ×{max(factor, 1 / factor):.0f}", settings, factor)
 
 
 def thinned(dataset: Dataset, imbalance: float) -> Dataset:

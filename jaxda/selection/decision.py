@@ -15,6 +15,7 @@ MIN_CONSISTENCY_GAIN = 0.02
 MIN_DIVERSITY = 0.5
 MAX_REVERSE_LOSS = 0.125
 MIN_SAME_ORDER = 0.78
+GAIN_PER_SHARE_MOVED = 1.25
 CLEAR_CLUSTERS = 0.6
 SUSPECTED_SHIFT = 0.1
 
@@ -62,8 +63,8 @@ def decide(models: dict[str, Predictions], evidence: Evidence, reference: str) -
         elif gain < best / 3:
             vetoes.setdefault(name, "others fit the target's structure much better")
     chosen = [name for name in adapted if name not in vetoes]
-    if chosen and _has_drifted(average([models[name] for name in chosen]), control, evidence):
-        vetoes |= dict.fromkeys(chosen, "it reorders the target, with no clusters to bear it out")
+    if chosen and (why := _forced(average([models[name] for name in chosen]), control, evidence)):
+        vetoes |= dict.fromkeys(chosen, why)
         chosen = []
     shift = estimate_shift(control, average([models[name] for name in chosen or models]), evidence)
     if not chosen:
@@ -94,13 +95,24 @@ def _danger(model: Predictions, control: Predictions, evidence: Evidence) -> str
     return None
 
 
-def _has_drifted(adapted: Predictions, control: Predictions, evidence: Evidence) -> bool:
-    """Made to halve a target that is mostly one class, a model splits it by something else."""
+def _forced(adapted: Predictions, control: Predictions, evidence: Evidence) -> str | None:
+    """Signs that the source's class shares were forced on a target that has others.
+
+    Where the target has clear clusters, they resist that, and `estimate_shift` undoes the rest.
+    """
     from scipy.stats import spearmanr
 
-    if evidence.classes > 2 or evidence.consistency(adapted.labels) >= CLEAR_CLUSTERS:
-        return False
-    return bool(spearmanr(adapted.target[:, 0], control.target[:, 0]).statistic < MIN_SAME_ORDER)
+    consistency = evidence.consistency(adapted.labels)
+    if consistency >= CLEAR_CLUSTERS:
+        return None
+    if evidence.classes == 2:
+        # Made to halve a target that is mostly one class, a model splits it by something else.
+        drifted = spearmanr(adapted.target[:, 0], control.target[:, 0]).statistic < MIN_SAME_ORDER
+        return "it reorders the target, with no clusters to bear it out" if drifted else None
+    before, after = (total_variation(x.shares, evidence.probe.prior) for x in (control, adapted))
+    if consistency - evidence.consistency(control.labels) < GAIN_PER_SHARE_MOVED * (before - after):
+        return "it evens out the class shares, with no clusters to bear it out"
+    return None
 
 
 def estimate_shift(control: Predictions, adapted: Predictions, evidence: Evidence) -> Shift:

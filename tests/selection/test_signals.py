@@ -87,6 +87,22 @@ def test_a_new_order_is_believed_only_where_the_target_has_clusters():
     assert "reorders" in chosen(gap=0.35).vetoes["reordered"]
 
 
+def test_class_shares_are_evened_out_only_where_the_target_has_clusters():
+    def decision(gap):
+        random, labels = np.random.default_rng(0), np.arange(600) % 3
+        source, noise = random.normal(size=(2, 600, 40))
+        evidence = Evidence(source, labels, noise + gap * np.eye(3, 40)[labels], labels, 3)
+        skewed = np.where(np.arange(600) < 300, 0, labels)
+        models = {
+            name: Predictions(np.eye(3)[labels], np.eye(3)[predicted])
+            for name, predicted in [("source_only", skewed), ("even", labels)]
+        }
+        return decide(models, evidence, "source_only")
+
+    assert decision(gap=10).chosen == ["even"]
+    assert "evens out" in decision(gap=1.5).vetoes["even"]
+
+
 def test_the_estimate_follows_the_lower_of_confidence_and_agreement():
     decision = Decision(["good"], {}, Shift(np.full(2, 0.5), 0, None), "")
     for control, expected in [(NOISY, ((0.8 + 1) / 2) ** 2), (LABELS, 0.95**1.5)]:
