@@ -60,7 +60,8 @@ def main() -> None:
         "office_caltech_caffenet",
         "office_caltech_decaf6",
         [("dslr", "webcam"), ("webcam", "dslr")],
-        METHODS,
+        # Layer 6's features are four times the size of those that the settings are for.
+        {name: own | {"data.preprocess": ["rescale"]} for name, own in METHODS.items()},
         [97.55, 99.48, 99.48, 98.95, 98.95],
     )
 

@@ -40,7 +40,7 @@ def adapt_automatically(
     if task.validation:
         decision, on_validation = _consult(task.validation, members, decision, metric, task)
     final = _members_of(decision, members)
-    estimate = estimate_accuracy(models, decision)
+    estimate = estimate_accuracy(models, decision, evidence)
     judged = verdict.judge(
         decision, estimate, models, evidence, metric, on_validation, task.validation, final
     )

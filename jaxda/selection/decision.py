@@ -137,11 +137,13 @@ def estimate_shift(control: Predictions, adapted: Predictions, evidence: Evidenc
     return Shift(shares, total_variation(shares, prior) if size > 0.05 else size, bias)
 
 
-def estimate_accuracy(models: dict[str, Predictions], decision: Decision) -> float:
-    """The lower of the model's confidence and the candidates' agreement with it, each discounted.
+def estimate_accuracy(
+    models: dict[str, Predictions], decision: Decision, evidence: Evidence
+) -> float:
+    """How often the median candidate agrees with the delivered model, discounted.
 
-    Both run high: adaptation makes a model sure of itself, and candidates share mistakes. The
-    exponents were fitted on benchmark tasks.
+    Candidates share mistakes, and more so where the model is unsure or cuts through the target's
+    clusters. The exponents were fitted on benchmark tasks.
     """
     bias = 0 if decision.shift.bias is None else decision.shift.bias
     shifted = {
@@ -151,5 +153,8 @@ def estimate_accuracy(models: dict[str, Predictions], decision: Decision) -> flo
     final = average([shifted[name] for name in decision.chosen])
     # The control was never pulled towards the source's shares, so it has nothing to undo.
     witnesses = (shifted | {CONTROL: models[CONTROL]}).values()
-    agreement = np.mean([model.labels == final.labels for model in witnesses])
-    return float(min(final.target.max(axis=1).mean() ** 1.5, agreement**2))
+    agreement = np.median([np.mean(model.labels == final.labels) for model in witnesses])
+    confidence = final.target.max(axis=1).mean()
+    chance = 1 / evidence.classes
+    smoothness = chance + (1 - chance) * max(evidence.consistency(final.labels), 0)
+    return float(agreement * confidence**0.5 * smoothness**0.25)

@@ -103,8 +103,11 @@ def test_class_shares_are_evened_out_only_where_the_target_has_clusters():
     assert "evens out" in decision(gap=1.5).vetoes["even"]
 
 
-def test_the_estimate_follows_the_lower_of_confidence_and_agreement():
-    decision = Decision(["good"], {}, Shift(np.full(2, 0.5), 0, None), "")
-    for control, expected in [(NOISY, ((0.8 + 1) / 2) ** 2), (LABELS, 0.95**1.5)]:
-        models = {"source_only": model(control), "good": model(LABELS)}
-        assert estimate_accuracy(models, decision) == pytest.approx(expected)
+def test_the_estimate_is_agreement_discounted_by_doubt():
+    def estimate(control, delivered):
+        models = {"source_only": model(control), "chosen": model(delivered)}
+        decision = Decision(["chosen"], {}, Shift(np.full(2, 0.5), 0, None), "")
+        return estimate_accuracy(models, decision, EVIDENCE)
+
+    assert estimate(NOISY, LABELS) == pytest.approx((0.8 + 1) / 2 * 0.95**0.5)
+    assert estimate(0 * LABELS, 0 * LABELS) == pytest.approx(0.95**0.5 * 0.5**0.25)
