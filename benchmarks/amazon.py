@@ -7,14 +7,7 @@ import numpy as np
 from benchmarks.harness import Trial, print_table, task_name, trial
 
 TASKS = list(itertools.permutations(["books", "dvd", "electronics", "kitchen"], 2))
-# The first weight is the fixed protocol's.
-WEIGHTS = {
-    "source_only": [0.0],
-    "mmd": [0.5, 1.0],
-    "dann": [0.1, 0.3],
-    "coral": [1e6, 3e5],
-    "wdgrl": [1.0, 0.5],
-}
+WEIGHTS = {"source_only": 0.0, "mmd": 0.5, "dann": 0.1, "coral": 1e6, "wdgrl": 1.0}
 PUBLISHED = [
     [81.09, 82.57, 82.07, 82.74, 83.05],
     [75.23, 80.95, 78.98, 82.93, 83.28],
@@ -52,13 +45,11 @@ def show(title: str, measured: list[list[float]]) -> None:
 
 
 def main() -> None:
-    fixed = [[run(*task, name, grid[0]).last for name, grid in WEIGHTS.items()] for task in TASKS]
+    trials = [[run(*task, *method) for method in WEIGHTS.items()] for task in TASKS]
+    fixed = [[each.last for each in row] for row in trials]
     show("One fixed config per method, last step (published in brackets)", fixed)
-    best = [
-        [max(run(*task, name, weight).best for weight in grid) for name, grid in WEIGHTS.items()]
-        for task in TASKS
-    ]
-    show("The best weight and step, chosen with target labels (published in brackets)", best)
+    best = [[each.best for each in row] for row in trials]
+    show("The best step, chosen with target labels (published in brackets)", best)
 
 
 if __name__ == "__main__":
