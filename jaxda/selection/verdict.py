@@ -19,7 +19,7 @@ from jaxda.selection.decision import (
 from jaxda.selection.portfolio import CONTROL
 from jaxda.selection.signals import Evidence, Predictions
 
-# About nine in ten of the benchmark's estimates fall within this of the truth.
+# About four in five of the benchmark's estimates fall within this of the truth.
 _MARGIN = 0.1
 
 
