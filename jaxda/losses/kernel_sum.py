@@ -66,7 +66,8 @@ def _sum_and_gradients(
 
     def on_diagonal(i: Array) -> Any:
         products = _matmul(x[i], x[i].T)
-        norms = jnp.diagonal(products)  # rounded as the products are, so that equal rows cancel
+        # Rounded as the products are, so that equal rows cancel.
+        norms = products[jnp.diag_indices_from(products)]
         slopes, sums = tile(products, norms, norms, _matmul(left[i], right[i].T))
         return norms, (_matmul(slopes, x[i]), slopes.sum(axis=1)), sums
 
