@@ -48,7 +48,7 @@ def test_target_labels_never_reach_the_model(project):
     "method", [["method.name=wdgrl"], ["method.name=ldc", "pretrain.steps=30"]]
 )
 def test_resuming_is_exact(project, method):
-    settings = [*method, "train.schedule=constant"]
+    settings = [*method, "train.schedule=constant", "train.batch_size=16"]
     project.train("whole", *settings)
     project.train("parts", *settings, "train.steps=20")
     project.train("parts", *settings)
@@ -136,9 +136,10 @@ def test_sigterm_saves_and_the_same_command_resumes(project):
 
 def test_corrections_are_stored_apart_and_name_their_network(project):
     base = project.train("base", "method.name=source_only")
-    first = project.train("first", "method.name=ldc", f"model.from={base}")
+    ldc = "method.name=ldc", f"model.from={base}", "train.batch_size=16"
+    first = project.train("first", *ldc)
     project.save("target", project.target + 1)
-    second = project.train("second", "method.name=ldc", f"model.from={base}")
+    second = project.train("second", *ldc)
     assert project.weights("base").items() < project.weights("second").items()
 
     def predict(run, **options):
