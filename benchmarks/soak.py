@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks.harness import ROOT, print_table
 
-# Saving takes longer than 20 steps, so most kills come in a save.
+# Saving takes longer than 20 steps, so many kills come in a save.
 _OFTEN = "model.dropout=0.1", "train.log_every=1", "train.checkpoint_every=20"
 _STEPS_PER_KILL = 40
 
