@@ -15,11 +15,11 @@ from benchmarks import amazon, office31, office_caltech
 from benchmarks.harness import RUNS, between, print_table, read_trial, task_name
 from jaxda.cli import process
 from jaxda.data.dataset import Dataset
-from jaxda.data.images import Images
-from jaxda.runs.choices import read_and_choose
-from jaxda.runs.defaults import merge
+from jaxda.data.images.collection import Images
+from jaxda.runs.config.choices import read_and_choose
+from jaxda.runs.config.defaults import merge
+from jaxda.runs.config.resolve import nest
 from jaxda.runs.folder import RunFolder
-from jaxda.runs.resolve import nest
 from jaxda.selection.running import run
 
 

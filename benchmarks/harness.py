@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxda.cli import process
-from jaxda.runs.defaults import merge
+from jaxda.runs.config.defaults import merge
+from jaxda.runs.config.resolve import anchor, parse_overrides, read_toml, resolve
 from jaxda.runs.folder import RunFolder
-from jaxda.runs.resolve import anchor, parse_overrides, read_toml, resolve
 from jaxda.selection.running import run
 
 ROOT = Path(__file__).resolve().parent.parent

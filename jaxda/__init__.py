@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from jaxda import losses, methods
     from jaxda.estimator import DomainAdaptiveClassifier
     from jaxda.methods.base import Batch
-    from jaxda.runs.predictor import Predictor
-    from jaxda.runs.storage import load
+    from jaxda.runs.model.predictor import Predictor
+    from jaxda.runs.model.storage import load
     from jaxda.training.optimizer import Optimizer
     from jaxda.training.trainer import State, Trainer
 
@@ -34,10 +34,10 @@ _HOMES = {
     "Batch": "methods.base",
     "DomainAdaptiveClassifier": "estimator",
     "Optimizer": "training.optimizer",
-    "Predictor": "runs.predictor",
+    "Predictor": "runs.model.predictor",
     "State": "training.trainer",
     "Trainer": "training.trainer",
-    "load": "runs.storage",
+    "load": "runs.model.storage",
 }
 
 

@@ -19,10 +19,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxda.data.scaling import Domain
 from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
-from jaxda.runs import callers, in_memory, parameters
-from jaxda.runs.choices import choose
-from jaxda.runs.predictor import Predictor
-from jaxda.runs.resolve import resolve
+from jaxda.runs.config.choices import choose
+from jaxda.runs.config.resolve import resolve
+from jaxda.runs.estimator import callers, in_memory, parameters
+from jaxda.runs.model.predictor import Predictor
 from jaxda.runs.task import prepare
 from jaxda.selection.running import train
 

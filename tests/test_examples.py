@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import jaxda
+from jaxda.runs.config.resolve import load_config
 from jaxda.runs.folder import RunFolder
-from jaxda.runs.resolve import load_config
 from jaxda.selection.running import run
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

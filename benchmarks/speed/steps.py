@@ -10,7 +10,7 @@ from flax.traverse_util import flatten_dict
 from benchmarks.speed.jax_runner import JaxRunner
 from benchmarks.speed.runner import Outputs
 from benchmarks.speed.updates import CHECKED_STEPS, Layers, updates
-from jaxda.data.augment import Augmentation
+from jaxda.data.images.augment import Augmentation
 from jaxda.methods.base import Batch, Method
 from jaxda.models.network import Network
 from jaxda.training.feed import Feed

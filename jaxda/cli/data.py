@@ -14,7 +14,7 @@ def list_benchmarks() -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from jaxda.data.benchmarks import BENCHMARKS, data_root
+    from jaxda.data.benchmarks.read import BENCHMARKS, data_root
 
     table = Table(
         Column("Name", no_wrap=True),
@@ -42,7 +42,7 @@ def fetch_benchmark(
     name: Annotated[str, typer.Argument(help="A benchmark, or one entry as NAME:ENTRY.")],
 ) -> None:
     """Download what is missing of a benchmark, and check it."""
-    from jaxda.data.benchmarks import fetch
+    from jaxda.data.benchmarks.read import fetch
 
     typer.echo(f"Fetching {name}...", err=True)
     fetch(name)

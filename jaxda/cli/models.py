@@ -31,8 +31,8 @@ def predict(
     correction: Correction = None,
 ) -> None:
     """Write a CSV file of labels and probabilities."""
+    from jaxda.runs.model.storage import load
     from jaxda.runs.outputs import write_predictions
-    from jaxda.runs.storage import load
 
     write_predictions(load(run, module=module, correction=correction), entry, output, domain)
 
@@ -62,7 +62,7 @@ def export(
     correction: Correction = None,
 ) -> None:
     """Write the model as a jax.export function, which runs without jaxda."""
-    from jaxda.runs.export import write_export
-    from jaxda.runs.storage import load
+    from jaxda.runs.model.export import write_export
+    from jaxda.runs.model.storage import load
 
     write_export(load(run, module=module, correction=correction), output, domain)

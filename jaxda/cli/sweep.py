@@ -12,9 +12,9 @@ from jaxda.errors import TrainingError
 @job()
 def sweep(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
     """Train and compare every setting in a config's [sweep] table. Running it again resumes."""
-    from jaxda.selection.sweep import sweep as run_sweep
-    from jaxda.selection.sweep_folder import SweepFolder
-    from jaxda.selection.sweep_grid import load_grid
+    from jaxda.selection.sweep.folder import SweepFolder
+    from jaxda.selection.sweep.grid import load_grid
+    from jaxda.selection.sweep.run import sweep as run_sweep
     from jaxda.training import hosts
 
     workdir = workdir or Path("runs", config.stem)
@@ -30,7 +30,7 @@ def _print(table: dict[str, Any], workdir: Path) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from jaxda.selection.sweep_grid import show
+    from jaxda.selection.sweep.grid import show
 
     shown = Table("#", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for key in table["keys"]:

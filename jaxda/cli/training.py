@@ -43,7 +43,7 @@ def adapt(
     overrides: Overrides = None,
 ) -> None:
     """Train with no config: the reader, preprocessing and model are chosen from the data."""
-    from jaxda.runs.choices import adapt_settings
+    from jaxda.runs.config.choices import adapt_settings
     from jaxda.selection.running import train_chosen
 
     name = "-to-".join(re.sub(r"\W+", "-", Path(x).stem) for x in (sources[0], target))

@@ -12,7 +12,7 @@ import numpy as np
 from jaxda.data.array_files import load_arrays
 from jaxda.data.checks import as_labels, as_matrix, reading
 from jaxda.data.dataset import Dataset
-from jaxda.data.images import Images
+from jaxda.data.images.collection import Images
 from jaxda.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -45,19 +45,19 @@ def read_path(entry: str, options: TableOptions) -> Dataset:
 
             return read_arrays(path, keys)
         case "idx":
-            from jaxda.data.idx import read_idx
+            from jaxda.data.images.idx import read_idx
 
             return read_idx(path)
         case "list":
-            from jaxda.data.image_lists import read_image_list
+            from jaxda.data.images.lists import read_image_list
 
             return read_image_list(path)
         case "image":
-            from jaxda.data.image_folders import read_image_file
+            from jaxda.data.images.folders import read_image_file
 
             return read_image_file(path)
         case "folder":
-            from jaxda.data.image_folders import read_image_folder
+            from jaxda.data.images.folders import read_image_folder
 
             return read_image_folder(path)
 
@@ -84,7 +84,7 @@ def iter_path(entry: str, options: TableOptions) -> Iterator[Dataset]:
 
 def in_chunks(dataset: Dataset) -> Iterator[Dataset]:
     """Cut up a set of images, which stay undecoded. Anything else is in memory already."""
-    from jaxda.data.images import Images
+    from jaxda.data.images.collection import Images
 
     if not isinstance(dataset.inputs, Images):
         yield dataset

@@ -45,7 +45,7 @@ def _mismatch(one: Dataset, fact: str, other: Dataset, other_fact: str) -> Input
 
 
 def _images(datasets: Sequence[Dataset]) -> Any:
-    from jaxda.data.images import Images
+    from jaxda.data.images.collection import Images
 
     parts = [
         d.inputs if isinstance(d.inputs, Images) else Images.from_array(d.inputs, name=d.name)

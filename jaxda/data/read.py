@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxda.data.benchmarks import BENCHMARKS, read_benchmark
+from jaxda.data.benchmarks.read import BENCHMARKS, read_benchmark
 from jaxda.data.dataset import Dataset
 from jaxda.data.formats import in_chunks, iter_path, read_path
 from jaxda.data.pool import pool

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxda.data.checks import as_matrix, labels_from_names, reading
 from jaxda.data.dataset import Dataset
-from jaxda.data.images import Images
+from jaxda.data.images.collection import Images
 from jaxda.errors import InputError, unknown
 
 _SCAN_ROWS = 1024

@@ -13,8 +13,8 @@ from jaxda.report.record import Record
 from jaxda.report.responses import is_costly, sample
 from jaxda.report.verdict import Effect
 from jaxda.report.view import Bound, Spread, View
-from jaxda.runs import storage
-from jaxda.runs.predictor import Member, Predictor
+from jaxda.runs.model import storage
+from jaxda.runs.model.predictor import Member, Predictor
 from jaxda.runs.task import Task
 
 _log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from jaxda.data.checks import reading
 from jaxda.data.dataset import Dataset
-from jaxda.data.images import Images
+from jaxda.data.images.collection import Images
 from jaxda.report import charts
 
 _EXAMPLES, _CELLS = 12, 24

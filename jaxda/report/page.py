@@ -15,8 +15,9 @@ from jaxda.report.curves import curves
 from jaxda.report.examples import least_confident, with_content
 from jaxda.report.record import Record, Unavailable
 from jaxda.report.verdict import verdict
-from jaxda.runs import plugins, storage
+from jaxda.runs import plugins
 from jaxda.runs.files import replacing
+from jaxda.runs.model import storage
 from jaxda.runs.task import Task
 
 _log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from jaxda.data.checks import reading
 from jaxda.errors import InputError
-from jaxda.runs.config import Config
-from jaxda.runs.predictor import Predictor
-from jaxda.runs.resolve import read_toml
+from jaxda.runs.config.resolve import read_toml
+from jaxda.runs.config.schema import Config
+from jaxda.runs.model.predictor import Predictor
 from jaxda.runs.task import Task, prepare, read_datasets
 
 _log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from jaxda.report import diagnostics
 from jaxda.report.responses import Responses, Sample, respond
-from jaxda.runs.predictor import Member
+from jaxda.runs.model.predictor import Member
 
 
 class Bound(NamedTuple):

@@ -15,11 +15,11 @@ from jaxda.models.layers import Variables, activations, initialize
 from jaxda.models.network import Neighbours, Network, backbone_module
 from jaxda.models.pretrained import BACKBONES, load_weights
 from jaxda.runs import plugins
-from jaxda.runs.config import Config
-from jaxda.runs.defaults import merge
+from jaxda.runs.config.defaults import merge
+from jaxda.runs.config.schema import Config
 from jaxda.runs.folder import RunFolder
+from jaxda.runs.model.predictor import Custom, Member
 from jaxda.runs.phase import Phase, Snapshot
-from jaxda.runs.predictor import Custom, Member
 from jaxda.runs.task import Labelled, Task
 from jaxda.training.inference import as_input
 

@@ -13,9 +13,9 @@ from jaxda.data.checks import reading
 from jaxda.errors import InputError
 from jaxda.runs.board import Board
 from jaxda.runs.checkpoints import Checkpoints
-from jaxda.runs.config import Config
+from jaxda.runs.config.resolve import flatten, read_toml
+from jaxda.runs.config.schema import Config
 from jaxda.runs.files import flush, locked, replacing, writing
-from jaxda.runs.resolve import flatten, read_toml
 from jaxda.training import hosts
 
 Watch = Callable[[threading.Event], contextlib.AbstractContextManager[Any]]

@@ -8,11 +8,11 @@ import numpy as np
 
 from jaxda.data.read import read
 from jaxda.data.scaling import Domain
-from jaxda.data.tables.write import PredictionWriter
 from jaxda.errors import InputError
-from jaxda.runs.embedding import Embedder, backbone_encoder
 from jaxda.runs.files import replacing, writing
-from jaxda.runs.predictor import Predictor
+from jaxda.runs.model.embedding import Embedder, backbone_encoder
+from jaxda.runs.model.predictor import Predictor
+from jaxda.runs.predictions import PredictionWriter
 from jaxda.runs.progress import progress_bar
 from jaxda.training import hosts
 

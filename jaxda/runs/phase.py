@@ -15,7 +15,7 @@ from jaxda.errors import Stopped, TrainingError
 from jaxda.methods.base import Batch, Method, Model
 from jaxda.models.layers import Variables, in_domain
 from jaxda.runs import checkpoints
-from jaxda.runs.config import TrainConfig
+from jaxda.runs.config.schema import TrainConfig
 from jaxda.runs.folder import RunFolder
 from jaxda.runs.progress import progress_bar
 from jaxda.runs.task import Labelled, Task

@@ -13,14 +13,15 @@ import jaxda
 from jaxda.data import split
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain
-from jaxda.data.tables.write import PredictionWriter
 from jaxda.errors import TrainingError
-from jaxda.runs import plugins, scores, storage
-from jaxda.runs.config import Config
+from jaxda.runs import plugins, scores
+from jaxda.runs.config.schema import Config
 from jaxda.runs.files import flush, writing
 from jaxda.runs.fit import Fit
 from jaxda.runs.folder import RunFolder
-from jaxda.runs.predictor import Member, Predictor, average_probabilities
+from jaxda.runs.model import storage
+from jaxda.runs.model.predictor import Member, Predictor, average_probabilities
+from jaxda.runs.predictions import PredictionWriter
 from jaxda.runs.task import Labelled, Task
 from jaxda.training import hosts
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxda.data import split
 from jaxda.data.dataset import Dataset, Rows
-from jaxda.data.image_encoder import ImageEncoder
+from jaxda.data.images.encoder import ImageEncoder
 from jaxda.data.labels import MISSING, Label, class_numbers, find_classes
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.read import is_named, pool, read
@@ -21,10 +21,10 @@ from jaxda.data.tables.read import require_label
 from jaxda.errors import InputError
 from jaxda.models.network import DIGIT_NETWORKS, backbone_module
 from jaxda.models.pretrained import BACKBONES
-from jaxda.runs.config import Config, DataConfig
-from jaxda.runs.embedding import Embedder, backbone_encoder
-from jaxda.runs.inputs import Encoder, Inputs
-from jaxda.runs.predictor import Predictor
+from jaxda.runs.config.schema import Config, DataConfig
+from jaxda.runs.model.embedding import Embedder, backbone_encoder
+from jaxda.runs.model.inputs import Encoder, Inputs
+from jaxda.runs.model.predictor import Predictor
 from jaxda.training.feed import fits
 
 _log = logging.getLogger(__name__)

@@ -7,13 +7,13 @@ from typing import Any
 from jaxda.data.dataset import Dataset
 from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
-from jaxda.runs.choices import read_and_choose
-from jaxda.runs.config import Config
-from jaxda.runs.defaults import Settings
+from jaxda.runs.config.choices import read_and_choose
+from jaxda.runs.config.defaults import Settings
+from jaxda.runs.config.resolve import build_method, load_config, load_settings
+from jaxda.runs.config.schema import Config
 from jaxda.runs.fit import fit
 from jaxda.runs.folder import RunFolder
-from jaxda.runs.predictor import Member
-from jaxda.runs.resolve import build_method, load_config, load_settings
+from jaxda.runs.model.predictor import Member
 from jaxda.runs.run import Outcome, deliver, load_start
 from jaxda.runs.task import Task, prepare, read_datasets
 
@@ -53,7 +53,7 @@ def train(
 ) -> Outcome:
     """`module` and `method` are objects that stand in for the config's names."""
     if config.method["name"] == "auto":
-        from jaxda.selection.auto import adapt_automatically
+        from jaxda.selection.auto.run import adapt_automatically
 
         return adapt_automatically(config, task, folder, start, module)
     return Outcome.of(

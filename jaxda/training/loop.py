@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxda.data.augment import Augmentation, augment
+from jaxda.data.images.augment import Augmentation, augment
 from jaxda.errors import TrainingError
 from jaxda.methods.base import Batch, Metrics
 from jaxda.training import hosts

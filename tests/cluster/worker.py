@@ -10,7 +10,7 @@ import sys
 import jax
 
 from jaxda.cli import main
-from jaxda.data import image_encoder
+from jaxda.data.images import encoder as image_encoder
 from jaxda.training import feed
 
 jax.config.update("jax_disable_most_optimizations", True)

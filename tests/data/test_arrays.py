@@ -9,7 +9,7 @@ import scipy.io
 from scipy import sparse
 
 from jaxda.data import arrays
-from jaxda.data.image_encoder import ImageEncoder
+from jaxda.data.images.encoder import ImageEncoder
 from jaxda.data.read import read, read_chunks
 from jaxda.errors import InputError
 

@@ -3,7 +3,7 @@ import numpy as np
 import pydantic
 import pytest
 
-from jaxda.data.augment import Augmentation, augment
+from jaxda.data.images.augment import Augmentation, augment
 
 COPIES = 200
 

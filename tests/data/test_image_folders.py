@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from jaxda.data import formats
-from jaxda.data.image_encoder import ImageEncoder
+from jaxda.data.images.encoder import ImageEncoder
 from jaxda.data.read import read, read_chunks
 from jaxda.errors import InputError
 

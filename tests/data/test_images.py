@@ -6,10 +6,10 @@ import pydantic
 import pytest
 from PIL import Image
 
-from jaxda.data import image_encoder
 from jaxda.data.dataset import Dataset
-from jaxda.data.image_encoder import ImageEncoder
-from jaxda.data.images import Images
+from jaxda.data.images import encoder as image_encoder
+from jaxda.data.images.collection import Images
+from jaxda.data.images.encoder import ImageEncoder
 from jaxda.data.read import read
 from jaxda.errors import InputError
 

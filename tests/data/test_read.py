@@ -6,8 +6,8 @@ import pytest
 from scipy import sparse
 
 from jaxda.data.dataset import Dataset
-from jaxda.data.image_encoder import ImageEncoder
-from jaxda.data.images import Images
+from jaxda.data.images.collection import Images
+from jaxda.data.images.encoder import ImageEncoder
 from jaxda.data.read import is_named, pool, read, read_chunks
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError

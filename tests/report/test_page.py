@@ -19,8 +19,8 @@ from typer.testing import CliRunner
 from jaxda.cli import app
 from jaxda.errors import InputError
 from jaxda.report.page import write_report
+from jaxda.runs.config.resolve import resolve
 from jaxda.runs.folder import RunFolder
-from jaxda.runs.resolve import resolve
 from jaxda.selection.running import run
 
 SCRIPT = "<script>alert(1)</script>"

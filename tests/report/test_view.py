@@ -11,7 +11,7 @@ from jaxda.models.correction import init_corrections
 from jaxda.models.network import Network
 from jaxda.report.responses import Sample, sample
 from jaxda.report.view import View
-from jaxda.runs.predictor import Member
+from jaxda.runs.model.predictor import Member
 from jaxda.runs.task import Labelled, Task
 
 # Each row comes twice, so the two halves of the source are the same sample.

@@ -12,7 +12,7 @@ import pytest
 
 from jaxda import InputError, Predictor, methods
 from jaxda.cli.models import export
-from jaxda.data.image_encoder import ImageEncoder
+from jaxda.data.images.encoder import ImageEncoder
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.scaling import Scaler
 from jaxda.data.tables.encoder import TableEncoder
@@ -20,11 +20,11 @@ from jaxda.data.tables.options import TableOptions
 from jaxda.models.correction import init_corrections
 from jaxda.models.layers import initialize
 from jaxda.models.network import Neighbours, Network, backbone_module
-from jaxda.runs import storage
-from jaxda.runs.embedding import Embedder
-from jaxda.runs.export import write_export
-from jaxda.runs.inputs import Inputs, as_dataset
-from jaxda.runs.predictor import Custom, Member
+from jaxda.runs.model import storage
+from jaxda.runs.model.embedding import Embedder
+from jaxda.runs.model.export import write_export
+from jaxda.runs.model.inputs import Inputs, as_dataset
+from jaxda.runs.model.predictor import Custom, Member
 
 CLASSES, OPTIONS, KEY = ("ant", "bee", "émeu"), TableOptions(), jax.random.key(0)
 RANDOM = np.random.default_rng(0)

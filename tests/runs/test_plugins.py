@@ -12,10 +12,11 @@ from jaxda.cli import models
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.scaling import Scaler
 from jaxda.data.tables.options import TableOptions
-from jaxda.runs import plugins, storage
-from jaxda.runs.inputs import Inputs
-from jaxda.runs.predictor import Custom, Member
-from jaxda.runs.resolve import resolve
+from jaxda.runs import plugins
+from jaxda.runs.config.resolve import resolve
+from jaxda.runs.model import storage
+from jaxda.runs.model.inputs import Inputs
+from jaxda.runs.model.predictor import Custom, Member
 
 # Leaves a mark beside itself when it is imported.
 NET = """

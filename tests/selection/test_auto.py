@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from jaxda.errors import TrainingError
-from jaxda.selection import candidates
+from jaxda.selection.auto import candidates
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 BALANCED, SKEWED = np.arange(400) % 2, np.int64(np.arange(400) % 10 == 0)

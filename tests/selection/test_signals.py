@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from jaxda.selection import probe
-from jaxda.selection.decision import Decision, Shift, decide, estimate_accuracy
-from jaxda.selection.signals import Evidence, Predictions, diversity, remoteness
+from jaxda.selection.auto import probe
+from jaxda.selection.auto.decision import Decision, Shift, decide, estimate_accuracy
+from jaxda.selection.auto.signals import Evidence, Predictions, diversity, remoteness
 
 RANDOM = np.random.default_rng(0)
 LABELS = np.arange(200) % 2

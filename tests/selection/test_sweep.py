@@ -8,13 +8,13 @@ import pytest
 import jaxda
 from jaxda.cli import main
 from jaxda.errors import InputError, Stopped
+from jaxda.runs.config.resolve import load_config
 from jaxda.runs.folder import RunFolder
-from jaxda.runs.resolve import load_config
-from jaxda.selection import sweep_groups
 from jaxda.selection.running import run
-from jaxda.selection.sweep import sweep
-from jaxda.selection.sweep_folder import SweepFolder
-from jaxda.selection.sweep_grid import load_grid
+from jaxda.selection.sweep import groups as sweep_groups
+from jaxda.selection.sweep.folder import SweepFolder
+from jaxda.selection.sweep.grid import load_grid
+from jaxda.selection.sweep.run import sweep
 
 CONFIG = """
 [data]

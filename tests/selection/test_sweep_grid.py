@@ -1,9 +1,9 @@
 import pytest
 
 from jaxda.errors import InputError
-from jaxda.runs.resolve import load_config
-from jaxda.selection.sweep_grid import load_grid
-from jaxda.selection.sweep_groups import family
+from jaxda.runs.config.resolve import load_config
+from jaxda.selection.sweep.grid import load_grid
+from jaxda.selection.sweep.groups import family
 
 DATA = '[data]\nsource = "toy:source"\ntarget = "toy:target"\n'
 
@@ -35,7 +35,7 @@ def test_keys_apply_only_to_the_methods_that_have_them(grid):
 def test_a_key_that_changes_nothing_is_pointed_out(grid, monkeypatch):
     warnings = []
     monkeypatch.setattr(
-        "jaxda.selection.sweep_grid._log.warning", lambda text, *args: warnings.append(text % args)
+        "jaxda.selection.sweep.grid._log.warning", lambda text, *args: warnings.append(text % args)
     )
     assert len(grid("pretrain.steps = [1, 2]")) == 1
     assert warnings == ["sweep.pretrain.steps changes nothing for wdgrl"]

@@ -4,8 +4,8 @@ import io
 import pytest
 from scipy import stats
 
-from jaxda.selection.sweep_grid import load_grid
-from jaxda.selection.sweep_table import as_csv, tabulate
+from jaxda.selection.sweep.grid import load_grid
+from jaxda.selection.sweep.table import as_csv, tabulate
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from jaxda.data.augment import Augmentation
+from jaxda.data.images.augment import Augmentation
 from jaxda.errors import TrainingError
 from jaxda.methods import DDC
 from jaxda.models.mlp import mlp

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from jaxda.data.tables import limits
-from jaxda.data.tables.write import PredictionWriter
 from jaxda.errors import InputError
+from jaxda.runs.predictions import PredictionWriter
 
 
 def rows(path):

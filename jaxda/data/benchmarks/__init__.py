@@ -1,0 +1,1 @@
+"""The named benchmarks, and their downloads."""

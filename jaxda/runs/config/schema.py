@@ -1,0 +1,102 @@
+"""The keys of a config. `defaults` fills those that depend on the model and the method."""
+
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from jaxda.data.images.augment import Augmentation
+from jaxda.data.scaling import Step
+from jaxda.data.tables.options import TableOptions
+from jaxda.training.optimizer import Optimizer, Schedule
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+OneOrMore = pydantic.BeforeValidator(_as_list)
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    pass
+
+
+class DataConfig(TableOptions):
+    source: Annotated[tuple[str, ...], OneOrMore] = ()
+    target: str
+    test: str | None = None
+    validation: str | None = None
+    holdout: Fraction = 0.1
+    preprocess: Annotated[tuple[Step, ...], OneOrMore] = ()
+
+    @property
+    def table_options(self) -> TableOptions:
+        return TableOptions(**self.model_dump(include=set(TableOptions.model_fields)))
+
+
+class ModelConfig(Section, frozen=True):
+    name: str
+    hidden: Annotated[tuple[PositiveInt, ...], OneOrMore] = ()
+    dropout: Fraction = 0.0
+    image_size: PositiveInt | None = None
+    per_image: bool = False
+    weights: str | None = None
+    finetune: bool = False
+    options: dict[str, Any] = {}
+    start: str | None = Field(default=None, alias="from")
+
+
+class AutoConfig(Section, frozen=True):
+    """The `[method]` table of `auto`. `metric` is what its choice and its verdict go by."""
+
+    name: Literal["auto"] = "auto"
+    metric: Literal["accuracy", "balanced_accuracy", "auroc", "average_precision"] = "accuracy"
+
+
+class TrainConfig(Section, frozen=True):
+    steps: Annotated[int, Field(gt=0, lt=2**31)]
+    batch_size: Annotated[int, Field(ge=2)]
+    learning_rate: Annotated[float, Field(gt=0)]
+    optimizer: Literal["adam", "sgd", "nesterov"] = "adam"
+    schedule: Schedule = "constant"
+    momentum: Fraction = 0.9
+    weight_decay: Annotated[float, Field(ge=0)] = 1e-4
+    pretrained_rate: Annotated[float, Field(ge=0)] = 0.1
+    class_weight: Literal["none", "balanced"] = "none"
+    augment: Augmentation = Augmentation()
+    log_every: PositiveInt = 100
+    evaluate_every: NonNegativeInt = 0
+    checkpoint_every: NonNegativeInt = 1000
+
+    def build_optimizer(self) -> Optimizer:
+        return Optimizer(
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            momentum=self.momentum,
+            pretrained_rate=self.pretrained_rate,
+            name=self.optimizer,
+            schedule=self.schedule,
+        )
+
+
+class Config(Section, frozen=True):
+    """A run, with every default filled in.
+
+    Attributes:
+        method: `name`, and the fields of that method's class.
+        pretrain: how the source model is trained, for methods that start from one.
+        tensorboard: also write the log for TensorBoard.
+    """
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    tensorboard: bool = False
+    data: DataConfig
+    model: ModelConfig
+    method: dict[str, Any]
+    train: TrainConfig
+    pretrain: TrainConfig | None = None
+
+    def to_toml(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)

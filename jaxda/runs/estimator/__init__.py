@@ -1,0 +1,1 @@
+"""What it takes to make a run from the scikit-learn estimator's arguments."""

@@ -1,0 +1,1 @@
+"""A trained model: predicting with it, storing it and exporting it."""

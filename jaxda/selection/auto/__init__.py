@@ -1,0 +1,1 @@
+"""`auto`: candidates, and a choice among them that needs no target label."""
