@@ -17,8 +17,7 @@ from jaxda.cli import process
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
 from jaxda.runs.config.choices import read_and_choose
-from jaxda.runs.config.defaults import merge
-from jaxda.runs.config.resolve import nest
+from jaxda.runs.config.settings import merge, nest
 from jaxda.runs.folder import RunFolder
 from jaxda.selection.running import run
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxda.cli import process
-from jaxda.runs.config.defaults import merge
-from jaxda.runs.config.resolve import anchor, parse_overrides, read_toml, resolve
+from jaxda.runs.config.resolve import resolve
+from jaxda.runs.config.settings import anchor, merge, parse_overrides, read_toml
 from jaxda.runs.folder import RunFolder
 from jaxda.selection.running import run
 

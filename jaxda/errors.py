@@ -1,7 +1,9 @@
 """The errors that jaxda raises on purpose."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -27,3 +29,30 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
         return InputError(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
     shown = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
     return InputError(f"unknown {kind} {name!r}; the choices are {shown}")
+
+
+@contextlib.contextmanager
+def reading(path: Path | str, kind: str) -> Iterator[None]:
+    """Blame the file for whatever a parser raises on it.
+
+    Parsers report damage with any exception at all, from `IndexError` to `zlib.error`, so keep
+    the block down to the parser's own calls.
+    """
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}") from error
+    except Exception as error:
+        raise InputError(f"{path} is cut short, damaged or not {kind}: {error}") from error
+
+
+def check_format(path: Path, stored: int, newest: int) -> None:
+    """Refuses a file that a later release wrote."""
+    if stored > newest:
+        raise InputError(
+            f"{path} has format {stored}, and this jaxda reads up to {newest}; upgrade jaxda"
+        )

@@ -1,7 +1,9 @@
 """The scikit-learn estimator."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import flax.linen as nn
@@ -21,7 +23,8 @@ from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
 from jaxda.runs.config.choices import choose
 from jaxda.runs.config.resolve import resolve
-from jaxda.runs.estimator import callers, in_memory, parameters
+from jaxda.runs.estimator import callers, in_memory, packing, parameters
+from jaxda.runs.model import storage
 from jaxda.runs.model.predictor import Predictor
 from jaxda.runs.task import prepare
 from jaxda.selection.running import train
@@ -46,6 +49,7 @@ class DomainAdaptiveClassifier(
     Attributes:
         classes_: the source's labels, in the order of `predict_proba`'s columns.
         config_: the settings that training used, with every default filled in.
+        selection_: what `auto` adds to `results.json`, such as `verdict`; else empty.
         predictor_: the trained model, as `jaxda.load` would return it.
     """
 
@@ -105,6 +109,8 @@ class DomainAdaptiveClassifier(
         task = prepare(config, datasets)
         outcome = train(config, task, module=module, method=method)
         members = outcome.members
+        for warning in (*task.warnings, *outcome.warnings):
+            warnings.warn(warning, stacklevel=2)
 
         validate_data(self, X, skip_check_array=True)
         self.classes_ = np.unique(labels)
@@ -141,6 +147,22 @@ class DomainAdaptiveClassifier(
         """The accuracy."""
         predicted = self.predict(X, sample_domain=sample_domain)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the model for `jaxda.load`, `jaxda predict` and `jaxda export`, with no pickle."""
+        check_is_fitted(self)
+        storage.save(self.predictor_, Path(folder).resolve())
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "predictor_" in state:
+            state["predictor_"] = packing.pack(self.predictor_)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "predictor_" in state:
+            self.predictor_ = packing.unpack(state["predictor_"])
 
     def _apply(
         self, function: Callable[[Predictor, Any, Domain], np.ndarray], X: Any, sample_domain: Any

@@ -28,7 +28,8 @@ fi
 # shellcheck disable=SC2317  # srun calls it
 task() {
   export JAXDA_PROCESSES=$SLURM_STEP_NUM_TASKS JAXDA_PROCESS_ID=$SLURM_PROCID
-  if ((SLURM_STEP_NUM_TASKS > SLURM_STEP_NUM_NODES)); then # a GPU each
+  # Tasks that share a node's GPUs take one each. With --gpus-per-task, each sees only its own.
+  if ((SLURM_STEP_NUM_TASKS > SLURM_STEP_NUM_NODES)) && [[ -z ${SLURM_GPUS_PER_TASK:-} ]]; then
     export JAX_LOCAL_DEVICE_IDS=${JAX_LOCAL_DEVICE_IDS:-$SLURM_LOCALID}
   fi
   local asked_to_stop=false status

@@ -14,7 +14,7 @@ def list_benchmarks() -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from jaxda.data.benchmarks.read import BENCHMARKS, data_root
+    from jaxda.data.benchmarks.catalogue import BENCHMARKS, data_root
 
     table = Table(
         Column("Name", no_wrap=True),

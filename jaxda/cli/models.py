@@ -32,9 +32,9 @@ def predict(
 ) -> None:
     """Write a CSV file of labels and probabilities."""
     from jaxda.runs.model.storage import load
-    from jaxda.runs.outputs import write_predictions
+    from jaxda.runs.outputs import predict_to_file
 
-    write_predictions(load(run, module=module, correction=correction), entry, output, domain)
+    predict_to_file(load(run, module=module, correction=correction), entry, output, domain)
 
 
 @job()
@@ -49,9 +49,9 @@ def embed(
     ] = None,
 ) -> None:
     """Write an .npz file of images' features, with their ids and any labels."""
-    from jaxda.runs.outputs import write_embeddings
+    from jaxda.runs.outputs import embed_to_file
 
-    write_embeddings(entry, backbone, weights, output)
+    embed_to_file(entry, backbone, weights, output)
 
 
 def export(

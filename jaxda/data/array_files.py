@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxda.data.checks import reading
-from jaxda.errors import InputError, unknown
+from jaxda.errors import InputError, reading, unknown
 
 
 def load_arrays(path: Path, keys: Sequence[str] = ()) -> dict[str, Any]:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from jaxda.data.array_files import load_arrays
-from jaxda.data.checks import as_labels, as_matrix, reading
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
-from jaxda.errors import InputError
+from jaxda.data.matrices import as_matrix
+from jaxda.data.stored_labels import as_labels
+from jaxda.errors import InputError, reading
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _CHUNK_ROWS = 8192
 _CHUNK_VALUES = 2**24
@@ -34,9 +35,7 @@ def iter_arrays(path: Path, keys: Sequence[str] = ()) -> Iterator[Dataset]:
     values_per_row = math.prod(stored.inputs.shape[1:]) if dense else 1
     step = min(_CHUNK_ROWS, max(1, _CHUNK_VALUES // values_per_row))
     for start in range(0, len(stored), step):
-        rows = slice(start, start + step)
-        labels, ids = (None if a is None else a[rows] for a in (stored.labels, stored.ids))
-        yield _converted(Dataset(stored.name, stored.inputs[rows], labels, ids), start)
+        yield _converted(stored.sliced(slice(start, start + step)), start)
 
 
 def _converted(stored: Dataset, first_row: int = 0) -> Dataset:
@@ -136,7 +135,7 @@ def _is_usps(path: Path) -> bool:
 def _usps(path: Path, keys: Sequence[str]) -> Dataset:
     """USPS keeps both splits in one file, with each 16 × 16 image as a flat row."""
     if not keys:
-        logger.warning("%s: reading the train split; write %s#test for the other", path, path.name)
+        _log.warning("%s: reading the train split; write %s#test for the other", path, path.name)
     split = keys[0] if keys else "train"
     stored = _dataset(path, *load_arrays(path, [f"{split}/data", f"{split}/target"]).values())
     return dataclasses.replace(stored, inputs=stored.inputs.reshape(-1, 16, 16))

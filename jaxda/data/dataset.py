@@ -1,6 +1,7 @@
 """What every reader returns."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -42,6 +43,12 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.inputs) if not hasattr(self.inputs, "shape") else self.inputs.shape[0]
 
+    def sliced(self, rows: slice) -> "Dataset":
+        """Some examples of an array or a set of images. Images stay undecoded."""
+        inputs = self.inputs[rows] if hasattr(self.inputs, "ndim") else self.inputs.take(rows)
+        labels, ids = (None if a is None else a[rows] for a in (self.labels, self.ids))
+        return dataclasses.replace(self, inputs=inputs, labels=labels, ids=ids)
+
     @property
     def kind(self) -> Literal["table", "matrix", "images"]:
         if hasattr(self.inputs, "columns"):
@@ -52,3 +59,9 @@ class Dataset:
     def contents(self) -> str:
         """The kind, for a message."""
         return {"table": "a table", "matrix": "a matrix", "images": "images"}[self.kind]
+
+
+def joined_if_all(parts: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    """Several data sets' ids, groups or labels end to end, or None if any has none."""
+    present = [part for part in parts if part is not None]
+    return np.concatenate(present) if len(present) == len(parts) else None

@@ -1,16 +1,14 @@
 """Picks the reader for a file or a folder. Each reader is imported only once it is chosen."""
 
-import dataclasses
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 from jaxda.data import suffixes
-from jaxda.data.checks import reading
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.options import TABLE_SUFFIXES, TableOptions
-from jaxda.errors import InputError
+from jaxda.errors import InputError, reading
 
 Format = Literal["arrays", "folder", "idx", "image", "list", "svmlight", "table"]
 
@@ -90,9 +88,7 @@ def in_chunks(dataset: Dataset) -> Iterator[Dataset]:
         yield dataset
         return
     for start in range(0, len(dataset), _CHUNK_IMAGES):
-        rows = slice(start, start + _CHUNK_IMAGES)
-        labels, ids = (None if a is None else a[rows] for a in (dataset.labels, dataset.ids))
-        yield dataclasses.replace(dataset, inputs=dataset.inputs.take(rows), labels=labels, ids=ids)
+        yield dataset.sliced(slice(start, start + _CHUNK_IMAGES))
 
 
 def _split_keys(entry: str) -> tuple[Path, list[str]]:

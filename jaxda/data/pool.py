@@ -6,38 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from jaxda.data.dataset import Dataset
+from jaxda.data.dataset import Dataset, joined_if_all
 from jaxda.errors import InputError
 
 
 def pool(datasets: Sequence[Dataset]) -> Dataset:
     """The rows of all `datasets`, in order. They must be of one kind and one width."""
-    if not datasets:
-        raise InputError("no source was given")
     first, *others = datasets
     if not others:
         return first
     for other in others:
-        if _kind(other) != _kind(first):
-            raise _mismatch(first, f"holds {_kind(first)}", other, f"holds {_kind(other)}")
-    if _kind(first) == "a table":
-        from jaxda.data.tables.read import pool_tables
+        if other.kind != first.kind:
+            raise _mismatch(first, f"holds {first.contents}", other, f"holds {other.contents}")
+    if first.kind == "table":
+        from jaxda.data.tables.pool import pool_tables
 
         return pool_tables(datasets)
     return Dataset(
         name=" + ".join(dataset.name for dataset in datasets),
-        inputs=_images(datasets) if _kind(first) == "images" else _matrix(datasets),
+        inputs=_images(datasets) if first.kind == "images" else _matrix(datasets),
         labels=_labels(datasets),
-        ids=_if_all([dataset.ids for dataset in datasets]),
-        groups=_if_all([dataset.groups for dataset in datasets]),
+        ids=joined_if_all([dataset.ids for dataset in datasets]),
+        groups=joined_if_all([dataset.groups for dataset in datasets]),
         open_width=all(dataset.open_width for dataset in datasets),
     )
-
-
-def _kind(dataset: Dataset) -> str:
-    if hasattr(dataset.inputs, "columns"):
-        return "a table"
-    return "a matrix" if getattr(dataset.inputs, "ndim", None) == 2 else "images"
 
 
 def _mismatch(one: Dataset, fact: str, other: Dataset, other_fact: str) -> InputError:
@@ -74,7 +66,7 @@ def _labels(datasets: Sequence[Dataset]) -> np.ndarray | None:
     for other in others:
         if _label_kind(other) != _label_kind(first):
             raise _mismatch(first, f"has {_label_kind(first)}", other, f"has {_label_kind(other)}")
-    return _if_all([dataset.labels for dataset in datasets])
+    return joined_if_all([dataset.labels for dataset in datasets])
 
 
 def _label_kind(dataset: Dataset) -> str:
@@ -84,8 +76,3 @@ def _label_kind(dataset: Dataset) -> str:
     return (
         "numbers for labels" if isinstance(example, numbers.Real | np.bool) else "text for labels"
     )
-
-
-def _if_all(parts: Sequence[np.ndarray | None]) -> np.ndarray | None:
-    present = [part for part in parts if part is not None]
-    return np.concatenate(present) if len(present) == len(parts) else None

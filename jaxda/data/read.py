@@ -7,13 +7,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxda.data.benchmarks.read import BENCHMARKS, read_benchmark
+from jaxda.data.benchmarks.catalogue import BENCHMARKS
+from jaxda.data.benchmarks.read import read_benchmark
 from jaxda.data.dataset import Dataset
 from jaxda.data.formats import in_chunks, iter_path, read_path
-from jaxda.data.pool import pool
 from jaxda.data.tables.options import TableOptions
-
-__all__ = ["is_named", "pool", "read", "read_chunks"]
 
 
 def read(entry: str, options: TableOptions | None = None) -> Dataset:

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from jaxda.data.checks import as_labels, first_non_finite, reading
 from jaxda.data.dataset import Dataset
-from jaxda.errors import InputError
+from jaxda.data.matrices import first_non_finite
+from jaxda.data.stored_labels import as_labels
+from jaxda.errors import InputError, reading
 
 MAX_INDEX = 2**24
 _CHUNK_ROWS = 8192

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxda.data.checks import as_matrix, labels_from_names, reading
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
-from jaxda.errors import InputError, unknown
+from jaxda.data.matrices import as_matrix
+from jaxda.data.stored_labels import labels_from_names
+from jaxda.errors import InputError, reading, unknown
 
 _SCAN_ROWS = 1024
 
@@ -56,7 +57,9 @@ def _import_tfds(entry: str) -> Any:
     try:
         import tensorflow_datasets
     except ImportError as error:
-        raise InputError(f"{entry} needs an extra: run `pip install 'jaxda[tfds]'`") from error
+        raise InputError(
+            f"{entry} needs an extra: in jaxda's folder, run pip install '.[tfds]'"
+        ) from error
     return tensorflow_datasets
 
 

@@ -81,14 +81,14 @@ def mean_discrepancy(source: Array, target: Array) -> Array:
     return jnp.sum((source.mean(axis=0) - target.mean(axis=0)) ** 2)
 
 
-def median_bandwidth(source: Array, target: Array, floor: float = 1e-6) -> Array:
-    """The median squared distance between the pooled rows, at least `floor`, with no gradient."""
+def median_bandwidth(source: Array, target: Array) -> Array:
+    """The median squared distance between the pooled rows, at least 1e-6, with no gradient."""
     points = jnp.concatenate(as_matrices(source, target))
     distances = jax.lax.stop_gradient(squared_distances(points))
     # The diagonal's zeros sort first; every pair follows twice.
     middle = len(points) * (len(points) + 1) // 2
     median = order_statistics(distances.ravel(), jnp.array([middle - 1, middle])).mean()
-    return jnp.maximum(median, floor)
+    return jnp.maximum(median, 1e-6)
 
 
 def _widths(bandwidths: Bandwidths, points: Array) -> Array:

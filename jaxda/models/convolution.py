@@ -8,9 +8,7 @@ import jax.numpy as jnp
 from flax.linen.dtypes import promote_dtype
 from jax import lax
 
-from jaxda.models.pooling import Padding, Pads, max_pool, resolve_padding
-
-__all__ = ["Conv", "max_pool"]
+from jaxda.models.pooling import Padding, Pads, resolve_padding
 
 Pair = tuple[jax.Array, jax.Array]
 _NO_PADS = ((0, 0), (0, 0))

@@ -75,6 +75,8 @@ def activations(
 
 def in_domain(variables: Variables, domain: str) -> Variables:
     """The variables with that domain's BatchNorm statistics, if the target has its own."""
+    if domain not in ("source", "target"):
+        raise unknown("domain", domain, ("source", "target"))
     if domain == "target" and "target_stats" in variables:
         return {**variables, "batch_stats": variables["target_stats"]}
     return variables

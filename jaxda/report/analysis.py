@@ -57,7 +57,7 @@ def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> An
     candidates = {name: View(member, rows) for name, member in members.items()}
     before, kind = candidates.get(_CONTROL), "control"
     if "verdict" not in record.results and after.member.corrections:
-        before, kind = View(_uncorrected(after.member), rows), "uncorrected"
+        before, kind = View(after.member.unadapted(), rows), "uncorrected"
     analysis = Analysis(
         before=kind if before else "input",
         members=len(predictor.members),
@@ -94,9 +94,8 @@ def _candidates(record: Record, module: Any, most: int) -> tuple[dict[str, Membe
     members, missing = {}, []
     for name in (candidate["name"] for candidate in ranked[:most]):
         try:
-            members[name] = storage.load(record.path / "candidates" / name, module=module).members[
-                0
-            ]
+            predictor = storage.load(record.path / "candidates" / name, module=module)
+            members[name] = predictor.members[0]
         except InputError as error:
             _log.info("%s", error)
             missing.append(f"The candidate {name} has no map, because its model can’t be opened.")
@@ -123,11 +122,6 @@ def _maps(
             if len(candidates) > 1
         ],
     }
-
-
-def _uncorrected(member: Member) -> Member:
-    variables = {kind: tree for kind, tree in member.variables.items() if kind != "target_stats"}
-    return dataclasses.replace(member, variables=variables, corrections=None)
 
 
 def _effect(before: View, after: View, task: Task) -> Effect:

@@ -41,16 +41,15 @@ class Line(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     colour: str
-    dashed: bool
 
 
 @_styled
 def lines(series: Iterable[Line], unit: str, percent: bool) -> str:
     figure = Figure((4, 2.4))
     axes = figure.add_axes((0.14, 0.19, 0.82, 0.77), xlabel=unit)
-    for x, y, colour, dashed in series:
+    for x, y, colour in series:
         marker = "o" if len(x) < 4 else ""
-        axes.plot(x, y, color=colour, ls="--" if dashed else "-", lw=1.6, marker=marker, ms=3)
+        axes.plot(x, y, color=colour, lw=1.6, marker=marker, ms=3)
     axes.set_xlim(left=0)
     axes.locator_params(nbins=4)
     axes.xaxis.set_major_formatter("{x:,g}")

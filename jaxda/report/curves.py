@@ -38,7 +38,7 @@ def phases(log: Log, restart: bool) -> dict[str, Log]:
     """Each phase's records. With `restart`, each candidate counts from its own start."""
     found: dict[str, Log] = {}
     start = {"step": 0, "seconds": 0.0}
-    for _, group in itertools.groupby(log, lambda record: _owner(record["phase"])):
+    for _, group in itertools.groupby(log, lambda record: record["phase"]):
         for record in group:
             own = {axis: record[axis] - origin for axis, origin in start.items()}
             found.setdefault(record["phase"], []).append(record | own)
@@ -49,7 +49,7 @@ def phases(log: Log, restart: bool) -> dict[str, Log]:
 
 def curves(log: Log, restart: bool) -> list[Curve]:
     logs = phases(log, restart)
-    colours = dict(zip(dict.fromkeys(map(_owner, logs)), itertools.cycle(charts.COLOURS)))
+    colours = dict(zip(logs, itertools.cycle(charts.COLOURS)))
     metrics = {key: text for key, text in _METRICS.items() if any(key in record for record in log)}
     drawn = []
     for key, (title, note) in (metrics or {"loss": ("Loss", "")}).items():
@@ -64,25 +64,16 @@ def curves(log: Log, restart: bool) -> list[Curve]:
             continue
         by_step, by_time = (
             charts.lines(
-                (
-                    charts.Line(xy[axis], xy[2], colours[_owner(name)], name != _owner(name))
-                    for name, xy in series.items()
-                ),
+                (charts.Line(xy[axis], xy[2], colours[name]) for name, xy in series.items()),
                 unit,
                 percent=key.endswith("accuracy"),
             )
             for axis, unit in enumerate(("step", "seconds of training"))
         )
-        legend = [(name, colours[name]) for name in dict.fromkeys(map(_owner, series))]
+        legend = [(name, colours[name]) for name in series]
         measured = key in ("validation_accuracy", "target_accuracy")
-        if any(name != _owner(name) for name in series):
-            note += " A line is dashed while the candidate still learns from the source alone."
         drawn.append(Curve(title, note, measured, legend, by_step, by_time))
     return drawn
-
-
-def _owner(phase: str) -> str:
-    return phase.removesuffix("/source")
 
 
 def _series(log: Log, key: str) -> np.ndarray:

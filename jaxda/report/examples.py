@@ -9,9 +9,9 @@ import pyarrow as pa
 from pyarrow import csv
 from scipy import sparse
 
-from jaxda.data.checks import reading
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
+from jaxda.errors import reading
 from jaxda.report import charts
 
 _EXAMPLES, _CELLS = 12, 24

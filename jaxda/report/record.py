@@ -6,10 +6,11 @@ import logging
 from pathlib import Path
 from typing import Any, Self
 
-from jaxda.data.checks import reading
-from jaxda.errors import InputError
-from jaxda.runs.config.resolve import read_toml
+from jaxda.errors import InputError, reading
 from jaxda.runs.config.schema import Config
+from jaxda.runs.config.settings import read_toml
+from jaxda.runs.files import read_json
+from jaxda.runs.identity import stored_fingerprint
 from jaxda.runs.model.predictor import Predictor
 from jaxda.runs.task import Task, prepare, read_datasets
 
@@ -36,7 +37,7 @@ class Record:
         # Resolving the config would import any code that it names.
         with reading(run / "config.toml", "a run's config"):
             config = Config.model_validate(read_toml(run / "config.toml"))
-        return cls(run, config, _read_json(run / "results.json"))
+        return cls(run, config, read_json(run / "results.json"))
 
     def metrics(self) -> list[dict[str, Any]]:
         path = self.path / "metrics.jsonl"
@@ -54,12 +55,7 @@ class Record:
         except InputError as error:
             _log.warning("%s", error)  # it names a path, so it stays off the page
             raise Unavailable("the data can no longer be read from where it was") from error
-        stored = _read_json(self.path / "run.json")["data"]
+        stored = stored_fingerprint(self.path)
         if changed := [role for role, sha in task.fingerprint.items() if stored.get(role) != sha]:
             raise Unavailable(f"the {' and '.join(changed)} data has changed since the run")
         return task
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    with reading(path, "JSON"):
-        return json.loads(path.read_text(encoding="utf-8"))

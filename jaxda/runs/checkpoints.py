@@ -11,9 +11,10 @@ import jax
 import numpy as np
 import safetensors.numpy
 
-from jaxda.errors import DiskError, InputError, TrainingError
+from jaxda.errors import DiskError, InputError
 from jaxda.runs.files import remove_folder
 from jaxda.training import hosts
+from jaxda.training.loop import check_weights
 
 _log = logging.getLogger(__name__)
 _KEPT = 2
@@ -35,8 +36,7 @@ class Checkpoints:
     def save(self, step: int, tree: Any) -> None:
         names, leaves = _named_leaves(tree)
         arrays = dict(zip(names, map(np.asarray, leaves), strict=True))
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise TrainingError(f"training diverged by step {step}: some weights are not finite")
+        check_weights(step, arrays)
         self._write(step, arrays)
 
     def latest(self) -> tuple[int, Arrays] | None:
@@ -55,7 +55,7 @@ class Checkpoints:
         try:
             remove_folder(path)
             self._remove_unfinished()
-            _checkpointer().save(path, arrays)
+            _save(path, arrays)
         except (OSError, ValueError) as error:  # TensorStore raises the second
             self._remove_unfinished()
             raise DiskError(f"cannot write {path}: {_cause(error)}. {self._fallback()}") from error
@@ -79,7 +79,7 @@ class Checkpoints:
         steps = self.steps()
         for step in reversed(steps):
             try:
-                return step, _checkpointer().restore(self.folder / str(step))
+                return step, _restore(self.folder / str(step))
             except Exception as error:  # damage shows as any of several kinds
                 _log.warning("checkpoint %s is damaged (%.80s)", self.folder / str(step), error)
         if steps:
@@ -92,6 +92,11 @@ class Checkpoints:
 def fill(like: Any, arrays: Arrays, prefix: str = "") -> Any:
     """A checkpoint's arrays, or those with this prefix, in the structure of `like`."""
     names, _ = _named_leaves(like)
+    if missing := [name for name in names if prefix + name not in arrays]:
+        raise InputError(
+            f"the checkpoint has no {prefix + missing[0]}, so the network or the method has "
+            "changed since; choose another --workdir, or delete it"
+        )
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[prefix + name] for name in names])
 
 
@@ -113,6 +118,18 @@ def _cause(error: Exception) -> str:
     found = re.search(r"os_error_code='(\d+)'", str(error))
     number = int(found[1]) if found else getattr(error, "errno", None)
     return os.strerror(number) if number else f"{error!s:.200}"
+
+
+def _save(path: Path, arrays: Arrays) -> None:
+    from orbax.checkpoint import args
+
+    _checkpointer().save(path, args=args.PyTreeSave(arrays))
+
+
+def _restore(path: Path) -> Arrays:
+    from orbax.checkpoint import args
+
+    return _checkpointer().restore(path, args=args.PyTreeRestore())
 
 
 def _checkpointer() -> Any:

@@ -1,18 +1,24 @@
-"""Changing a file or a folder all at once, or not at all."""
+"""A run's files. Each changes all at once, or not at all."""
 
 import contextlib
 import errno
+import json
 import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import filelock
 
-from jaxda.errors import DiskError, InputError
+from jaxda.errors import DiskError, InputError, reading
 
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with reading(path, "JSON"):
+        return json.loads(path.read_text(encoding="utf-8"))
 
 
 @contextlib.contextmanager
@@ -30,6 +36,8 @@ def writing(path: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is complete."""
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
     partial = path.with_name(f".{path.name}.partial")
     try:
         with writing(path):

@@ -1,4 +1,4 @@
-"""The run folder: who may write to it, and whether this is the run that it holds."""
+"""The run folder: who may write to it, and its log."""
 
 import contextlib
 import json
@@ -9,27 +9,15 @@ from typing import Any
 
 import tomli_w
 
-from jaxda.data.checks import reading
 from jaxda.errors import InputError
+from jaxda.runs import identity
 from jaxda.runs.board import Board
 from jaxda.runs.checkpoints import Checkpoints
-from jaxda.runs.config.resolve import flatten, read_toml
 from jaxda.runs.config.schema import Config
-from jaxda.runs.files import flush, locked, replacing, writing
+from jaxda.runs.files import flush, locked, read_json, replacing, writing
 from jaxda.training import hosts
 
 Watch = Callable[[threading.Event], contextlib.AbstractContextManager[Any]]
-
-FORMAT = 1
-# The data is compared by content, so it may move.
-_PATHS = tuple(f"data.{entry}" for entry in ("source", "target", "test", "validation"))
-# These leave the trained model as it is.
-_MAY_CHANGE = (
-    *_PATHS,
-    *(f"{p}.{what}_every" for p in ("train", "pretrain") for what in ("log", "checkpoint")),
-    "train.steps",
-    "tensorboard",
-)
 
 
 class RunFolder:
@@ -50,7 +38,7 @@ class RunFolder:
     @contextlib.contextmanager
     def claim(self, config: Config, fingerprint: dict[str, str]) -> Iterator[None]:
         """Locks the folder, checks that any run in it is this one, and records the config."""
-        _check_same_job(config, fingerprint)
+        identity.check_same_job(config, fingerprint)
         with contextlib.ExitStack() as held:
             self._take(held, config, fingerprint)
             with self.watch(self.stop):
@@ -87,10 +75,7 @@ class RunFolder:
 
     @hosts.first_only
     def read_json(self, name: str) -> dict[str, Any] | None:
-        if not (path := self.path / name).exists():
-            return None
-        with reading(path, "JSON"):
-            return json.loads(path.read_text(encoding="utf-8"))
+        return read_json(path) if (path := self.path / name).exists() else None
 
     @hosts.first_only
     def write_json(self, name: str, content: dict[str, Any]) -> None:
@@ -106,10 +91,10 @@ class RunFolder:
         held.enter_context(locked(self.path))
         made = ((self.path / name).exists() for name in ("results.json", "candidates"))
         if self.checkpoints.steps() or any(made):
-            self._check_same_run(config, fingerprint)
-        for left_by_a_killed_job in self.path.glob(".predictions.csv.*.tmp"):
-            left_by_a_killed_job.unlink()
-        self.write_json("run.json", {"format": FORMAT, "data": fingerprint})
+            identity.check_same_run(
+                self.path, config, fingerprint, may_grow=config.method["name"] != "auto"
+            )
+        self.write_json("run.json", {"format": identity.FORMAT, "data": fingerprint})
         self._write("config.toml", tomli_w.dumps(config.to_toml()))
 
     def _write(self, name: str, text: str) -> None:
@@ -132,40 +117,6 @@ class RunFolder:
                 f"{self.path} is not a run folder, and its {taken[0]} would be overwritten; "
                 "choose another --workdir"
             )
-
-    def _check_same_run(self, config: Config, fingerprint: dict[str, str]) -> None:
-        old, new = (
-            dict(flatten(x)) for x in (read_toml(self.path / "config.toml"), config.to_toml())
-        )
-        changes = [
-            f"{key} was {old.get(key, 'unset')} and is now {new.get(key, 'unset')}"
-            for key in _differing(old, new)
-            if key not in _MAY_CHANGE
-        ]
-        if new["method.name"] == "auto" and new["train.steps"] != old["train.steps"]:
-            changes.append(f"train.steps was {old['train.steps']}, and auto can't be extended")
-        elif new["train.steps"] < old["train.steps"]:
-            changes.append(f"train.steps may grow from {old['train.steps']}, but not shrink")
-        with reading(self.path / "run.json", "JSON"):
-            stored = json.loads((self.path / "run.json").read_text(encoding="utf-8"))["data"]
-        changes += [f"the {role} data has changed" for role in _differing(stored, fingerprint)]
-        if changes:
-            raise InputError(
-                f"{self.path} holds another run ({'; '.join(changes[:4])}); "
-                "choose another --workdir, or delete it"
-            )
-
-
-def _check_same_job(config: Config, fingerprint: dict[str, str]) -> None:
-    """Processes with different settings or data would hang, or train something else."""
-    own = {key: value for key, value in flatten(config.to_toml()) if key not in _PATHS}
-    own |= {f"the {role} data": sha for role, sha in fingerprint.items()}
-    if differing := _differing(hosts.on_first(lambda: own), own):
-        raise InputError(f"{differing[0]} is not the same here as in process 0")
-
-
-def _differing(one: dict[str, Any], other: dict[str, Any]) -> list[str]:
-    return [key for key in one | other if one.get(key) != other.get(key)]
 
 
 def _sound_records(path: Path) -> Iterator[dict[str, Any]]:

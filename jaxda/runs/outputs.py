@@ -1,39 +1,42 @@
 """Files made from a model and some input."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rich.progress import Progress
 
 from jaxda.data.read import read
 from jaxda.data.scaling import Domain
 from jaxda.errors import InputError
-from jaxda.runs.files import replacing, writing
+from jaxda.runs.files import replacing
 from jaxda.runs.model.embedding import Embedder, backbone_encoder
 from jaxda.runs.model.predictor import Predictor
-from jaxda.runs.predictions import PredictionWriter
+from jaxda.runs.predictions import Chunk, write_predictions
 from jaxda.runs.progress import progress_bar
 from jaxda.training import hosts
 
 _log = logging.getLogger(__name__)
 
 
-def write_predictions(predictor: Predictor, entry: str, output: Path, domain: Domain) -> None:
+def predict_to_file(predictor: Predictor, entry: str, output: Path, domain: Domain) -> None:
     """Predicts a chunk at a time, so the input may be larger than memory."""
     _refuse_overwriting(entry, output)
-    rows = 0
-    writer = PredictionWriter(output, predictor.labels)
-    with writing(output), writer, progress_bar() as bar:
+
+    def counted(bar: Progress) -> Iterator[Chunk]:
         task = bar.add_task("predicting", total=None)
         for ids, probabilities in predictor.stream(entry, domain):
-            writer.write(ids, probabilities)
-            rows += len(probabilities)
-            bar.update(task, completed=rows)
+            yield ids, probabilities
+            bar.advance(task, len(probabilities))
+
+    with progress_bar() as bar:
+        rows = write_predictions(output, predictor.labels, counted(bar))
     _log.info("Wrote %d predictions to %s", rows, output)
 
 
-def write_embeddings(entry: str, backbone: str, weights: str | None, output: Path) -> None:
+def embed_to_file(entry: str, backbone: str, weights: str | None, output: Path) -> None:
     _refuse_overwriting(entry, output)
     dataset = read(entry)
     features = Embedder.pretrained(backbone, weights).embed_cached(

@@ -1,46 +1,19 @@
 """A run's beginning and end: from a config to a task, and from members to a folder of results."""
 
-import importlib.metadata
-import platform
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
 import numpy as np
 
-import jaxda
-from jaxda.data import split
-from jaxda.data.dataset import Rows
-from jaxda.data.scaling import Domain
 from jaxda.errors import TrainingError
-from jaxda.runs import plugins, scores
+from jaxda.runs import plugins
 from jaxda.runs.config.schema import Config
-from jaxda.runs.files import flush, writing
-from jaxda.runs.fit import Fit
 from jaxda.runs.folder import RunFolder
 from jaxda.runs.model import storage
-from jaxda.runs.model.predictor import Member, Predictor, average_probabilities
-from jaxda.runs.predictions import PredictionWriter
-from jaxda.runs.task import Labelled, Task
-from jaxda.training import hosts
-
-
-class Outcome(NamedTuple):
-    """The members to deliver. `details` and `warnings` join the results."""
-
-    members: tuple[Member, ...]
-    steps: int
-    seconds: float
-    selected_by: str
-    details: dict[str, Any]
-    warnings: Sequence[str] = ()
-
-    @classmethod
-    def of(cls, fitted: Fit, details: dict[str, Any] | None = None) -> "Outcome":
-        return cls(
-            (fitted.member,), fitted.steps, fitted.seconds, fitted.selected_by, details or {}
-        )
+from jaxda.runs.model.predictor import Predictor
+from jaxda.runs.predictions import write_predictions
+from jaxda.runs.results import Outcome, summarize
+from jaxda.runs.task import Task
 
 
 def load_start(config: Config) -> Predictor | None:
@@ -53,7 +26,7 @@ def load_start(config: Config) -> Predictor | None:
 
 def deliver(config: Config, task: Task, outcome: Outcome, folder: RunFolder) -> dict[str, Any]:
     """Writes the model, the predictions and the results, and returns the results."""
-    probabilities = _predict(outcome, task.target, "target")
+    probabilities = outcome.probabilities(task.target, "target")
     if not np.isfinite(probabilities).all():
         raise TrainingError("training diverged: some predictions are not finite")
     predictor = Predictor(task.classes, task.inputs, outcome.members)
@@ -61,72 +34,9 @@ def deliver(config: Config, task: Task, outcome: Outcome, folder: RunFolder) -> 
     if config.model.start:
         shared = storage.model_folder(Path(config.model.start))
     storage.save(predictor, folder.path / "model", shared)
-    _write_predictions(folder.path / "predictions.csv", task, probabilities)
-    results = _results(config, task, outcome, probabilities)
+    write_predictions(
+        folder.path / "predictions.csv", task.classes, [(task.target_ids, probabilities)]
+    )
+    results = summarize(config, task, outcome, probabilities)
     folder.write_json("results.json", results)
     return results
-
-
-def _predict(outcome: Outcome, rows: Rows, domain: Domain) -> np.ndarray:
-    return hosts.by_shares(lambda own: average_probabilities(outcome.members, own, domain), rows)
-
-
-@hosts.first_only
-def _write_predictions(path: Path, task: Task, probabilities: np.ndarray) -> None:
-    with writing(path):
-        with PredictionWriter(path, task.classes) as writer:
-            writer.write(task.target_ids, probabilities)
-        flush(path)
-
-
-def _results(config: Config, task: Task, outcome: Outcome, on_target: np.ndarray) -> dict[str, Any]:
-    def score(data: Labelled | None, domain: Domain) -> dict[str, Any]:
-        if data is None:
-            return {f"{domain}_{name}": None for name in scores.NAMES}
-        probabilities = on_target
-        if data.rows is not task.target:
-            probabilities = _predict(outcome, data.rows, domain)
-        scored = scores.score(probabilities, data.labels, task.classes + data.strangers)
-        return {f"{domain}_{name}": value for name, value in scored.items()}
-
-    def by_label(labels: np.ndarray) -> dict[str, float]:
-        return scores.by_label(scores.shares(labels, len(task.classes)), task.classes)
-
-    source = task.holdout or (task.source and task.source.at_most(split.MAX_HELD_OUT))
-    results = {
-        "method": config.method["name"],
-        "model": config.model.name,
-        "steps": outcome.steps,
-        "steps_per_second": outcome.steps / outcome.seconds if outcome.steps else None,
-        "seconds": outcome.seconds,
-        "selected_by": outcome.selected_by,
-        "source_scored_on": source and ("held-out rows" if task.holdout else "training rows"),
-        **score(source, "source"),
-        "scored_on": task.scored and ("test" if config.data.test else "target"),
-        **score(task.scored, "target"),
-        "source_shares": task.source and by_label(task.source.labels),
-        "predicted_shares": by_label(on_target.argmax(axis=1)),
-        **outcome.details,
-    }
-    versions = {name: importlib.metadata.version(name) for name in ("jax", "flax", "optax")}
-    return results | {
-        "warnings": [*task.warnings, *outcome.warnings, *_doubts(results, len(on_target))],
-        "versions": {"jaxda": jaxda.__version__, "python": platform.python_version(), **versions},
-        "device": jax.devices()[0].device_kind,
-        "devices": len(hosts.devices()),
-    }
-
-
-def _doubts(results: dict[str, Any], target_rows: int) -> list[str]:
-    """Signs, needing no target label, that a good-looking accuracy means little."""
-    doubts = []
-    label, share = max(results["predicted_shares"].items(), key=lambda item: item[1])
-    if share == 1 and target_rows >= 20:
-        doubts.append(f"every target row is predicted as {label}")
-    recall = results["source_recall"]
-    if recall and scores.skill(results["source_balanced_accuracy"], len(recall)) < 0.05:
-        doubts.append(
-            "even on the source, the model does little better than always giving one class; "
-            'if classes are rare, set train.class_weight = "balanced"'
-        )
-    return doubts

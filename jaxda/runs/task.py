@@ -10,20 +10,17 @@ import numpy as np
 
 from jaxda.data import split
 from jaxda.data.dataset import Dataset, Rows
-from jaxda.data.images.encoder import ImageEncoder
 from jaxda.data.labels import MISSING, Label, class_numbers, find_classes
-from jaxda.data.matrix_encoder import MatrixEncoder
-from jaxda.data.read import is_named, pool, read
+from jaxda.data.pool import pool
+from jaxda.data.read import is_named, read
 from jaxda.data.tables.checks import column_warnings
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.options import TABLE_SUFFIXES
 from jaxda.data.tables.read import require_label
 from jaxda.errors import InputError
-from jaxda.models.network import DIGIT_NETWORKS, backbone_module
-from jaxda.models.pretrained import BACKBONES
 from jaxda.runs.config.schema import Config, DataConfig
-from jaxda.runs.model.embedding import Embedder, backbone_encoder
-from jaxda.runs.model.inputs import Encoder, Inputs
+from jaxda.runs.encoders import choose_inputs, idle_model_keys
+from jaxda.runs.model.inputs import Inputs
 from jaxda.runs.model.predictor import Predictor
 from jaxda.training.feed import fits
 
@@ -88,11 +85,11 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
     own_classes = find_classes(datasets["source"]) if "source" in datasets else ()
     classes = start.labels if start else own_classes
     _check(datasets)
-    inputs = start.inputs if start else _choose_inputs(config, datasets)
-    warnings = []
+    inputs = start.inputs if start else choose_inputs(config, datasets)
+    warnings = idle_model_keys(config.model)
     if isinstance(inputs.encoder, TableEncoder) and not start:
         _log.info("Columns: %s", inputs.encoder.describe())
-        warnings = column_warnings(datasets["source"], datasets["target"])
+        warnings += column_warnings(datasets["source"], datasets["target"])
     groups = datasets["source"].groups if own_classes else None
     target_ids = datasets["target"].ids
     encoded, fingerprint = {}, {}
@@ -144,40 +141,6 @@ def _check(datasets: dict[str, Dataset]) -> None:
             )
         if role != "target" and dataset.labels is None:
             raise InputError(f"data.{role} needs labels, and {dataset.name} has none")
-
-
-def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
-    source, model, options = datasets["source"], config.model, config.data.table_options
-    if source.kind != "images":
-        if model.name in (*BACKBONES, *DIGIT_NETWORKS):
-            raise InputError(
-                f"{model.name} takes images, but {source.name} holds {source.contents}"
-            )
-        if config.train.augment.enabled or (config.pretrain and config.pretrain.augment.enabled):
-            raise InputError(
-                f"augmentation is for images, but {source.name} holds {source.contents}"
-            )
-        encoder: Encoder = (
-            TableEncoder.fit(source, datasets["target"])
-            if source.kind == "table"
-            # The test set has no say, so that it changes nothing in the model.
-            else MatrixEncoder.fit([data for role, data in datasets.items() if role != "test"])
-        )
-        return Inputs(options, encoder)
-    if model.name not in BACKBONES:
-        channels = 1 if model.name == "convnet" else 3
-        return Inputs(options, ImageEncoder(size=model.image_size or 28, channels=channels))
-    embedder = Embedder.pretrained(model.name, model.weights) if _embeds_once(config) else None
-    return Inputs(options, backbone_encoder(model.name, model.image_size), embedder)
-
-
-def _embeds_once(config: Config) -> bool:
-    """Whether the backbone's output for an image never changes, and nothing inside it is needed."""
-    phases = [phase for phase in (config.pretrain, config.train) if phase]
-    inner = set(backbone_module(config.model.name).names[:-1]) & set(
-        config.method.get("layers", ())
-    )
-    return not (config.model.finetune or inner or any(phase.augment.enabled for phase in phases))
 
 
 def _encode(

@@ -8,13 +8,15 @@ from jaxda.data.dataset import Dataset
 from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
 from jaxda.runs.config.choices import read_and_choose
-from jaxda.runs.config.defaults import Settings
-from jaxda.runs.config.resolve import build_method, load_config, load_settings
+from jaxda.runs.config.method_table import build_method
+from jaxda.runs.config.resolve import load_config
 from jaxda.runs.config.schema import Config
+from jaxda.runs.config.settings import Settings, load_settings
 from jaxda.runs.fit import fit
 from jaxda.runs.folder import RunFolder
 from jaxda.runs.model.predictor import Member
-from jaxda.runs.run import Outcome, deliver, load_start
+from jaxda.runs.results import Outcome
+from jaxda.runs.run import deliver, load_start
 from jaxda.runs.task import Task, prepare, read_datasets
 
 Finished = tuple[dict[str, Any], Task]

@@ -112,6 +112,11 @@ def check_finite(step: int, metrics: dict[str, float]) -> None:
         raise TrainingError(f"training diverged at step {step}: {', '.join(broken)}")
 
 
+def check_weights(step: int, tree: Any) -> None:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)):
+        raise TrainingError(f"training diverged by step {step}: some weights are not finite")
+
+
 def all_finite(metrics: Metrics) -> Array:
     return jnp.isfinite(jnp.stack([*metrics.values()])).all(axis=0)
 

@@ -110,8 +110,8 @@ class Trainer(struct.PyTreeNode):
 
     def predict(self, state: State, inputs: Any, domain: str = "target") -> Array:
         """The logits in inference mode. Corrections apply to the target alone."""
-        corrections = self.method.corrections(state.model) if domain == "target" else None
         network = in_domain(state.model.network, domain)
+        corrections = self.method.corrections(state.model) if domain == "target" else None
         return infer(self.module, network, corrections, inputs, ("logits",))[0]
 
     def group(self, submodule: str, is_last: bool) -> str:

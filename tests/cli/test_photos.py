@@ -39,7 +39,7 @@ def random_backbone(monkeypatch, tmp_path):
     weights = jax.jit(initialize, static_argnums=0)(
         backbone_module("resnet18"), jax.random.key(0), image
     )
-    for home in ("jaxda.runs.model.embedding", "jaxda.runs.fit"):
+    for home in ("jaxda.runs.model.embedding", "jaxda.runs.setup"):
         monkeypatch.setattr(f"{home}.load_weights", lambda *_: jax.device_get(weights))
     monkeypatch.setenv("JAXDA_CACHE", str(tmp_path / "cache"))
     seen, embed = [], embedding.Embedder.embed

@@ -77,7 +77,7 @@ def test_contrast_keeps_the_mean():
 
 
 def test_colour_has_a_gain_and_an_offset_per_channel():
-    dark, light = run([[[50] * 3], [[150] * 3]], colour=0.2)[:, :, 0].swapaxes(0, 1)
+    dark, light = run([[[50] * 3], [[150] * 3]], color=0.2)[:, :, 0].swapaxes(0, 1)
     gain = (light - dark) / 100
     assert_fills(gain, 0.8, 1.2)
     assert_fills(dark - 50 * gain, -25.5, 25.5)

@@ -8,7 +8,8 @@ from scipy import sparse
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
 from jaxda.data.images.encoder import ImageEncoder
-from jaxda.data.read import is_named, pool, read, read_chunks
+from jaxda.data.pool import pool
+from jaxda.data.read import is_named, read, read_chunks
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError
 

@@ -66,13 +66,13 @@ def test_tsne_keeps_neighbours_together(random):
 
 
 def test_each_candidate_counts_from_its_own_start():
-    names = ["source_only", "source_only", "ldc/source", "ldc", "mcc"]
+    names = ["source_only", "source_only", "shot", "shot", "mcc"]
     log = [{"phase": n, "step": 100 * i, "seconds": 2.0 * i} for i, n in enumerate(names, 1)]
 
     def starts(restart):
         return {n: (own[0]["step"], own[0]["seconds"]) for n, own in phases(log, restart).items()}
 
-    assert list(starts(True).values()) == [(100, 2), (100, 2), (200, 4), (100, 2)]
+    assert list(starts(True).values()) == [(100, 2)] * 3
     assert starts(False)["mcc"] == (500, 10)
 
 

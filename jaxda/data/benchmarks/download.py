@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from jaxda.errors import InputError
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +33,7 @@ def download(item: Download, root: Path) -> None:
     import pooch
 
     target = root / item.path
-    logger.info("downloading %s", item.url)
+    _log.info("downloading %s", item.url)
     # pooch announces its temporary paths, and advises programmers about unknown hashes.
     pooch.get_logger().setLevel(logging.WARNING)
     try:

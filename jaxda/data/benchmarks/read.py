@@ -11,8 +11,6 @@ from jaxda.data.formats import read_path
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError, unknown
 
-__all__ = ["BENCHMARKS", "data_root", "fetch", "read_benchmark"]
-
 
 def read_benchmark(name: str, options: TableOptions) -> Dataset:
     """The entry called `name`, such as `amazon:books/train`."""

@@ -20,7 +20,7 @@ class Augmentation(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_na
         zoom: the scale is 1 ± this.
         brightness: an offset, as a fraction of the full range.
         contrast: the distance from the image's mean is scaled by 1 ± this.
-        colour: each channel gets a gain of 1 ± this, and an offset of ± half this of the range.
+        color: each channel gets a gain of 1 ± this, and an offset of ± half this of the range.
         invert: the probability that a channel is inverted, drawn for each channel.
         noise: the deviation of Gaussian noise, as a fraction of the full range.
     """
@@ -31,7 +31,7 @@ class Augmentation(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_na
     zoom: float = pydantic.Field(default=0.0, ge=0, lt=1)
     brightness: float = pydantic.Field(default=0.0, ge=0, le=1)
     contrast: float = pydantic.Field(default=0.0, ge=0, le=1)
-    colour: float = pydantic.Field(default=0.0, ge=0, le=1)
+    color: float = pydantic.Field(default=0.0, ge=0, le=1)
     invert: float = pydantic.Field(default=0.0, ge=0, le=1)
     noise: float = pydantic.Field(default=0.0, ge=0, le=1)
 
@@ -89,14 +89,14 @@ def _bilinear(image: jax.Array, y: jax.Array, x: jax.Array) -> jax.Array:
 
 
 def _tone(image: jax.Array, key: jax.Array, settings: Augmentation) -> jax.Array:
-    brightness_key, contrast_key, colour_key, invert_key = jax.random.split(key, 4)
+    brightness_key, contrast_key, color_key, invert_key = jax.random.split(key, 4)
     per_channel = (1, 1, image.shape[-1])
     if settings.contrast:
         image += settings.contrast * _signed(contrast_key) * (image - image.mean())
     if settings.brightness:
         image += _WHITE * settings.brightness * _signed(brightness_key)
-    if settings.colour:
-        gain, offset = settings.colour * _signed(colour_key, (2, *per_channel))
+    if settings.color:
+        gain, offset = settings.color * _signed(color_key, (2, *per_channel))
         image = (1 + gain) * image + _WHITE / 2 * offset
     if settings.invert:
         inverted = jax.random.bernoulli(invert_key, settings.invert, per_channel)

@@ -12,9 +12,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 from PIL import Image
 
-from jaxda.data.checks import reading
 from jaxda.data.images import pixels
-from jaxda.errors import InputError
+from jaxda.errors import InputError, reading
 
 Stored = Path | bytes | np.ndarray
 """A file, a file's content, or uint8 pixels of shape (height, width, channels)."""

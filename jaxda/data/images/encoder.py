@@ -27,15 +27,8 @@ class ImageEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
 
     kind: Literal["images"] = "images"
     size: int = pydantic.Field(gt=0)
-    channels: int = 3
+    channels: Literal[1, 3] = 3
     crop_fraction: float = pydantic.Field(default=1.0, gt=0, le=1)
-
-    @pydantic.field_validator("channels")
-    @classmethod
-    def _grey_or_rgb(cls, channels: int) -> int:
-        if channels not in (1, 3):
-            raise ValueError("must be 1 (grey) or 3 (RGB)")
-        return channels
 
     def encode(self, dataset: Dataset) -> Rows:
         """Rows of uint8, of shape (n, size, size, channels), decoded when they are indexed."""

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxda.data.checks import labels_from_names
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
+from jaxda.data.stored_labels import labels_from_names
 from jaxda.data.suffixes import IMAGE_SUFFIXES
 from jaxda.errors import InputError
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _UNREADABLE_IMAGES = (".avif", ".cr2", ".dcm", ".dng", ".heic", ".heif", ".jp2", ".nef", ".svg")
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")
@@ -38,7 +38,7 @@ def read_image_folder(root: Path) -> Dataset:
         raise InputError(f"{root} holds no images ({' '.join(IMAGE_SUFFIXES)}){example}")
     if skipped := [file for file in files if file.lower().endswith(_UNREADABLE_IMAGES)]:
         message = "%s: left out %s and any like it (%d in all); convert them to PNG or JPEG"
-        logger.warning(message, root, skipped[0], len(skipped))
+        _log.warning(message, root, skipped[0], len(skipped))
     classes = _classes(root, [tuple(file.split("/")[:-1]) for file in ids])
     images = Images.from_paths(root / file for file in ids)
     return Dataset(str(root), images, labels_from_names(classes), np.array(ids))

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxda.data.checks import as_labels, reading
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
-from jaxda.errors import InputError
+from jaxda.data.stored_labels import as_labels
+from jaxda.errors import InputError, reading
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 

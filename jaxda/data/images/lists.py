@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxda.data.checks import labels_from_names, reading
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
+from jaxda.data.stored_labels import labels_from_names
 from jaxda.data.suffixes import IMAGE_SUFFIXES
-from jaxda.errors import InputError
+from jaxda.errors import InputError, reading
 
 # The path ends at its suffix, so both it and the label may hold spaces.
 _LINE = re.compile(

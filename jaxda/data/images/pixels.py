@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from jaxda.data.checks import reading
-from jaxda.errors import InputError
+from jaxda.errors import InputError, reading
 
 # Under Pillow's own threshold, so that an image which is accepted draws no warning.
 MAX_PIXELS = 80_000_000

@@ -13,7 +13,7 @@ from jaxda.data.dataset import Dataset
 from jaxda.data.tables import values
 from jaxda.errors import InputError
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +43,7 @@ def origin(dataset: Dataset) -> Origin:
 def warn_once(dataset: Dataset, topic: str, message: str) -> None:
     if topic not in (said := origin(dataset).said):
         said.add(topic)
-        logger.warning("%s: %s", dataset.name, message)
+        _log.warning("%s: %s", dataset.name, message)
 
 
 def column_names(dataset: Dataset) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from jaxda.data.tables import limits, values
 from jaxda.data.tables.cells import Cells, origin, quoted, warn_once
 from jaxda.errors import InputError
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 # In standard deviations. It keeps a wild value finite in float32, even when squared.
 CLIP = 1e6
@@ -155,12 +155,12 @@ def _fit_one_hot(source: Cells, target: Cells, declared: bool) -> OneHot:
         )
     ours, theirs = ({*map(values.fold_value, c.coded[1].to_pylist())} for c in (source, target))
     if theirs and not ours & theirs:
-        logger.warning(
+        _log.warning(
             "column %r: the source and the target share no category; consider data.ignore",
             source.name,
         )
     if not declared and (merged := [group for group in groups.values() if len(group) > 1]):
-        logger.warning(
+        _log.warning(
             "column %r: %s count as one category; data.categorical would keep them apart",
             source.name,
             quoted(merged[0]),
@@ -210,7 +210,7 @@ def fit_column(kind: str, source: Cells, target: Cells) -> Scaled | OneHot:
     if kind == "category":
         return _fit_one_hot(source, target, _declared(source))
     if kind == "number" and _ID_NAME.search(source.name) and source.series.is_unique:
-        logger.warning(
+        _log.warning(
             "column %r is learned from as a number; if it is an id, name it in data.id",
             source.name,
         )

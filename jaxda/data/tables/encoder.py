@@ -16,7 +16,7 @@ from jaxda.data.tables.columns import Entry, OneHot, Scaled, fit_column, kind_of
 from jaxda.data.tables.values import fold_name
 from jaxda.errors import InputError
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 # Past either of these, features are sparse if that makes them smaller.
 _DENSE_WIDTH = 1000
@@ -64,7 +64,7 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         unused = {str(name): kinds[name] for name in kinds.keys() - used}
         for reason in sorted(set(unused.values())):
             names = quoted([name for name in kinds if kinds[name] == reason])
-            logger.warning("%s: left out for being %s: %s", source.name, reason, names)
+            _log.warning("%s: left out for being %s: %s", source.name, reason, names)
         if not used:
             raise InputError(
                 f"{source.name} has nothing to learn from: every column is empty, constant, "
@@ -75,7 +75,7 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         for name, other in zip(used, _match(target, used, left_out), strict=True):
             theirs = Cells(target, other)
             if not theirs.series.count():
-                logger.warning("%s: column %r is empty", target.name, other)
+                _log.warning("%s: column %r is empty", target.name, other)
             columns.append(fit_column(kinds[name], Cells(source, name), theirs))
         _log_choices(columns)
         width = sum(column.width for column in columns)
@@ -134,4 +134,4 @@ def _log_choices(columns: list[Scaled | OneHot]) -> None:
         ],
     }.items():
         if names:
-            logger.info("%s: %s", choice, quoted(names))
+            _log.info("%s: %s", choice, quoted(names))

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from jaxda.data.tables.values import BOOLEANS, TEXT, as_text, clean, fold_name
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _INTEGER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:[.,]0{1,2})?")
 _FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.(?:0|[0-9]{0,14}[1-9]))?")
@@ -42,7 +42,7 @@ def to_labels(name: str, cells: pa.Array, typed: bool) -> np.ndarray | None:
     first: dict[str, Any] = {}
     for label in classes:
         if (other := first.setdefault(fold_name(label), label)) != label:
-            logger.warning("%s: the labels %r and %r count as two classes", name, other, label)
+            _log.warning("%s: the labels %r and %r count as two classes", name, other, label)
             break
     codes = encoded.indices.fill_null(len(classes)).to_numpy()
     if encoded.null_count:
@@ -61,7 +61,7 @@ def to_groups(name: str, cells: pa.Array) -> np.ndarray:
     text = clean(as_text(cells))
     groups = text.to_numpy(zero_copy_only=False)
     if text.null_count:
-        logger.warning("%s: %d rows have no group; each is its own", name, text.null_count)
+        _log.warning("%s: %d rows have no group; each is its own", name, text.null_count)
         rows = np.flatnonzero(text.is_null().to_numpy(zero_copy_only=False))
         groups[rows] = [f"{name}, row {row}" for row in rows]
     return groups

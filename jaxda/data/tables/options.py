@@ -1,6 +1,6 @@
 """The `[data]` keys that say how to read a table."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import pydantic
 
@@ -13,14 +13,11 @@ TABLE_SUFFIXES = TEXT_SUFFIXES + PARQUET_SUFFIXES + EXCEL_SUFFIXES
 Column = pydantic.StrictStr | pydantic.StrictInt
 
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
+OneOrMore = pydantic.BeforeValidator(lambda x: x if isinstance(x, list | tuple) else [x])
+Columns = Annotated[tuple[Column, ...], OneOrMore]
 
 
-Columns = Annotated[tuple[Column, ...], pydantic.BeforeValidator(_as_list)]
-
-
-class TableOptions(pydantic.BaseModel):
+class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
     """Which columns play which part, and overrides for files that are ambiguous.
 
     Attributes:
@@ -35,8 +32,6 @@ class TableOptions(pydantic.BaseModel):
         encoding: a text file's encoding.
         sheet: the name of a workbook's sheet. By default, the only one with data.
     """
-
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
 
     label: Column | None = None
     id: Column | None = None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxda.data.dataset import Dataset
+from jaxda.data.dataset import Dataset, joined_if_all
 from jaxda.data.tables import limits
 from jaxda.data.tables.cells import Cells, Origin, column_names, origin, quoted
 from jaxda.errors import InputError
@@ -35,11 +35,6 @@ def _pool_labels(datasets: Sequence[Dataset]) -> np.ndarray | None:
     return labels if None in set(labels) else np.array(labels.tolist())
 
 
-def _pool_optional(parts: list[np.ndarray | None]) -> np.ndarray | None:
-    present = [part for part in parts if part is not None]
-    return np.concatenate(present) if len(present) == len(parts) else None
-
-
 def pool_tables(datasets: Sequence[Dataset]) -> Dataset:
     """The rows of all the tables, in order. They must have the same columns, in any order."""
     if len(datasets) == 1:
@@ -65,6 +60,6 @@ def pool_tables(datasets: Sequence[Dataset]) -> Dataset:
     frame = pd.DataFrame(columns, index=index, copy=False)
     declared = frozenset().union(*(origin(dataset).categorical for dataset in datasets))
     frame.attrs["origin"] = Origin(declared, origin(datasets[0]).positional)
-    ids = _pool_optional([dataset.ids for dataset in datasets])
-    groups = _pool_optional([dataset.groups for dataset in datasets])
+    ids = joined_if_all([dataset.ids for dataset in datasets])
+    groups = joined_if_all([dataset.groups for dataset in datasets])
     return Dataset(name, frame, _pool_labels(datasets), ids, groups)

@@ -14,7 +14,6 @@ from jaxda.data.tables.cells import Origin, quoted
 from jaxda.data.tables.delimited import open_delimited
 from jaxda.data.tables.labels import to_groups, to_ids, to_labels
 from jaxda.data.tables.options import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TableOptions
-from jaxda.data.tables.pool import pool_tables
 from jaxda.data.tables.raw import RawTable
 from jaxda.data.tables.roles import assign_roles, check_named_columns
 from jaxda.data.tables.survey import survey
@@ -22,9 +21,7 @@ from jaxda.data.tables.typed import open_frame, open_parquet, open_workbook
 from jaxda.data.tables.values import as_text, clean, fold_name
 from jaxda.errors import InputError
 
-__all__ = ["from_frame", "iter_table", "pool_tables", "read_table", "require_label"]
-
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 def read_table(path: Path, options: TableOptions) -> Dataset:
@@ -78,7 +75,7 @@ class _Reader:
         if commas := [table.columns[at] for at, kind in self.types.items() if kind.decimal == ","]:
             notes.append(f"read the comma as the decimal mark in {quoted(commas)}")
         for note in notes:
-            logger.info("%s: %s", table.name, note)
+            _log.info("%s: %s", table.name, note)
 
     def _frame(self, lines: np.ndarray, columns: dict[int, Any]) -> pd.DataFrame:
         named = {

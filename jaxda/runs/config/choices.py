@@ -12,9 +12,9 @@ from jaxda.data.images.collection import Images
 from jaxda.data.labels import class_numbers, find_classes
 from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
-from jaxda.runs.config.defaults import Settings, merge
-from jaxda.runs.config.resolve import anchor, parse_overrides, resolve
+from jaxda.runs.config.resolve import resolve
 from jaxda.runs.config.schema import Config
+from jaxda.runs.config.settings import Settings, anchor, merge, parse_overrides
 from jaxda.runs.task import read_datasets
 
 _log = logging.getLogger(__name__)

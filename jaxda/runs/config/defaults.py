@@ -1,10 +1,7 @@
 """The defaults that depend on the model and the method."""
 
-from typing import Any
-
 from jaxda.models.pretrained import BACKBONES
-
-Settings = dict[str, Any]
+from jaxda.runs.config.settings import Settings
 
 # The WDGRL paper's for Amazon and for MNIST → USPS, and the LDC paper's for digits.
 _AMAZON = {"steps": 10_000, "batch_size": 32, "learning_rate": 1e-4}
@@ -46,15 +43,6 @@ def for_run(model: str, method: str) -> Settings:
 def for_source_model(model: str) -> Settings:
     """The `pretrain` section, which trains just what `source_only` would."""
     return for_run(model, "source_only")["train"]
-
-
-def merge(base: Settings, changes: Settings) -> Settings:
-    """`base` with `changes` laid over it, table by table."""
-    merged = dict(base)
-    for key, value in changes.items():
-        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = merge(base[key], value) if nested else value
-    return merged
 
 
 def _training(family: str, method: str) -> Settings:

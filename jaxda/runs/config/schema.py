@@ -7,15 +7,13 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from jaxda.data.images.augment import Augmentation
 from jaxda.data.scaling import Step
-from jaxda.data.tables.options import TableOptions
+from jaxda.data.tables.options import OneOrMore, TableOptions
 from jaxda.training.optimizer import Optimizer, Schedule
 
+#: The keys of `[data]` that name data, each for its role in a run.
+ROLES = ("source", "target", "test", "validation")
+ENTRY_KEYS = tuple(f"data.{role}" for role in ROLES)
 
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-OneOrMore = pydantic.BeforeValidator(_as_list)
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -23,7 +21,7 @@ class Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fal
     pass
 
 
-class DataConfig(TableOptions):
+class DataConfig(TableOptions, frozen=True):
     source: Annotated[tuple[str, ...], OneOrMore] = ()
     target: str
     test: str | None = None

@@ -11,8 +11,8 @@ from sklearn.utils import check_random_state
 from jaxda.errors import InputError
 from jaxda.methods import METHODS, Method
 from jaxda.methods.subspace import Subspace
-from jaxda.runs.config.defaults import Settings, merge
-from jaxda.runs.config.resolve import flatten, nest
+from jaxda.runs.config.schema import ENTRY_KEYS
+from jaxda.runs.config.settings import Settings, flatten, from_dotted
 
 _PARAMETERS = {
     "method.name": "method",
@@ -22,7 +22,7 @@ _PARAMETERS = {
     "train.class_weight": "class_weight",
     "seed": "random_state",
 }
-_FILES = ("data.source", "data.target", "data.test", "data.validation", "model.from")
+_FILES = (*ENTRY_KEYS, "model.from")
 
 
 def to_settings(config: Mapping[str, Any] | None, **parameters: Any) -> Settings:
@@ -38,13 +38,9 @@ def to_settings(config: Mapping[str, Any] | None, **parameters: Any) -> Settings
         "random_state": _seed(parameters["random_state"]),
     }
     dotted |= {key: values[name] for key, name in _PARAMETERS.items() if values[name] is not None}
-    settings: Settings = {}
-    for key, value in dotted.items():
-        # A search draws NumPy's scalars from its grid.
-        settings = merge(
-            settings, nest(key, value.item() if isinstance(value, np.generic) else value)
-        )
-    return merge(settings, {"data": {"source": "X", "target": "X_target"}})
+    # A search draws NumPy's scalars from its grid.
+    plain = {key: x.item() if isinstance(x, np.generic) else x for key, x in dotted.items()}
+    return from_dotted(plain | {"data.source": "X", "data.target": "X_target"})
 
 
 def _check_keys(dotted: Settings, method: Any) -> None:

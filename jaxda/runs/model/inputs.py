@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from jaxda.data.checks import as_matrix
 from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.images.collection import Images
 from jaxda.data.images.encoder import ImageEncoder
+from jaxda.data.matrices import as_matrix
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.read import read_chunks
 from jaxda.data.tables.encoder import TableEncoder

@@ -50,6 +50,11 @@ class Member:
             return self.custom_module
         return self.architecture.build(self.num_classes)
 
+    def unadapted(self) -> "Member":
+        """The network alone, without the corrections, statistics and bias of one target."""
+        variables = {kind: tree for kind, tree in self.variables.items() if kind != "target_stats"}
+        return dataclasses.replace(self, variables=variables, corrections=None, target_bias=None)
+
     def corrections_for(self, domain: Domain) -> Variables | None:
         if domain not in ("source", "target"):
             raise unknown("domain", domain, ("source", "target"))
@@ -100,19 +105,19 @@ class Predictor:
 
     def transform(self, X: Any, domain: Domain = "target") -> np.ndarray:
         """The adapted features: what the last layer takes in."""
-        return np.concatenate([f for _, f in self.stream(X, domain, features=True)])
+        chunks = map(self.inputs.encode, self.inputs.chunks(X))
+        return np.concatenate([self._features(rows, domain) for rows in chunks])
 
     def stream(
-        self, X: Any, domain: Domain = "target", features: bool = False
+        self, X: Any, domain: Domain = "target"
     ) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
-        """The ids, if there are any, and the probabilities or features, a chunk at a time."""
+        """The ids, if there are any, and the probabilities, a chunk at a time."""
         for chunk in self.inputs.chunks(X):
-            rows = self.inputs.encode(chunk)
-            if features:
-                layers = [member.layer("features", rows, domain) for member in self.members]
-                yield chunk.ids, np.hstack([h.reshape(len(h), -1) for h in layers])
-            else:
-                yield chunk.ids, average_probabilities(self.members, rows, domain)
+            yield chunk.ids, average_probabilities(self.members, self.inputs.encode(chunk), domain)
+
+    def _features(self, rows: Rows, domain: Domain) -> np.ndarray:
+        layers = [member.layer("features", rows, domain) for member in self.members]
+        return np.hstack([h.reshape(len(h), -1) for h in layers])
 
 
 def average_probabilities(members: tuple[Member, ...], rows: Rows, domain: Domain) -> np.ndarray:

@@ -2,16 +2,16 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import pydantic
 
-from jaxda.data.checks import reading
 from jaxda.data.labels import Label
 from jaxda.data.scaling import Scaler, Step
 from jaxda.data.tables.options import TableOptions
-from jaxda.errors import InputError
+from jaxda.errors import InputError, check_format, reading
 from jaxda.models.layers import Variables
 from jaxda.models.network import Neighbours
 from jaxda.runs import plugins
@@ -23,6 +23,7 @@ from jaxda.runs.model.predictor import Architecture, Custom, Member, Predictor
 from jaxda.training import hosts
 
 FORMAT = 1
+_OWN_FILE = re.compile(r"model\.json|(\w+-\w{16}|correction\d*)\.safetensors|\.DS_Store")
 
 
 class _Member(pydantic.BaseModel, extra="forbid"):
@@ -48,8 +49,16 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
 @hosts.first_only
 def save(predictor: Predictor, folder: Path, shared_with: Path | None = None) -> None:
     """Writes the model. Weights that the folder `shared_with` holds are linked, not copied."""
+    _check_replaceable(folder)
     with replacing_folder(folder) as staging:
         _write(predictor, staging, shared_with or folder)
+
+
+def _check_replaceable(folder: Path) -> None:
+    names = sorted(path.name for path in folder.glob("*"))
+    ours = "model.json" in names and all(_OWN_FILE.fullmatch(name) for name in names)
+    if folder.is_file() or (names and not ours):
+        raise InputError(f"{folder} holds more than a model, and would be overwritten")
 
 
 def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
@@ -69,9 +78,8 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
     for index, member in enumerate(predictor.members):
         network, statistics = store("network", member.variables), member.scaler.statistics
         if member.corrections:
-            tensors.write(
-                _correction_file(staging, index), member.corrections, {"network": network}
-            )
+            about = {"format": str(FORMAT), "network": network}
+            tensors.write(_correction_file(staging, index), member.corrections, about)
         described = _Member(
             architecture=member.architecture,
             preprocess=member.scaler.steps,
@@ -147,11 +155,7 @@ def model_folder(run: Path) -> Path:
 def _read_manifest(path: Path) -> _Manifest:
     with reading(path, "a jaxda model"):
         stored = json.loads(path.read_text(encoding="utf-8"))
-        if stored["format"] > FORMAT:
-            raise InputError(
-                f"{path} has format {stored['format']}, and this jaxda reads up to {FORMAT}; "
-                "upgrade jaxda"
-            )
+        check_format(path, stored["format"], FORMAT)
         return _Manifest.model_validate(stored)
 
 
@@ -172,8 +176,9 @@ def _fetch(folder: Path, kind: str, digest: str) -> Variables:
 
 def _read_correction(path: Path, network: str) -> Variables:
     corrections, metadata = tensors.read(path)
-    if "network" not in metadata:
+    if "network" not in metadata or not metadata.get("format", "").isdecimal():
         raise InputError(f"{path} is not a correction")
+    check_format(path, int(metadata["format"]), FORMAT)
     if metadata["network"] != network:
         raise InputError(
             f"{path} corrects the network {metadata['network'][:16]}, not {network[:16]}"

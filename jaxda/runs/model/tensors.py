@@ -8,7 +8,7 @@ import numpy as np
 import safetensors.numpy
 from flax import traverse_util
 
-from jaxda.data.checks import reading
+from jaxda.errors import reading
 
 # Layer names may hold dots and slashes.
 _SEPARATOR = "|"

@@ -6,7 +6,7 @@ from typing import Any
 
 from jaxda.errors import TrainingError
 from jaxda.methods.subspace import Subspace
-from jaxda.runs.config.resolve import build_method
+from jaxda.runs.config.method_table import build_method
 from jaxda.runs.config.schema import Config
 from jaxda.runs.fit import fit
 from jaxda.runs.folder import RunFolder
@@ -35,8 +35,7 @@ class Candidates:
     def train_control(self, start: Member | None) -> Member:
         if start:  # the user's own model is the control
             scaler = start.scaler.retarget(self.task.target)
-            plain = dataclasses.replace(start, scaler=scaler, corrections=None, target_bias=None)
-            self._keep(CONTROL, plain)
+            self._keep(CONTROL, dataclasses.replace(start.unadapted(), scaler=scaler))
         else:
             self._train(Candidate(CONTROL, {"name": CONTROL}), 0)
         return self.members[CONTROL]

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from jaxda.runs import scores
-from jaxda.runs.config.defaults import Settings, merge
 from jaxda.runs.config.schema import Config
+from jaxda.runs.config.settings import Settings, merge
 from jaxda.runs.model.predictor import Member
 from jaxda.runs.task import Task
 

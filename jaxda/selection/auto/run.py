@@ -8,7 +8,7 @@ from jaxda.runs import scores
 from jaxda.runs.config.schema import Config
 from jaxda.runs.folder import RunFolder
 from jaxda.runs.model.predictor import Member, average_probabilities
-from jaxda.runs.run import Outcome
+from jaxda.runs.results import Outcome
 from jaxda.runs.task import Labelled, Task
 from jaxda.selection.auto import verdict
 from jaxda.selection.auto.candidates import Candidates

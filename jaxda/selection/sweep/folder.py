@@ -10,7 +10,6 @@ import numpy as np
 
 from jaxda.errors import InputError, Stopped
 from jaxda.runs.checkpoints import Checkpoints
-from jaxda.runs.config.resolve import read_toml
 from jaxda.runs.config.schema import Config
 from jaxda.runs.files import locked, remove_folder, replacing, writing
 from jaxda.runs.folder import RunFolder, Watch
@@ -33,15 +32,6 @@ class MemberFolder(RunFolder):
 
     def mark_diverged(self, config: Config, cause: str) -> None:
         self.write_json("results.json", {"method": config.method["name"], "diverged": cause})
-
-    def check(self, config: Config, fingerprint: dict[str, str]) -> None:
-        """Refuses other settings or data. Unlike a run, a member can't be given more steps."""
-        self._check_same_run(config, fingerprint)
-        if (steps := read_toml(self.path / "config.toml")["train"]["steps"]) != config.train.steps:
-            raise InputError(
-                f"{self.path} holds another run (train.steps was {steps} and is now "
-                f"{config.train.steps}); choose another --workdir, or delete it"
-            )
 
 
 class SweepFolder:

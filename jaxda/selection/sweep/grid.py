@@ -1,7 +1,6 @@
 """From a config with a `[sweep]` table to the config of each member."""
 
 import dataclasses
-import functools
 import hashlib
 import itertools
 import json
@@ -15,17 +14,18 @@ from typing import Any, NamedTuple
 from jaxda.errors import InputError
 from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
-from jaxda.runs.config.defaults import Settings, merge
-from jaxda.runs.config.resolve import (
+from jaxda.runs.config.method_table import build_method
+from jaxda.runs.config.resolve import resolve
+from jaxda.runs.config.schema import Config
+from jaxda.runs.config.settings import (
+    Settings,
     anchor,
-    build_method,
     flatten,
+    from_dotted,
     nest,
     parse_overrides,
     read_toml,
-    resolve,
 )
-from jaxda.runs.config.schema import Config
 
 _log = logging.getLogger(__name__)
 MAX_MEMBERS = 4096
@@ -70,20 +70,11 @@ def load_grid(path: Path, overrides: Iterable[str] = ()) -> list[Point]:
         new_axes = _axes(changes.pop("sweep", {}), Path())
         if not axes and not new_axes:
             raise InputError("a sweep needs a [sweep] table, with lists such as seed = [0, 1, 2]")
-        fixed = _dotted(anchor(changes, Path()))
+        fixed = dict(flatten(anchor(changes, Path())))
         axes = {key: axis for key, axis in axes.items() if key not in fixed} | new_axes
-        return _expand(_dotted(anchor(written, path.parent)), axes, fixed)
+        return _expand(dict(flatten(anchor(written, path.parent))), axes, fixed)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-
-
-def _dotted(settings: Settings, prefix: str = "") -> Settings:
-    """As `flatten`, but an empty table is kept: `[method.plus.bnm]` means something."""
-    dotted: Settings = {}
-    for key, value in settings.items():
-        nested = value and isinstance(value, dict)
-        dotted |= _dotted(value, f"{prefix}{key}.") if nested else {prefix + key: value}
-    return dotted
 
 
 def _axes(table: Any, folder: Path) -> dict[str, list[_Choice]]:
@@ -97,7 +88,7 @@ def _axes(table: Any, folder: Path) -> dict[str, list[_Choice]]:
         if not isinstance(values, list) or not values:
             raise InputError(f"sweep.{key} must be a list of one or more values, not {values!r}")
         tables = [nest(key, value) for value in values]
-        axes[key] = [_Choice(_dotted(t), _dotted(anchor(t, folder))) for t in tables]
+        axes[key] = [_Choice(dict(flatten(t)), dict(flatten(anchor(t, folder)))) for t in tables]
     return axes
 
 
@@ -122,7 +113,7 @@ def _expand(base: Settings, axes: dict[str, list[_Choice]], fixed: Settings) -> 
     for choice in grid:
         method = methods[_method_name(choice)]
         values, settings = ({k: v for k, v in x.items() if applies(k, method)} for x in choice)
-        config = resolve(functools.reduce(merge, itertools.starmap(nest, settings.items()), {}))
+        config = resolve(from_dotted(settings))
         points.setdefault(config.model_dump_json(), Point(values, config))
     used = {key for point in points.values() for key in point.values}
     for key in sorted({key for choice in grid for key in choice.written} - used):

@@ -10,7 +10,7 @@ import numpy as np
 from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
 from jaxda.models.layers import Variables
-from jaxda.runs.config.resolve import build_method
+from jaxda.runs.config.method_table import build_method
 from jaxda.runs.config.schema import Config
 from jaxda.runs.task import Task
 from jaxda.selection.sweep.folder import MemberFolder

@@ -14,18 +14,19 @@ import numpy as np
 from jaxda.data.dataset import Dataset
 from jaxda.errors import TrainingError
 from jaxda.methods import Method
-from jaxda.runs import plugins
-from jaxda.runs.config.resolve import build_method
+from jaxda.runs.config.method_table import build_method
 from jaxda.runs.config.schema import Config, DataConfig
-from jaxda.runs.fit import Fit, fit, set_up
-from jaxda.runs.model import storage
+from jaxda.runs.fit import Fit, fit
+from jaxda.runs.identity import check_same_run
 from jaxda.runs.model.predictor import Member, Predictor
-from jaxda.runs.run import Outcome, deliver
+from jaxda.runs.results import Outcome
+from jaxda.runs.run import deliver, load_start
+from jaxda.runs.setup import set_up
 from jaxda.runs.task import Task, prepare, read_datasets
-from jaxda.selection.sweep import table as sweep_table
 from jaxda.selection.sweep.folder import SweepFolder
 from jaxda.selection.sweep.grid import Point
 from jaxda.selection.sweep.groups import Job, family, groups, stackable
+from jaxda.selection.sweep.table import as_csv, as_json, tabulate
 from jaxda.selection.sweep.together import Saved, fit_together
 from jaxda.training import hosts
 
@@ -52,9 +53,9 @@ def sweep(points: list[Point], folder: SweepFolder) -> dict[str, Any]:
             for group in kin.groups():
                 kin.train(group, 0, {})
 
-        table = sweep_table.tabulate(points, [folder.member(p.name).results() for p in points])
-        folder.write("sweep.json", sweep_table.as_json(table))
-        folder.write("sweep.csv", sweep_table.as_csv(table))
+        table = tabulate(points, [folder.member(p.name).results() for p in points])
+        folder.write("sweep.json", as_json(table))
+        folder.write("sweep.csv", as_csv(table))
     return table
 
 
@@ -74,7 +75,7 @@ class _Family:
             member = self.folder.member(point.name)
             if member.finished or member.checkpoints.steps() or point.name in saved:
                 task = task or self._task(point.config)
-                member.check(point.config, task.fingerprint)
+                check_same_run(member.path, point.config, task.fingerprint, may_grow=False)
 
     def jobs(self) -> Iterator[Job]:
         """Made as they are needed, since each seed has its own copy of the rows."""
@@ -117,9 +118,7 @@ class _Family:
 
     @functools.cached_property
     def _start(self) -> Predictor | None:
-        model = self.points[0].config.model
-        named = model.name if plugins.is_import_path(model.name) else None
-        return storage.load(model.start, module=named) if model.start else None
+        return load_start(self.points[0].config)
 
     @property
     def _start_member(self) -> Member | None:

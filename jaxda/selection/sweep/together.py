@@ -5,17 +5,17 @@ from collections.abc import Hashable
 from typing import Any
 
 import jax
-import numpy as np
 
 from jaxda.errors import TrainingError
 from jaxda.methods import Method
-from jaxda.runs.fit import Fit, conclude, phases_from, set_up
+from jaxda.runs.fit import Fit, conclude, phases_from
 from jaxda.runs.model.predictor import Member
 from jaxda.runs.phase import Phase, Snapshot
 from jaxda.runs.progress import progress_bar
+from jaxda.runs.setup import set_up
 from jaxda.selection.sweep.folder import SweepFolder
 from jaxda.selection.sweep.groups import Job
-from jaxda.training.loop import check_finite
+from jaxda.training.loop import check_finite, check_weights
 from jaxda.training.stacked import Stack
 
 Saved = dict[str, dict[str, Any]]
@@ -111,8 +111,7 @@ def _review(
     assert old is not None
     try:
         check_finite(step, metrics)
-        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
-            raise TrainingError(f"training diverged by step {step}: some weights are not finite")
+        check_weights(step, state)
     except TrainingError as error:
         runner.job.folder.mark_diverged(runner.job.config, f"{phase.name}: {error}")
         runner.snapshot = None

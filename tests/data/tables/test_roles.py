@@ -6,7 +6,8 @@ import pytest
 
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.options import TableOptions
-from jaxda.data.tables.read import pool_tables, require_label
+from jaxda.data.tables.pool import pool_tables
+from jaxda.data.tables.read import require_label
 from jaxda.errors import InputError
 
 
