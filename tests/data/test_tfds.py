@@ -114,5 +114,5 @@ def test_mistakes(data_dir, entry, message):
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow_datasets", None)
-    with pytest.raises(InputError, match=r"jaxda\[tfds\]"):
+    with pytest.raises(InputError, match=r"\.\[tfds\]"):
         read("tfds:mnist/train")
