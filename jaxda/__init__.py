@@ -8,7 +8,7 @@ from jaxda.errors import InputError, TrainingError
 if TYPE_CHECKING:
     from jaxda import losses, methods
     from jaxda.estimator import DomainAdaptiveClassifier
-    from jaxda.methods.base import Batch
+    from jaxda.methods.base import Batch, Model
     from jaxda.runs.model.predictor import Predictor
     from jaxda.runs.model.storage import load
     from jaxda.training.optimizer import Optimizer
@@ -19,6 +19,7 @@ __all__ = [
     "Batch",
     "DomainAdaptiveClassifier",
     "InputError",
+    "Model",
     "Optimizer",
     "Predictor",
     "State",
@@ -33,6 +34,7 @@ __all__ = [
 _HOMES = {
     "Batch": "methods.base",
     "DomainAdaptiveClassifier": "estimator",
+    "Model": "methods.base",
     "Optimizer": "training.optimizer",
     "Predictor": "runs.model.predictor",
     "State": "training.trainer",

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from typing import Any
 
+import flax.linen as nn
 import jax
 
 from jaxda.data.scaling import Domain, Scaler
@@ -71,11 +72,15 @@ def _untrained(config: Config, task: Task, module: Any) -> Member:
         _check_size(task.target.shape, model.hidden[0] if model.hidden else classes)
         member = Member(Network(**settings), classes, Scaler(), {})
     example = as_input(member.module, task.target[:2])
-    initial = jax.jit(initialize, static_argnums=0)(
-        member.module, jax.random.key(config.seed), example
-    )
-    variables = merge(jax.device_get(initial), {kind: x for kind, x in pretrained.items() if x})
-    return dataclasses.replace(member, variables=variables)
+    pretrained = {kind: tree for kind, tree in pretrained.items() if tree}
+    variables = _initialize(member.module, jax.random.key(config.seed), example, pretrained)
+    return dataclasses.replace(member, variables=jax.device_get(variables))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _initialize(module: nn.Module, key: jax.Array, example: Any, given: Variables) -> Variables:
+    # Merged in here, the given weights' random ones are never compiled, which takes seconds.
+    return merge(initialize(module, key, example), given)
 
 
 def _check_size(shape: tuple[int, ...], width: int) -> None:

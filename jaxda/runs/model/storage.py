@@ -78,7 +78,7 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
     for index, member in enumerate(predictor.members):
         network, statistics = store("network", member.variables), member.scaler.statistics
         if member.corrections:
-            about = {"format": str(FORMAT), "network": network}
+            about = {"format": FORMAT, "network": network}
             tensors.write(_correction_file(staging, index), member.corrections, about)
         described = _Member(
             architecture=member.architecture,
@@ -175,14 +175,15 @@ def _fetch(folder: Path, kind: str, digest: str) -> Variables:
 
 
 def _read_correction(path: Path, network: str) -> Variables:
-    corrections, metadata = tensors.read(path)
-    if "network" not in metadata or not metadata.get("format", "").isdecimal():
+    corrections, about = tensors.read(path)
+    if not about:
         raise InputError(f"{path} is not a correction")
-    check_format(path, int(metadata["format"]), FORMAT)
-    if metadata["network"] != network:
-        raise InputError(
-            f"{path} corrects the network {metadata['network'][:16]}, not {network[:16]}"
-        )
+    with reading(path, "a correction"):
+        check_format(path, about["format"], FORMAT)
+        if about["network"] != network:
+            raise InputError(
+                f"{path} corrects the network {about['network'][:16]}, not {network[:16]}"
+            )
     return corrections
 
 

@@ -1,6 +1,7 @@
 """Nested dictionaries of arrays, stored as safetensors and named by their hash."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +24,18 @@ def digest(tree: dict[str, Any]) -> str:
     return sha.hexdigest()
 
 
-def write(path: Path, tree: dict[str, Any], metadata: dict[str, str] | None = None) -> None:
+def write(path: Path, tree: dict[str, Any], about: dict[str, Any] | None = None) -> None:
+    # Under one key, since safetensors writes several in a random order.
+    metadata = {"jaxda": json.dumps(about)} if about else None
     path.write_bytes(safetensors.numpy.save(_flatten(tree), metadata))
 
 
-def read(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
-    """The arrays and the metadata."""
+def read(path: Path) -> tuple[dict[str, Any], Any]:
+    """The arrays, and what `write` was told about them."""
     with reading(path, "a safetensors file"), safetensors.safe_open(path, "numpy") as file:
         flat = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return traverse_util.unflatten_dict(flat, sep=_SEPARATOR), file.metadata() or {}
+        about = json.loads((file.metadata() or {}).get("jaxda", "{}"))
+        return traverse_util.unflatten_dict(flat, sep=_SEPARATOR), about
 
 
 def _flatten(tree: dict[str, Any]) -> dict[str, np.ndarray]:
