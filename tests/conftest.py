@@ -4,6 +4,8 @@ import os
 import pytest
 
 os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
+# Most tests compile many programs and run each briefly.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "true")
 
 
 def pytest_runtest_setup(item):
@@ -17,13 +19,14 @@ def _private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def quick_compilation():
-    """For tests that compile many programs and run each briefly."""
+def optimized():
+    """Compiles as users do, for tests of rounding and for heavy programs."""
     import jax
 
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
+    before = jax.config.read("jax_disable_most_optimizations")
     jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +51,7 @@ def cli(capsys):
 
 
 @pytest.fixture
-def project(tmp_path, cli, quick_compilation):
+def project(tmp_path, cli):
     from tests.project import Project
 
     return Project(tmp_path, cli)

@@ -1,3 +1,6 @@
+import pickle
+import re
+
 import flax.linen as nn
 import joblib
 import numpy as np
@@ -12,7 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from jaxda import DomainAdaptiveClassifier, InputError, methods
+from jaxda import DomainAdaptiveClassifier, InputError, load, methods
 
 RANDOM = np.random.default_rng(0)
 SIDE = np.arange(60) % 2
@@ -48,9 +51,6 @@ def _no_routing():
     # Importing skada turns routing on for the whole process.
     with sklearn.config_context(enable_metadata_routing=False):
         yield
-
-
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +121,28 @@ def test_a_linen_class_is_given_its_options_and_the_class_count(tmp_path):
     model = clone(small(model=Net, config={"model.options.width": 4})).fit(X, SIDE, X_target=XT)
     assert model.transform(XT).shape == (60, 4)
     assert round_trip(model, tmp_path).score(XT, SIDE) == 1
+
+
+def test_a_saved_model_opens_as_a_run_does(fitted, tmp_path):
+    for _ in range(2):
+        fitted.save(tmp_path / "model")
+    np.testing.assert_array_equal(
+        load(tmp_path / "model").predict_proba(XT), fitted.predict_proba(XT)
+    )
+    (notes := tmp_path / "model" / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="holds more than a model"):
+        fitted.save(tmp_path / "model")
+    assert notes.read_text() == "mine"
+
+
+def test_a_pickle_names_no_class_that_a_release_may_move(fitted):
+    named = set(re.findall(rb"jaxda\.[\w.]+", pickle.dumps(fitted)))
+    assert named == {b"jaxda.estimator"}
+
+
+def test_a_runs_warnings_are_raised():
+    with pytest.warns(UserWarning, match="model.per_image has no effect"):
+        small(config={"model.per_image": True}).fit(X, SIDE, X_target=XT)
 
 
 def test_sparse_rows_train_as_dense_ones_do():

@@ -16,9 +16,6 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 ADAPTED = 0.48
 
 
-pytestmark = pytest.mark.usefixtures("quick_compilation")
-
-
 @pytest.fixture
 def main_of(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)

@@ -7,7 +7,6 @@ import pytest
 
 import jaxda
 
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 QUICK = ["--set", "method.name=wdgrl", "--set", "train.steps=150"]
 
 

@@ -7,7 +7,9 @@ import pytest
 from PIL import Image
 
 import jaxda
+from jaxda.models.network import backbone_module
 from jaxda.runs.model import embedding
+from tests.methods.support import random_variables
 
 
 @pytest.fixture
@@ -31,16 +33,10 @@ def photos(tmp_path):
 @pytest.fixture
 def random_backbone(monkeypatch, tmp_path):
     """ResNet-18 with random weights. The value lists the size of each batch that it embeds."""
-
-    from jaxda.models.layers import initialize
-    from jaxda.models.network import backbone_module
-
-    image = np.zeros((1, 32, 32, 3), np.uint8)
-    weights = jax.jit(initialize, static_argnums=0)(
-        backbone_module("resnet18"), jax.random.key(0), image
-    )
+    weights = random_variables(backbone_module("resnet18"), np.zeros((1, 32, 32, 3), np.uint8))
+    weights = jax.tree.map(lambda x: 3 * x / np.sqrt(x[..., 0].size) if x.ndim > 1 else x, weights)
     for home in ("jaxda.runs.model.embedding", "jaxda.runs.setup"):
-        monkeypatch.setattr(f"{home}.load_weights", lambda *_: jax.device_get(weights))
+        monkeypatch.setattr(f"{home}.load_weights", lambda *_: weights)
     monkeypatch.setenv("JAXDA_CACHE", str(tmp_path / "cache"))
     seen, embed = [], embedding.Embedder.embed
 

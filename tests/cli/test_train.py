@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,8 @@ import pandas as pd
 import pytest
 
 import jaxda
+from jaxda.runs.checkpoints import fill
+from jaxda.runs.model import tensors
 
 
 def test_run_folder(project):
@@ -189,3 +192,35 @@ def test_a_damaged_or_newer_model_is_refused(project):
     (model / "model.json").write_text('{"format": 99}')
     with pytest.raises(jaxda.InputError, match="upgrade jaxda"):
         jaxda.load(model)
+
+
+def test_a_newer_correction_or_run_folder_is_refused(project):
+    run = project.train("run")
+    tensors.write(path := project.folder / "fix.safetensors", {"x": np.ones(1)}, {"format": 2})
+    with pytest.raises(jaxda.InputError, match=r"fix\.safetensors has format 2"):
+        jaxda.load(run, correction=path)
+    with pytest.raises(jaxda.InputError, match="is not a correction"):
+        jaxda.load(run, correction=next(run.glob("model/network-*")))
+    (run / "run.json").write_text('{"format": 2}')
+    status, _, errors = project.attempt("run")
+    assert status == 2 and "run.json has format 2" in errors
+
+
+def test_a_new_target_does_not_inherit_the_old_ones_class_shares(project):
+    base = project.train("base", "method.name=source_only")
+    manifest = json.loads((path := base / "model" / "model.json").read_bytes())
+    manifest["members"][0]["target_bias"] = [99, 0, 0]
+    path.write_text(json.dumps(manifest))
+    assert set(jaxda.load(base).predict(project.target)) == {1}
+    project.train("run", "method.name=source_only", f"model.from={base}")
+    assert project.results("run")["target_accuracy"] > 0.9
+
+
+def test_a_key_that_the_network_ignores_gets_a_warning(project):
+    project.train("run", "model.finetune=true")
+    assert project.results("run")["warnings"] == ["model.finetune has no effect on mlp"]
+
+
+def test_a_checkpoint_of_another_network_is_refused():
+    with pytest.raises(jaxda.InputError, match="the checkpoint has no b-c"):
+        fill({"a": 0, "b": {"c": 0}}, {"a": np.ones(1)})

@@ -13,7 +13,6 @@ from jaxda.cli import main
 from jaxda.data.images import encoder as image_encoder
 from jaxda.training import feed
 
-jax.config.update("jax_disable_most_optimizations", True)
 feed.fits = lambda shape, dtype: len(shape) == 2
 decode = image_encoder._EncodedImages.__getitem__
 

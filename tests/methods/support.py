@@ -1,4 +1,4 @@
-"""A small problem, and ways to keep compilation short."""
+"""A small problem, and ways to train on it."""
 
 import functools
 
@@ -11,9 +11,7 @@ from jaxda.training.trainer import Trainer
 
 KEY = jax.random.key(0)
 
-# These programs are tiny, and optimising them would take far longer than running them.
-jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
-init, step = jit(Trainer.init), jit(Trainer.step)
+init, step = jax.jit(Trainer.init), jax.jit(Trainer.step)
 
 
 def blobs(rows=12, spread=0.3, seed=0):

@@ -13,7 +13,7 @@ from jaxda.methods.layerwise import Layerwise
 from jaxda.training.inference import infer
 from jaxda.training.optimizer import Optimizer
 from jaxda.training.trainer import Trainer
-from tests.methods.support import KEY, blobs, changed, init, jit, random_variables, run
+from tests.methods.support import KEY, blobs, changed, init, random_variables, run
 
 STEPS = 100
 BATCH = blobs()
@@ -53,7 +53,7 @@ class Case:
         if method.needs_source_model:
             variables = case("source_only").end.model.network
         self.traces = 0
-        self.step = jit(self._counted_step)
+        self.step = jax.jit(self._counted_step)
         self.start = jax.device_get(init(self.trainer, KEY, self.batch, STEPS, variables))
         self.end, self.history = self.run(STEPS)
 
@@ -122,7 +122,7 @@ def test_a_member_of_a_vmapped_sweep_equals_its_solo_run(name):
     def stack(*trees):
         return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
-    step = jit(jax.vmap(Trainer.step, (0, 0, None, None)))
+    step = jax.jit(jax.vmap(Trainer.step, (0, 0, None, None)))
     end, history = run(
         stack(*trainers), stack(subject.start, subject.start), subject.batch, 4, step
     )

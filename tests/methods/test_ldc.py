@@ -12,7 +12,7 @@ from jaxda.training.prefix import cache_prefix
 from jaxda.training.trainer import Trainer
 from tests.losses import reference
 from tests.methods import support
-from tests.methods.support import KEY, changed, init, jit, random_like, run
+from tests.methods.support import KEY, changed, init, random_like, run
 
 
 class Stem(nn.Module):
@@ -37,7 +37,7 @@ TRAINER = Trainer(
     LDC(0.8, LAYERS, alpha=0.4, beta=1.5),
     Optimizer(0.02, weight_decay=0.1, name="sgd"),
 )
-predict = jit(Trainer.predict, static_argnums=3)
+predict = jax.jit(Trainer.predict, static_argnums=3)
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 from jaxda.methods import CORAL, DAN, DANN, DDC, MMD, RTN, WDGRL, Context, SourceOnly
 from jaxda.models.layers import Layers
 from tests.losses import reference
-from tests.methods.support import KEY, jit, random_like
+from tests.methods.support import KEY, random_like
 
 RANDOM = np.random.default_rng(0)
 SHAPES = {"maps": (6, 2, 2, 1), "features": (6, 3), "logits": (6, 3)}
@@ -44,7 +44,7 @@ def evaluate(method, context):
     def loss(target, variables):
         return method.loss(context._replace(target=target, variables=variables))[0]
 
-    return jit(jax.value_and_grad(loss, (0, 1)))(context.target, context.variables)
+    return jax.jit(jax.value_and_grad(loss, (0, 1)))(context.target, context.variables)
 
 
 def assert_gradients(found, loss, sign=1):

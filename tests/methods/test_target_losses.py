@@ -15,7 +15,7 @@ from jaxda.models.stages import Stages
 from jaxda.training.optimizer import Optimizer
 from jaxda.training.trainer import Trainer
 from tests.losses import reference
-from tests.methods.support import KEY, blobs, changed, init, jit, random_variables, run
+from tests.methods.support import KEY, blobs, changed, init, random_variables, run
 from tests.methods.test_objectives import PROGRESS, TARGET, context_for
 
 BATCH = blobs()
@@ -42,7 +42,7 @@ def test_self_training_teaches_the_masked_copy_and_not_the_original():
         target = Layers({"logits": logits, "perturbed/logits": copy})
         return method.adaptation_loss(context._replace(target=target))
 
-    value, gradient = jit(jax.value_and_grad(loss))(TARGET["logits"])
+    value, gradient = jax.jit(jax.value_and_grad(loss))(TARGET["logits"])
     labels = special.softmax(2 * TARGET["logits"], axis=1)
     kept = labels.max(axis=1) >= 0.7
     assert 0 < kept.sum() < len(kept)
@@ -94,7 +94,7 @@ def test_an_added_loss_matters_by_its_weight_and_trains_what_the_main_method_doe
     def trained(method):
         trainer = Trainer(module, method, Optimizer(0.05, name="sgd"))
         end, _ = run(trainer, init(trainer, KEY, BATCH, 5, variables), BATCH, 5)
-        return jit(Trainer.predict)(trainer, end, BATCH.target), end.model.network
+        return jax.jit(Trainer.predict)(trainer, end, BATCH.target), end.model.network
 
     alone, idle, active = map(trained, [main, *(combine(main, MCC(weight=w)) for w in (0.0, 5.0))])
     chex.assert_trees_all_close(alone, idle, atol=1e-5)

@@ -11,7 +11,7 @@ from jaxda.models.stages import Stages
 from jaxda.training.optimizer import Optimizer
 from jaxda.training.trainer import Trainer
 from tests.losses import reference
-from tests.methods.support import KEY, blobs, init, jit, random_variables, run
+from tests.methods.support import KEY, blobs, init, random_variables, run
 
 WEIGHT, GAMMA, DECAY, RATE, CRITIC_RATE = 0.7, 4.0, 0.05, 0.01, 0.03
 STEPS, CRITIC_STEPS = 3, 4
@@ -76,7 +76,7 @@ def algorithm_1(model, critic, all_fractions):
     return model.params, critic.params, losses
 
 
-@jit
+@jax.jit
 def fractions_at(step):
     """The interpolation points that the trainer draws, afresh for each of the critic's steps."""
     keys = jax.random.split(jax.random.split(jax.random.fold_in(KEY, step))[1], CRITIC_STEPS)

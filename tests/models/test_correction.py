@@ -7,7 +7,7 @@ from jaxda.models.correction import Correction, corrected_activations, init_corr
 from jaxda.models.mlp import mlp
 from jaxda.models.stages import Stages
 from tests.losses.reference import affine, relu
-from tests.methods.support import KEY, blobs, jit, random_like, random_variables
+from tests.methods.support import KEY, blobs, random_like, random_variables
 
 RANDOM = np.random.default_rng(0)
 
@@ -29,13 +29,13 @@ def test_is_weights_norm_relu_weights_norm(shape):
         standard = (x - x.mean(axes)) / np.sqrt(x.var(axes) + 1e-5)
         return standard * params[f"norm{number}"]["scale"] + params[f"norm{number}"]["bias"]
 
-    delta, _ = jit(lambda h: Correction().apply(variables, h, True, mutable=True))(h)
+    delta, _ = jax.jit(lambda h: Correction().apply(variables, h, True, mutable=True))(h)
     np.testing.assert_allclose(delta, layer(relu(layer(h, 1)), 2), atol=1e-4)
 
 
 @pytest.mark.parametrize(("identity_start", "variance"), [(True, 0), (False, 1)])
 def test_starts_at_zero_or_at_unit_variance(identity_start, variance):
-    @jit
+    @jax.jit
     def first_delta(key, h):
         corrections = init_corrections(key, {"h": h}, identity_start)
         own = {kind: tree["h"] for kind, tree in corrections.items()}
@@ -51,7 +51,7 @@ def test_the_network_goes_on_from_the_corrected_layer(train):
     variables = random_variables(module, x)
     hidden = relu(affine(variables["params"]["hidden1"]["linear"], x))
     own = random_like(jax.eval_shape(lambda: init_corrections(KEY, {"hidden1": hidden}, True)))
-    compiled = jit(lambda x: corrected_activations(module, variables, own, x, train))
+    compiled = jax.jit(lambda x: corrected_activations(module, variables, own, x, train))
     layers, deltas, updated = jax.device_get(compiled(x))
 
     assert np.abs(deltas["hidden1"]).mean() > 0.1

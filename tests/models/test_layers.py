@@ -9,7 +9,7 @@ from jaxda.models.layers import Layers, activations, initialize, submodules
 from jaxda.models.mlp import Linear, mlp
 from jaxda.models.stages import Stages
 from tests.losses.reference import affine, relu
-from tests.methods.support import KEY, blobs, jit, random_variables
+from tests.methods.support import KEY, blobs, random_variables
 
 X = blobs().source
 
@@ -36,7 +36,7 @@ def test_submodules_come_in_the_order_of_their_calls():
 @pytest.mark.parametrize("edited", [None, "body", "features", "head", "logits"])
 def test_each_layer_is_read_and_an_edit_reaches_all_that_follow(edited):
     edits = {edited: lambda h: 1 - h} if edited else {}
-    layers, _ = jit(lambda x: activations(Net(), VARIABLES, x, edits=edits))(X)
+    layers, _ = jax.jit(lambda x: activations(Net(), VARIABLES, x, edits=edits))(X)
     steps = {
         "body": lambda h: affine(BODY, h),
         "features": relu,
@@ -82,7 +82,7 @@ class Deterministic(Noisy):
 )
 def test_a_key_switches_on_dropout_and_updates_the_statistics(module):
     variables = random_variables(module, X)
-    passes = jit(lambda key: [activations(module, variables, X, k) for k in (None, key)])
+    passes = jax.jit(lambda key: [activations(module, variables, X, k) for k in (None, key)])
     (inferred, kept), (trained, updated) = jax.device_get(passes(KEY))
     assert inferred["logits"].all() and 0.3 < np.mean(trained["logits"] == 0) < 0.7
     chex.assert_trees_all_equal(kept, variables)
@@ -111,13 +111,13 @@ def test_the_parts_of_a_split_network_compose_to_the_whole():
     whole = Stages(mlp([6, 5], 3))
     first, rest = whole.split("hidden1")
     variables = random_variables(whole, X)
-    layers, _ = jit(lambda x: activations(whole, variables, x))(X)
-    later, _ = jit(lambda x: activations(rest, variables, first.apply(variables, x)))(X)
+    layers, _ = jax.jit(lambda x: activations(whole, variables, x))(X)
+    later, _ = jax.jit(lambda x: activations(rest, variables, first.apply(variables, x)))(X)
     chex.assert_trees_all_close(dict(later), dict(layers), atol=1e-6)
 
 
 def test_dense_layers_start_as_in_wdgrls_reference_code():
-    start = jit(initialize, static_argnums=0)(Linear(100), KEY, np.zeros((1, 20, 10)))
+    start = jax.jit(initialize, static_argnums=0)(Linear(100), KEY, np.zeros((1, 20, 10)))
     params = jax.device_get(start["params"])
     # A normal of deviation √(2 / 200), cut at two deviations, keeps 0.8796 of its spread.
     assert params["kernel"].std() == pytest.approx(0.08796, rel=0.02)

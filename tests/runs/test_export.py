@@ -38,7 +38,6 @@ from pathlib import Path
 import jax, numpy as np, pandas as pd
 
 sys.modules["jaxda"] = sys.modules["flax"] = None
-jax.config.update("jax_disable_most_optimizations", True)
 
 def cells(values, column):
     if column["kind"] == "category":

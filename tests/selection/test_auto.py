@@ -8,7 +8,6 @@ import pytest
 from jaxda.errors import TrainingError
 from jaxda.selection.auto import candidates
 
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 BALANCED, SKEWED = np.arange(400) % 2, np.int64(np.arange(400) % 10 == 0)
 
 

@@ -1,4 +1,5 @@
 import chex
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from jaxda.models.sparse import SparseRows, stack_rows
 from jaxda.models.stages import Stages
 from jaxda.training import feed, inference
 from jaxda.training.feed import Feed
-from tests.methods.support import jit
 
 MODULE = Stages(mlp([], 3))
 NUMBERS = np.arange(10, dtype=np.float32)
@@ -57,7 +57,7 @@ def test_one_wide_domain_may_be_sparse_and_the_other_dense(domain, monkeypatch):
     subject = Feed(MODULE, POOL._replace(**{domain: sparse.csr_array(getattr(POOL, domain))}), 4, 0)
     batch, (source, target) = subject.batch(0), subject.rows(0, 1)
     assert isinstance(batch.source, SparseRows) == isinstance(batch.target, SparseRows)
-    product = jit(lambda: stack_rows(batch.source, batch.target) @ jnp.ones((1, 1)))()
+    product = jax.jit(lambda: stack_rows(batch.source, batch.target) @ jnp.ones((1, 1)))()
     np.testing.assert_array_equal(np.ravel(product), np.append(source, -target))
 
 

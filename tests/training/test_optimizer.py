@@ -4,7 +4,7 @@ import optax
 import pytest
 
 from jaxda.training.optimizer import SCHEDULES, Optimizer
-from tests.methods.support import jit, random_like
+from tests.methods.support import random_like
 
 GROUPS = {"kernel": "extractor", "bias": "extractor", "old": "pretrained", "fixed": "frozen"}
 SHAPES = {name: np.empty(2 if name == "bias" else (2, 2)) for name in GROUPS}
@@ -20,7 +20,7 @@ SHAPES = {name: np.empty(2 if name == "bias" else (2, 2)) for name in GROUPS}
     ],
 )
 def test_schedules(name, expected):
-    factors = jit(SCHEDULES[name])(np.float32([0, 0.39, 0.4, 0.8, 1]))
+    factors = jax.jit(SCHEDULES[name])(np.float32([0, 0.39, 0.4, 0.8, 1]))
     np.testing.assert_allclose(factors, expected, atol=1e-6)
 
 
@@ -39,12 +39,12 @@ def test_each_group_follows_its_own_rule(name):
     optimizer = Optimizer(0.1, 0.5, momentum=0.7, pretrained_rate=0.2, name=name, schedule="steps")
     start, *gradients = (random_like(SHAPES, seed) for seed in range(4))
 
-    @jit
+    @jax.jit
     def update(optimizer, params, state, gradient, progress):
         updates, state = optimizer.build(GROUPS, progress).update(gradient, state, params)
         return optax.apply_updates(params, updates), state
 
-    params, state = start, jit(lambda: optimizer.build(GROUPS, 0.0).init(start))()
+    params, state = start, jax.jit(lambda: optimizer.build(GROUPS, 0.0).init(start))()
     for gradient, progress in zip(gradients, [0.0, 0.2, 0.5], strict=True):
         params, state = update(optimizer, params, state, gradient, progress)
 

@@ -5,13 +5,14 @@ import numpy as np
 import optax
 import pytest
 
+from jaxda.errors import InputError
 from jaxda.methods import DDC, WDGRL, SourceOnly
 from jaxda.methods.base import Batch
 from jaxda.models.mlp import mlp
 from jaxda.models.stages import Stages
 from jaxda.training.optimizer import Optimizer
 from jaxda.training.trainer import State, Trainer
-from tests.methods.support import KEY, blobs, changed, init, jit, random_variables, run, step
+from tests.methods.support import KEY, blobs, changed, init, random_variables, run, step
 
 BATCH = blobs()
 PLAYERS = Trainer(
@@ -106,7 +107,7 @@ def test_batch_norm_predicts_with_the_statistics_that_it_trained_with(method, sh
 
     norm, dense = variables["params"]["norm"], variables["params"]["Dense_0"]
     variance = batch.source.var(axis=0) + 25 * (shifts == (5, 5))
-    predict = jit(Trainer.predict, static_argnums=3)
+    predict = jax.jit(Trainer.predict, static_argnums=3)
     for domain, shift in zip(["target", "source"], shifts[::-1], strict=True):
         rows = getattr(batch, domain)
         standard = (rows - batch.source.mean(axis=0) - shift) / np.sqrt(variance + 1e-5)
@@ -128,3 +129,10 @@ def test_dropout_depends_on_the_key_and_the_step():
 
     assert loss(0, 0) == loss(0, 0)
     assert len({loss(0, 0), loss(1, 0), loss(0, 1)}) == 3
+
+
+def test_a_mistyped_domain_is_refused():
+    trainer = Trainer(Normalised(), SourceOnly())
+    state = jax.eval_shape(Trainer.init, trainer, KEY, BATCH, 1)
+    with pytest.raises(InputError, match="did you mean 'target'"):
+        trainer.predict(state, BATCH.target, "targt")
