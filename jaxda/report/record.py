@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from jaxda.errors import InputError, reading
 from jaxda.runs.config.schema import Config
-from jaxda.runs.config.settings import read_toml
+from jaxda.runs.config.settings import anchor, read_toml
 from jaxda.runs.files import read_json
 from jaxda.runs.identity import stored_fingerprint
 from jaxda.runs.model.predictor import Predictor
@@ -36,7 +36,7 @@ class Record:
             raise InputError(f"{run} {problem}")
         # Resolving the config would import any code that it names.
         with reading(run / "config.toml", "a run's config"):
-            config = Config.model_validate(read_toml(run / "config.toml"))
+            config = Config.model_validate(anchor(read_toml(run / "config.toml"), run))
         return cls(run, config, read_json(run / "results.json"))
 
     def metrics(self) -> list[dict[str, Any]]:
