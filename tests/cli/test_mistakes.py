@@ -27,6 +27,7 @@ def assert_refused(outcome, cause):
         ("model.name=resnet19", "did you mean 'resnet18'"),
         ("method.layers=hiden1", "did you mean 'hidden1'"),
         ("method.plus=ldc", "make it the main one"),
+        ("method.plus=mine.py:Mine", "make mine.py:Mine the method.name"),
         ("train.steps=many", "train.steps = 'many'"),
         ("train.learning_rate=nan", "train.learning_rate"),
         ("method.weight=-1", "method.weight = -1"),

@@ -26,6 +26,8 @@ def build_method(section: Settings, prefix: str = "method.") -> Method | Subspac
     method = validate_fields(kind, fields, prefix)
     if not plus:
         return method
+    if own := [extra for extra in _as_tables(plus) if plugins.is_import_path(extra)]:
+        raise InputError(f"method.plus takes built-in methods; make {own[0]} the method.name")
     extras = [
         build_method({**settings, "name": extra}, f"{prefix}plus.{extra}.")
         for extra, settings in _as_tables(plus).items()
