@@ -14,6 +14,8 @@ from jaxda import losses
 from jaxda.losses.kernel_sum import ACCELERATOR, Tiling, kernel_sum
 from jaxda.methods.mmd import PAPER_BANDWIDTHS
 
+pytestmark = pytest.mark.usefixtures("optimized")
+
 # Out of order, and the narrowest two underflow between all the rows that differ.
 WIDTHS = np.array([3.0, 1e-6, 40.0, 1e-5, 0.7], np.float32)
 SMALL = Tiling(rows=4, kernels=2)  # leaves the last tile and the last group short

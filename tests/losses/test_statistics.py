@@ -14,6 +14,8 @@ from jaxda.losses.samples import order_statistics, squared_distances
 from jaxda.methods.mmd import PAPER_BANDWIDTHS
 from tests.losses import reference
 
+pytestmark = pytest.mark.usefixtures("optimized")
+
 BANDWIDTHS = (2.0, 15.0)
 # Class 2 is absent from the target, class 3 from the source, and class 4 from both.
 LABELS = np.array([0, 1, 2, 0, 1]), np.array([1, 0, 3, 0, 0, 3, 1])

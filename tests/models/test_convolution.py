@@ -7,6 +7,8 @@ import pytest
 from jaxda.models.convolution import Conv
 from jaxda.models.pooling import NormPool, max_pool
 
+pytestmark = pytest.mark.usefixtures("optimized")
+
 
 def normal(*shape):
     return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
