@@ -35,15 +35,14 @@ class Curve(NamedTuple):
 
 
 def phases(log: Log, restart: bool) -> dict[str, Log]:
-    """Each phase's records. With `restart`, each candidate counts from its own start."""
+    """Each phase's records. With `restart`, a candidate's steps count from 0, as its seconds do."""
     found: dict[str, Log] = {}
-    start = {"step": 0, "seconds": 0.0}
-    for _, group in itertools.groupby(log, lambda record: record["phase"]):
+    start = 0
+    for name, group in itertools.groupby(log, lambda record: record["phase"]):
         for record in group:
-            own = {axis: record[axis] - origin for axis, origin in start.items()}
-            found.setdefault(record["phase"], []).append(record | own)
+            found.setdefault(name, []).append(record | {"step": record["step"] - start})
         if restart:
-            start = {axis: record[axis] for axis in start}
+            start = record["step"]
     return found
 
 

@@ -66,14 +66,14 @@ def test_tsne_keeps_neighbours_together(random):
 
 
 def test_each_candidate_counts_from_its_own_start():
-    names = ["source_only", "source_only", "shot", "shot", "mcc"]
-    log = [{"phase": n, "step": 100 * i, "seconds": 2.0 * i} for i, n in enumerate(names, 1)]
+    seconds = [("source_only", 2), ("source_only", 4), ("shot", 1), ("shot", 2), ("mcc", 3)]
+    log = [{"phase": n, "step": 100 * i, "seconds": s} for i, (n, s) in enumerate(seconds, 1)]
 
     def starts(restart):
         return {n: (own[0]["step"], own[0]["seconds"]) for n, own in phases(log, restart).items()}
 
-    assert list(starts(True).values()) == [(100, 2)] * 3
-    assert starts(False)["mcc"] == (500, 10)
+    assert list(starts(True).values()) == [(100, 2), (100, 1), (100, 3)]
+    assert starts(False)["mcc"] == (500, 3)
 
 
 @pytest.mark.parametrize(
