@@ -78,6 +78,14 @@ def test_rare_positives_that_cannot_be_learnt_get_no_good_verdict(auto):
     assert "no better than always" in results["verdict"]["accuracy"]
 
 
+def test_an_estimate_above_the_accuracy_on_the_source_is_doubted(auto):
+    """No label-free signal can see that a quarter of the labels are wrong."""
+    noisy = np.where(np.random.default_rng(0).random(400) < 0.25, 1 - BALANCED, BALANCED)
+    results = auto("run", (rows(BALANCED, 1), noisy), "data.holdout=0.5", source=(SOURCE[0], noisy))
+    assert results["estimated_target_accuracy"] > results["target_accuracy"]
+    assert "may be too high" in results["verdict"]["accuracy"]
+
+
 def test_validation_rows_decide_by_the_named_metric(auto, tmp_path):
     """With swapped labels, the best model by any label-free signal is the worst."""
     np.savez(tmp_path / "checked.npz", OFFSET[:40], 1 - BALANCED[:40])

@@ -57,6 +57,10 @@ def judge(
     commonest = float(decision.shift.shares.max())
     if commonest >= estimate - 0.02:
         accuracy += f" That is no better than always giving the commonest class ({commonest:.0%})."
+    elif not validation and estimate > (at_home := evidence.source_accuracy(models[CONTROL])):
+        accuracy += (
+            f" That may be too high: on the source, the unadapted model gets only {at_home:.0%}."
+        )
     words = {"adapted": decision.chosen != [CONTROL], "outcome": outcome, "accuracy": accuracy}
     return {
         "estimated_target_accuracy": estimate,
