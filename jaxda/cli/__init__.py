@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
+import jaxda
 from jaxda.cli import data, job, models, process, report, sweep, training
 
 app = typer.Typer(
@@ -19,6 +21,15 @@ for command in (training.adapt, training.train, models.predict, models.embed, mo
 app.command()(sweep.sweep)
 app.command()(report.report)
 app.add_typer(data.app, name="data")
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        print(f"jaxda {jaxda.__version__}")
+        raise typer.Exit
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -48,7 +48,7 @@ def embed(
         str | None, typer.Option(help="A Hugging Face name, a folder or a .safetensors file.")
     ] = None,
 ) -> None:
-    """Write an .npz file of images' features, with their ids and any labels."""
+    """Write images' features. The .npz file also holds their ids and any labels."""
     from jaxda.runs.outputs import embed_to_file
 
     embed_to_file(entry, backbone, weights, output)
@@ -61,7 +61,7 @@ def export(
     module: Module = None,
     correction: Correction = None,
 ) -> None:
-    """Write the model as a jax.export function, which runs without jaxda."""
+    """Write a jax.export function, which runs without jaxda."""
     from jaxda.runs.model.export import write_export
     from jaxda.runs.model.storage import load
 

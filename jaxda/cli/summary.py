@@ -20,8 +20,9 @@ def print_summary(results: dict[str, Any], workdir: Path) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     work = f"{results['steps']:,} steps, " if results["steps"] else ""
     devices = f"{results['devices']} × " if results["devices"] > 1 else ""
+    method, model = (Path(results[key]).name for key in ("method", "model"))
     console.print(
-        f"{results['method']} on {results['model']}: {work}{results['seconds']:.1f} s "
+        f"{method} on {model}: {work}{results['seconds']:.1f} s "
         f"on {devices}{results['device']}; selected by {results['selected_by']}"
     )
     columns = {}

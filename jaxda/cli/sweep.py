@@ -11,7 +11,7 @@ from jaxda.errors import TrainingError
 
 @job()
 def sweep(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
-    """Train and compare every setting in a config's [sweep] table. Running it again resumes."""
+    """Train and compare a config's [sweep] grid. Running it again resumes."""
     from jaxda.selection.sweep.folder import SweepFolder
     from jaxda.selection.sweep.grid import load_grid
     from jaxda.selection.sweep.run import sweep as run_sweep

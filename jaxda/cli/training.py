@@ -34,7 +34,7 @@ def train(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = No
 
 @job()
 def adapt(
-    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Labelled data.")],
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE", help="Labelled data.")],
     target: Annotated[str, typer.Argument(metavar="TARGET", help="Data to adapt to.")],
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="A table's label column.")
@@ -42,7 +42,7 @@ def adapt(
     workdir: Workdir = None,
     overrides: Overrides = None,
 ) -> None:
-    """Train with no config: the reader, preprocessing and model are chosen from the data."""
+    """Train with no config. The reader, preprocessing and model are chosen from the data."""
     from jaxda.runs.config.choices import adapt_settings
     from jaxda.selection.running import train_chosen
 

@@ -1,3 +1,4 @@
+import importlib.metadata
 import subprocess
 import sys
 from pathlib import Path
@@ -94,6 +95,10 @@ def test_the_shipped_configs_are_valid(project, path):
     if "\nfrom =" in path.read_text():
         overrides = [f"model.from={project.train('base', 'method.name=source_only')}"]
     assert load_config(path, overrides).data.target in path.read_text()
+
+
+def test_the_version_is_the_packages(cli):
+    assert cli("--version")[:2] == (0, f"jaxda {importlib.metadata.version('jaxda')}\n")
 
 
 def test_help_does_not_import_jax():

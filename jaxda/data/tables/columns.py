@@ -15,6 +15,7 @@ from jaxda.data.tables.cells import Cells, origin, quoted, warn_once
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
+UNIQUE = "different in nearly every row"
 
 # In standard deviations. It keeps a wild value finite in float32, even when squared.
 CLIP = 1e6
@@ -203,7 +204,7 @@ def kind_of(cells: Cells) -> str:
     codes = values.matches(text, r"^0\d+$").any() and not values.matches(text, "[.,]").any()
     if (few_words or many_numbers) and not codes:
         return "number"
-    return "different in nearly every row" if len(text) > max(20, 0.9 * present) else "category"
+    return UNIQUE if len(text) > max(20, 0.9 * present) else "category"
 
 
 def fit_column(kind: str, source: Cells, target: Cells) -> Scaled | OneHot:

@@ -12,7 +12,7 @@ import scipy.sparse
 
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.cells import Cells, column_names, origin, quoted, warn_once
-from jaxda.data.tables.columns import Entry, OneHot, Scaled, fit_column, kind_of
+from jaxda.data.tables.columns import UNIQUE, Entry, OneHot, Scaled, fit_column, kind_of
 from jaxda.data.tables.values import fold_name
 from jaxda.errors import InputError
 
@@ -64,7 +64,8 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         unused = {str(name): kinds[name] for name in kinds.keys() - used}
         for reason in sorted(set(unused.values())):
             names = quoted([name for name in kinds if kinds[name] == reason])
-            _log.warning("%s: left out for being %s: %s", source.name, reason, names)
+            hint = "; data.id carries one to the predictions" if reason == UNIQUE else ""
+            _log.warning("%s: left out for being %s: %s%s", source.name, reason, names, hint)
         if not used:
             raise InputError(
                 f"{source.name} has nothing to learn from: every column is empty, constant, "
