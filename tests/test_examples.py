@@ -1,10 +1,13 @@
 import ast
 import runpy
+import shutil
 from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 
 import jaxda
 from jaxda.runs.config.resolve import load_config
@@ -45,11 +48,49 @@ def test_own_method_by_import_path(tmp_path):
     assert jaxda.load(tmp_path).predict("digits:rotated").shape == (898,)
 
 
+def test_own_method_beside_wdgrl_and_after_an_edit(tmp_path, cli):
+    code = Path(shutil.copy(EXAMPLES / "own_method.py", tmp_path))
+    shutil.copy(EXAMPLES / "rotated_digits.py", tmp_path)
+    config = shutil.copy(EXAMPLES / "own_method_sweep.toml", tmp_path)
+    command = ["sweep", "--config", config, "--workdir", tmp_path / "out"]
+    command += ["--set", "train.steps=20", "--set", "sweep.seed=[0]"]
+    assert cli(*command)[0] == 0
+    table = pd.read_csv(tmp_path / "out/sweep.csv")
+    assert table["method.name"].tolist() == 2 * ["wdgrl"] + 2 * ["own_method.py:Moments"]
+
+    code.write_text(code.read_text().replace("jnp.square", "jnp.abs"))
+    status, _, errors = cli(*command)
+    assert status == 2 and "the method's code has changed" in errors
+    for member in tmp_path.glob("out/members/*own_method*"):
+        shutil.rmtree(member)
+    status, _, errors = cli(*command)
+    assert status == 0 and "2 of 4 members to train" in errors
+
+
 def test_own_loop(main_of):
     (source, unadapted), (wdgrl, by_wdgrl), (ldc, by_ldc) = main_of("own_loop.py")().values()
     assert min(by_wdgrl, by_ldc) > unadapted + 0.1
     assert np.all(wdgrl.model.network["batch_stats"]["BatchNorm_0"]["mean"] != 0)
     jax.tree.map(np.testing.assert_array_equal, ldc.model.network, source.model.network)
+
+
+def test_exported_photos(main_of, tmp_path, cli):
+    random = np.random.default_rng(0)
+    for number in range(8):
+        (folder := tmp_path / "photos" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        coarse = Image.fromarray(random.integers(0, 256, (3, 4, 3), np.uint8))
+        coarse.resize((48, 32)).save(folder / f"{number}.png")
+    photos, export = sorted(tmp_path.glob("photos/*/*")), tmp_path / "photos.jax"
+    classifier = jaxda.DomainAdaptiveClassifier(
+        "source_only", "lenet", steps=10, config={"model.image_size": 16, "train.batch_size": 4}
+    )
+    classifier.fit(photos, [p.parent.name for p in photos], X_target=photos).save(tmp_path / "m")
+    assert cli("export", tmp_path / "m", "--output", export)[0] == 0
+
+    labels, confidences = zip(*main_of("exported_photos.py")(export, *photos), strict=True)
+    expected = classifier.predict_proba(photos).max(axis=1)
+    assert list(labels) == classifier.predict(photos).tolist() and np.ptp(expected) > 0.01
+    np.testing.assert_allclose(confidences, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["own_module.py", "own_method.py", "own_loop.py"])

@@ -94,7 +94,7 @@ class RunFolder:
             identity.check_same_run(
                 self.path, config, fingerprint, may_grow=config.method["name"] != "auto"
             )
-        self.write_json("run.json", {"format": identity.FORMAT, "data": fingerprint})
+        self.write_json("run.json", identity.record(config, fingerprint))
         self._write("config.toml", tomli_w.dumps(config.to_toml()))
 
     def _write(self, name: str, text: str) -> None:

@@ -1,16 +1,18 @@
 """Whether a run is the one that a folder holds, and that the other processes are running."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
 from jaxda.errors import InputError, check_format, reading
+from jaxda.runs import plugins
 from jaxda.runs.config.schema import ENTRY_KEYS, Config
 from jaxda.runs.config.settings import Settings, flatten, read_toml
 from jaxda.runs.files import read_json
 from jaxda.training import hosts
 
 FORMAT = 1
-Fingerprint = dict[str, str]  # a hash of each data set, by its role
+Fingerprint = dict[str, str]  # a hash of each data set or file of code, by its role
 
 # The data is compared by content, so it may move. The others leave the trained model as it is.
 _MAY_CHANGE = (
@@ -21,11 +23,16 @@ _MAY_CHANGE = (
 )
 
 
-def stored_fingerprint(run: Path) -> Fingerprint:
+def record(config: Config, fingerprint: Fingerprint) -> dict[str, Any]:
+    """The content of `run.json`."""
+    return {"format": FORMAT, "data": fingerprint, "code": _own_code(config)}
+
+
+def stored_fingerprint(run: Path, of: str = "data") -> Fingerprint:
     stored = read_json(path := run / "run.json")
     with reading(path, "a run's record"):
         check_format(path, stored["format"], FORMAT)
-        return stored["data"]
+        return stored[of]
 
 
 def check_same_run(run: Path, config: Config, fingerprint: Fingerprint, may_grow: bool) -> None:
@@ -40,6 +47,8 @@ def check_same_run(run: Path, config: Config, fingerprint: Fingerprint, may_grow
     if may_grow and new["train.steps"] < old["train.steps"]:
         changes.append(f"train.steps may grow from {old['train.steps']}, but not shrink")
     changes += [f"the {role} data has changed" for role in changed_data]
+    edited = _differing(stored_fingerprint(run, "code"), _own_code(config))
+    changes += [f"the {part}'s code has changed" for part in edited]
     if changes:
         raise InputError(
             f"{run} holds another run ({'; '.join(changes[:4])}); "
@@ -53,6 +62,18 @@ def check_same_job(config: Config, fingerprint: Fingerprint) -> None:
     own |= {f"the {role} data": sha for role, sha in fingerprint.items()}
     if differing := _differing(hosts.on_first(lambda: own), own):
         raise InputError(f"{differing[0]} is not the same here as in process 0")
+
+
+def _own_code(config: Config) -> Fingerprint:
+    """A hash of each file that the config imports, so that an edit never meets stale results."""
+    hashes = {}
+    for part, name in {"model": config.model.name, "method": config.method["name"]}.items():
+        if file := plugins.file_of(name):
+            with reading(file, "a Python file"):
+                hashes[part] = hashlib.sha256(
+                    b"\n".join(file.read_bytes().splitlines())
+                ).hexdigest()
+    return hashes
 
 
 def _dotted(settings: Settings) -> Settings:

@@ -27,6 +27,12 @@ def anchor(name: str, folder: Path) -> str:
     return f"{file.resolve()}:{attribute}" if where.endswith(".py") or file.is_file() else name
 
 
+def file_of(name: str) -> Path | None:
+    """The file, if the name has the form `file.py:Name`."""
+    where = name.rpartition(":")[0]
+    return Path(where) if where.endswith(".py") else None
+
+
 def import_object(name: str) -> Any:
     where, _, attribute = name.rpartition(":")
     try:
