@@ -18,6 +18,8 @@ from jaxda.models.stages import Stages
 
 # Up to this width, a dense product on one batch is faster than gathering weights.
 _DENSE_WIDTH = 16_384
+# Rows larger than this go in small batches, to bound the activations' memory.
+_PHOTO_VALUES = 50_000
 
 
 @functools.partial(jax.jit, static_argnames=("module", "names"))
@@ -48,7 +50,7 @@ def infer_rows(
     The last batch is padded, so a row's result is the same whichever rows come with it.
     """
     variables, corrections = jax.device_put((variables, corrections))
-    count, size = rows.shape[0], 16 if math.prod(rows.shape[1:]) > 50_000 else 256
+    count, size = rows.shape[0], 16 if math.prod(rows.shape[1:]) > _PHOTO_VALUES else 256
     result = None
     for start in range(0, count, size):
         batch = pad_rows(rows[start : start + size], size)
