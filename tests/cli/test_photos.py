@@ -69,6 +69,7 @@ def test_a_frozen_backbone_sees_each_image_once(photos, random_backbone, cli):
     assert (photos / "p.csv").read_bytes() == (photos / "first" / "predictions.csv").read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["train.augment.flip=true", "model.finetune=true"])
 def test_augmenting_or_fine_tuning_turns_the_cache_off(photos, random_backbone, cli, setting):
     adapt_photos(cli, photos, "run", "method.name=source_only", "train.steps=1", setting)

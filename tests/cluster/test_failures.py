@@ -10,7 +10,10 @@ import pytest
 from benchmarks import soak
 from tests.cluster.support import ENDLESS, TWO_PROCESSES, ended, running, wait_until_written
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc and ulimit")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses /proc and ulimit"),
+]
 
 
 def test_a_killed_run_ends_like_an_undisturbed_one(tmp_path):

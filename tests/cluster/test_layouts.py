@@ -11,6 +11,8 @@ import safetensors.numpy
 from tests.cluster.support import TWO_PROCESSES, ended, running
 from tests.project import Project
 
+pytestmark = pytest.mark.slow
+
 # Adam would turn a gradient that is only rounding into a whole step.
 COMMON = ["train.optimizer=sgd", "train.schedule=constant", "train.batch_size=16"]
 CASES = {
