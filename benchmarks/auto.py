@@ -28,6 +28,8 @@ class Task(NamedTuple):
     settings: dict[str, Any]
     #: The target's last class is thinned by this factor, and the others by less and less.
     imbalance: float = 1.0
+    #: The labels become whether they reach this.
+    cut: int | None = None
 
 
 def reviews(source: str, target: str) -> dict[str, Any]:
@@ -83,6 +85,9 @@ def tasks() -> Iterator[Task]:
     for family, cases in {"unbalanced": unbalanced, "unseen": unseen}.items():
         for name, settings, factor in cases:
             yield Task(family, f"{name} ×{max(factor, 1 / factor):.0f}", settings, factor)
+    for pair, seed in itertools.product(itertools.permutations(("red", "white")), range(10)):
+        settings = between("wine", *pair) | {"seed": seed}
+        yield Task("good_wine", f"{task_name(*pair)} seed {seed}", settings, cut=6)
 
 
 def thinned(dataset: Dataset, imbalance: float) -> Dataset:
@@ -107,6 +112,8 @@ def results_of(task: Task) -> dict[str, Any]:
         config, datasets = read_and_choose(given)
         for role in {"target", "test"} & datasets.keys() if task.imbalance != 1 else ():
             datasets[role] = thinned(datasets[role], task.imbalance)
+        for role, data in datasets.items() if task.cut else ():
+            datasets[role] = dataclasses.replace(data, labels=np.int64(data.labels >= task.cut))
         run(config, RunFolder(folder), datasets)
         print(f"{task.family} {task.name}: {time.perf_counter() - started:.0f} s", file=sys.stderr)
     return read_trial(folder).results
@@ -133,10 +140,10 @@ def show_signals(everything: list[dict[str, Any]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", help="by default, all of them")
+    parser.add_argument("families", nargs="*", help="by default, all but good_wine")
     families = parser.parse_args().families
     process.set_up()
-    chosen = [task for task in tasks() if not families or task.family in families]
+    chosen = [task for task in tasks() if (task.family in families if families else not task.cut)]
     everything = [results_of(task) for task in chosen]
     keys = ("source_only_target_accuracy", "target_accuracy", "estimated_target_accuracy")
     control, final, estimate = 100 * np.array([[r[key] for r in everything] for key in keys])
