@@ -18,6 +18,8 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 # Without adaptation, a network of this size gets under 40% of the rotated digits right.
 ADAPTED = 0.48
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def main_of(monkeypatch):

@@ -59,6 +59,7 @@ def adapt_photos(cli, folder, name, *settings):
     return pd.read_csv(folder / name / "predictions.csv")
 
 
+@pytest.mark.slow
 def test_a_frozen_backbone_sees_each_image_once(photos, random_backbone, cli):
     predictions = adapt_photos(cli, photos, "first", "method.name=source_only", "train.steps=100")
     assert predictions["id"][0] == "00.PNG"

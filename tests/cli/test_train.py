@@ -120,6 +120,7 @@ def test_validation_labels_choose_the_step(project):
     assert np.mean(predicted == np.roll(project.labels, 1)) == curve[best]
 
 
+@pytest.mark.slow
 def test_sigterm_saves_and_the_same_command_resumes(project):
     long = ["method.name=source_only", "train.steps=100000000", "train.checkpoint_every=0"]
     command = project.command("run", *long)

@@ -167,6 +167,7 @@ def deployed(tmp_path_factory):
     return folder, expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_a_process_without_jaxda_gets_the_same_probabilities(deployed, name):
     folder, expected = deployed
@@ -176,6 +177,7 @@ def test_a_process_without_jaxda_gets_the_same_probabilities(deployed, name):
         np.testing.assert_allclose(results["one"], expected[name][:1], atol=2e-5)
 
 
+@pytest.mark.slow
 def test_descriptions(deployed):
     table, tca = (
         json.loads((deployed[0] / f"{n}.jax.json").read_bytes()) for n in ("table", "tca")
