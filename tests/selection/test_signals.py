@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy import special
 from sklearn.linear_model import Ridge
 
-from jaxda.selection.auto import probe
-from jaxda.selection.auto.decision import Decision, Shift, decide, estimate_accuracy
+from jaxda.selection.auto import probe, verdict
+from jaxda.selection.auto.decision import Decision, Shift, decide, estimate_accuracy, estimate_shift
 from jaxda.selection.auto.signals import Evidence, Predictions, diversity, remoteness
 
 RANDOM = np.random.default_rng(0)
@@ -111,3 +112,25 @@ def test_the_estimate_is_agreement_discounted_by_doubt():
 
     assert estimate(NOISY, LABELS) == pytest.approx((0.8 + 1) / 2 * 0.95**0.5)
     assert estimate(0 * LABELS, 0 * LABELS) == pytest.approx(0.95**0.5 * 0.5**0.25)
+
+
+@pytest.mark.parametrize("shares", [(0.85, 0.15), (0.7, 0.2, 0.1)])
+def test_the_bias_leads_back_from_the_sources_shares_to_the_targets(shares):
+    random, classes = np.random.default_rng(0), len(shares)
+    labels, truth = np.arange(900) % classes, random.choice(classes, 900, p=shares)
+    source, target = (
+        2.5 * np.eye(classes)[y] + random.normal(size=(900, classes)) for y in (labels, truth)
+    )
+    control = Predictions(*(special.softmax(2.5 * x, axis=1) for x in (source, target)))
+    evened = special.softmax(2.5 * target - np.log(shares), axis=1)
+    adapted = control._replace(target=evened)
+    bias = estimate_shift(control, adapted, Evidence(source, labels, target, labels, classes)).bias
+    corrected = (np.log(evened) + bias).argmax(axis=1)
+    assert np.mean(corrected == truth) > np.mean(adapted.labels == truth) + 0.01
+
+
+def test_the_range_is_ten_points_each_way():
+    decision = Decision(["source_only"], {}, Shift(np.full(2, 0.5), 0, None), "")
+    models = {"source_only": model(LABELS)}
+    judged = verdict.judge(decision, 0.7, models, EVIDENCE, "accuracy", {}, None, ())
+    assert judged["estimated_range"] == pytest.approx([0.6, 0.8])

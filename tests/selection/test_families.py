@@ -1,0 +1,51 @@
+"""Each kind of input has its own candidates. Every one of them trains, and the result predicts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from jaxda import DomainAdaptiveClassifier
+
+LABELS = np.arange(120) % 3
+
+
+def vectors(seed):
+    return np.float32(5 * np.eye(4)[LABELS] + np.random.default_rng(seed).normal(size=(120, 4)))
+
+
+def counts(seed):
+    rates = 0.05 + 2 * (np.arange(30) % 3 == LABELS[:, None])
+    return sparse.csr_array(np.random.default_rng(seed).poisson(rates).astype(np.float32))
+
+
+def images(seed):
+    bands = np.arange(16)[None, :, None] // 5 == LABELS[:, None, None]
+    return np.uint8(180 * bands + np.random.default_rng(seed).integers(0, 60, (120, 16, 16)))
+
+
+def trained(model):
+    return {c["name"] for c in model.selection_["candidates"] if c["signals"]}
+
+
+def test_the_default_estimator_on_a_table():
+    source, target = (pd.DataFrame(vectors(seed), columns=[*"abcd"]) for seed in (0, 1))
+    model = DomainAdaptiveClassifier().fit(source, LABELS, X_target=target)
+    assert trained(model) >= {"source_only", "per_domain", "wdgrl+self_training", "bnm", "shot"}
+    assert model.score(target, LABELS) > 0.95
+    assert model.transform(target).shape[1] == len(model.get_feature_names_out()) >= 256
+
+
+@pytest.mark.parametrize(
+    ("make", "config", "expected"),
+    [
+        (counts, {}, {"wdgrl", "wdgrl+self_training", "wdgrl+self_training-soft"}),
+        (images, {"model.image_size": 16, "train.batch_size": 8}, {"adabn", "shot"}),
+    ],
+    ids=["counts", "images"],
+)
+def test_the_other_kinds(make, config, expected):
+    model = DomainAdaptiveClassifier(steps=40, learning_rate=0.01, config=config)
+    model.fit(make(0), LABELS, X_target=make(1))
+    assert trained(model) >= {"source_only", *expected}
+    assert model.score(make(1), LABELS) > 0.9
