@@ -14,12 +14,12 @@ from scipy.stats import spearmanr
 from benchmarks import amazon, office31, office_caltech
 from benchmarks.harness import RUNS, between, print_table, read_trial, task_name
 from jaxda.cli import process
+from jaxda.config.choices import read_and_choose
+from jaxda.config.settings import merge, nest
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
-from jaxda.runs.config.choices import read_and_choose
-from jaxda.runs.config.settings import merge, nest
-from jaxda.runs.folder import RunFolder
-from jaxda.selection.running import run
+from jaxda.store.folder import RunFolder
+from jaxda.workflows.run import run
 
 
 class Task(NamedTuple):

@@ -11,7 +11,7 @@ from benchmarks.harness import RUNS, print_table, trial
 from jaxda.cli import process
 from jaxda.data.dataset import Dataset
 from jaxda.data.read import read
-from jaxda.runs.model.embedding import Embedder, backbone_encoder
+from jaxda.problem.embedding import Embedder, backbone_encoder
 
 FOLDER = RUNS / "convergence"
 Curve = list[tuple[float, float]]

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxda.cli import process
-from jaxda.runs.config.resolve import resolve
-from jaxda.runs.config.settings import anchor, merge, parse_overrides, read_toml
-from jaxda.runs.folder import RunFolder
-from jaxda.selection.running import run
+from jaxda.config.resolve import resolve
+from jaxda.config.settings import anchor, merge, parse_overrides, read_toml
+from jaxda.store.folder import RunFolder
+from jaxda.workflows.run import run
 
 ROOT = Path(__file__).resolve().parent.parent
 RUNS = ROOT / "runs" / "benchmarks"

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from jaxda import losses, methods
     from jaxda.estimator import DomainAdaptiveClassifier
     from jaxda.methods.base import Batch, Model
-    from jaxda.runs.model.predictor import Predictor
-    from jaxda.runs.model.storage import load
+    from jaxda.predictor.predictor import Predictor
+    from jaxda.predictor.storage import load
     from jaxda.training.optimizer import Optimizer
     from jaxda.training.trainer import State, Trainer
 
@@ -36,10 +36,10 @@ _HOMES = {
     "DomainAdaptiveClassifier": "estimator",
     "Model": "methods.base",
     "Optimizer": "training.optimizer",
-    "Predictor": "runs.model.predictor",
+    "Predictor": "predictor.predictor",
     "State": "training.trainer",
     "Trainer": "training.trainer",
-    "load": "runs.model.storage",
+    "load": "predictor.storage",
 }
 
 

@@ -18,16 +18,16 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from jaxda.config.choices import choose
+from jaxda.config.resolve import resolve
 from jaxda.data.scaling import Domain
 from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
-from jaxda.runs.config.choices import choose
-from jaxda.runs.config.resolve import resolve
-from jaxda.runs.estimator import callers, in_memory, packing, parameters
-from jaxda.runs.model import storage
-from jaxda.runs.model.predictor import Predictor
-from jaxda.runs.task import prepare
-from jaxda.selection.running import train
+from jaxda.predictor import storage
+from jaxda.predictor.predictor import Predictor
+from jaxda.problem.problem import prepare
+from jaxda.workflows.estimator import callers, in_memory, packing, parameters
+from jaxda.workflows.run import train
 
 
 class DomainAdaptiveClassifier(

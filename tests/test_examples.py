@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 import jaxda
-from jaxda.runs.config.resolve import load_config
-from jaxda.runs.folder import RunFolder
-from jaxda.selection.running import run
+from jaxda.config.resolve import load_config
+from jaxda.store.folder import RunFolder
+from jaxda.workflows.run import run
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 # Without adaptation, a network of this size gets under 40% of the rotated digits right.

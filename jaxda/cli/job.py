@@ -55,7 +55,7 @@ def _cluster_settings() -> dict[str, Any] | None:
 @contextlib.contextmanager
 def _joined(settings: dict[str, Any]) -> Iterator[None]:
     """All the processes end with one status, or else at once."""
-    from jaxda.training import hosts
+    from jaxda.runtime import hosts
 
     _connect(settings)
     token = hosts.together.set(True)
@@ -96,7 +96,7 @@ def _connect(settings: dict[str, Any]) -> None:
 
 @contextlib.contextmanager
 def _sharing_errors() -> Iterator[None]:
-    from jaxda.training import hosts
+    from jaxda.runtime import hosts
 
     try:
         yield
@@ -107,7 +107,7 @@ def _sharing_errors() -> Iterator[None]:
 
 
 def _keep_quiet() -> None:
-    from jaxda.runs.progress import console
+    from jaxda.runtime.progress import console
 
     logging.getLogger("jaxda").setLevel(logging.ERROR)
     console.quiet = True

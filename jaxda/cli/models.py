@@ -31,8 +31,8 @@ def predict(
     correction: Correction = None,
 ) -> None:
     """Write a CSV file of labels and probabilities."""
-    from jaxda.runs.model.storage import load
-    from jaxda.runs.outputs import predict_to_file
+    from jaxda.predictor.storage import load
+    from jaxda.workflows.predict import predict_to_file
 
     predict_to_file(load(run, module=module, correction=correction), entry, output, domain)
 
@@ -49,7 +49,7 @@ def embed(
     ] = None,
 ) -> None:
     """Write images' features. The .npz file also holds their ids and any labels."""
-    from jaxda.runs.outputs import embed_to_file
+    from jaxda.workflows.predict import embed_to_file
 
     embed_to_file(entry, backbone, weights, output)
 
@@ -62,7 +62,7 @@ def export(
     correction: Correction = None,
 ) -> None:
     """Write a jax.export function, which runs without jaxda."""
-    from jaxda.runs.model.export import write_export
-    from jaxda.runs.model.storage import load
+    from jaxda.predictor.export import write_export
+    from jaxda.predictor.storage import load
 
     write_export(load(run, module=module, correction=correction), output, domain)

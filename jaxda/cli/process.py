@@ -6,7 +6,7 @@ import os
 import platform
 import sys
 
-from jaxda.runs.cache import cache_folder
+from jaxda.runtime.cache import cache_folder
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 

@@ -12,10 +12,10 @@ from jaxda.errors import TrainingError
 @job()
 def sweep(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
     """Train and compare a config's [sweep] grid. Running it again resumes."""
-    from jaxda.selection.sweep.folder import SweepFolder
-    from jaxda.selection.sweep.grid import load_grid
-    from jaxda.selection.sweep.run import sweep as run_sweep
-    from jaxda.training import hosts
+    from jaxda.runtime import hosts
+    from jaxda.store.sweep_folder import SweepFolder
+    from jaxda.workflows.sweep.grid import load_grid
+    from jaxda.workflows.sweep.run import sweep as run_sweep
 
     workdir = workdir or Path("runs", config.stem)
     table = run_sweep(load_grid(config, overrides or ()), SweepFolder(workdir, saving_on_signal))
@@ -30,7 +30,7 @@ def _print(table: dict[str, Any], workdir: Path) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from jaxda.selection.sweep.grid import show
+    from jaxda.workflows.sweep.grid import show
 
     shown = Table("#", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for key in table["keys"]:

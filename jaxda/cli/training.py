@@ -10,8 +10,8 @@ from jaxda.cli.job import job
 from jaxda.cli.signals import saving_on_signal
 
 if TYPE_CHECKING:
-    from jaxda.runs.folder import RunFolder
-    from jaxda.runs.task import Task
+    from jaxda.problem.problem import Task
+    from jaxda.store.folder import RunFolder
 
 ConfigFile = Annotated[Path, typer.Option(metavar="FILE", help="A TOML config.")]
 Workdir = Annotated[
@@ -26,7 +26,7 @@ Overrides = Annotated[
 @job()
 def train(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
     """Train as a config says. Running it again resumes."""
-    from jaxda.selection.running import train_file
+    from jaxda.workflows.run import train_file
 
     workdir = workdir or Path("runs", config.stem)
     _finish(*train_file(config, overrides or (), _folder(workdir)), workdir, report=False)
@@ -43,8 +43,8 @@ def adapt(
     overrides: Overrides = None,
 ) -> None:
     """Train with no config. The reader, preprocessing and model are chosen from the data."""
-    from jaxda.runs.config.choices import adapt_settings
-    from jaxda.selection.running import train_chosen
+    from jaxda.config.choices import adapt_settings
+    from jaxda.workflows.run import train_chosen
 
     name = "-to-".join(re.sub(r"\W+", "-", Path(x).stem) for x in (sources[0], target))
     workdir = workdir or Path("runs", name)
@@ -53,14 +53,14 @@ def adapt(
 
 
 def _folder(workdir: Path) -> "RunFolder":
-    from jaxda.runs.folder import RunFolder
+    from jaxda.store.folder import RunFolder
 
     return RunFolder(workdir, saving_on_signal)
 
 
 def _finish(results: dict[str, Any], task: "Task", workdir: Path, report: bool) -> None:
     from jaxda.cli.summary import print_summary
-    from jaxda.training import hosts
+    from jaxda.runtime import hosts
 
     if not hosts.is_first():
         return

@@ -8,14 +8,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from jaxda.errors import InputError
+from jaxda.predictor import storage
+from jaxda.predictor.predictor import Member, Predictor
+from jaxda.problem.problem import Task
 from jaxda.report.maps import Map, Mapper
 from jaxda.report.record import Record
 from jaxda.report.responses import is_costly, sample
 from jaxda.report.verdict import Effect
 from jaxda.report.view import Bound, Spread, View
-from jaxda.runs.model import storage
-from jaxda.runs.model.predictor import Member, Predictor
-from jaxda.runs.task import Task
 
 _log = logging.getLogger(__name__)
 _CONTROL = "source_only"

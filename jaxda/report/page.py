@@ -9,16 +9,16 @@ from typing import Any
 import jinja2
 
 from jaxda.data.read import is_named, read
+from jaxda.predictor import storage
+from jaxda.problem.problem import Task
 from jaxda.report import charts
 from jaxda.report.analysis import analyse
 from jaxda.report.curves import curves
 from jaxda.report.examples import least_confident, with_content
 from jaxda.report.record import Record, Unavailable
 from jaxda.report.verdict import verdict
-from jaxda.runs import plugins
-from jaxda.runs.files import replacing
-from jaxda.runs.model import storage
-from jaxda.runs.task import Task
+from jaxda.runtime import plugins
+from jaxda.store.files import replacing
 
 _log = logging.getLogger(__name__)
 _CLASSES = 32

@@ -6,13 +6,13 @@ import logging
 from pathlib import Path
 from typing import Any, Self
 
+from jaxda.config.schema import Config
+from jaxda.config.settings import anchor, read_toml
 from jaxda.errors import InputError, reading
-from jaxda.runs.config.schema import Config
-from jaxda.runs.config.settings import anchor, read_toml
-from jaxda.runs.files import read_json
-from jaxda.runs.identity import stored_fingerprint
-from jaxda.runs.model.predictor import Predictor
-from jaxda.runs.task import Task, prepare, read_datasets
+from jaxda.predictor.predictor import Predictor
+from jaxda.problem.problem import Task, prepare, read_datasets
+from jaxda.store.files import read_json
+from jaxda.workflows.identity import stored_fingerprint
 
 _log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain
 from jaxda.models.correction import corrected_activations
 from jaxda.models.layers import RESERVED, Layers, Variables, activations, in_domain
-from jaxda.runs.model.predictor import Member
-from jaxda.runs.task import Task
+from jaxda.predictor.predictor import Member
+from jaxda.problem.problem import Task
 from jaxda.training.inference import as_input, pad_rows
 
 _ROWS, _LARGE_IMAGES = 256, 32

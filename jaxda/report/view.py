@@ -9,9 +9,9 @@ import jax
 import numpy as np
 from scipy import sparse
 
+from jaxda.predictor.predictor import Member
 from jaxda.report import diagnostics
 from jaxda.report.responses import Responses, Sample, respond
-from jaxda.runs.model.predictor import Member
 
 
 class Bound(NamedTuple):

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -11,10 +12,12 @@ from jax import Array
 from scipy import sparse
 
 from jaxda.data.dataset import Rows
+from jaxda.data.split import select
 from jaxda.models.correction import corrected_activations
 from jaxda.models.layers import Variables, activations
 from jaxda.models.sparse import SparseRows
 from jaxda.models.stages import Stages
+from jaxda.runtime import hosts
 
 # Up to this width, a dense product on one batch is faster than gathering weights.
 _DENSE_WIDTH = 16_384
@@ -60,6 +63,13 @@ def infer_rows(
         result[start : start + size] = np.asarray(output)[: count - start]
     assert result is not None, "the readers refuse empty input"
     return result
+
+
+def by_shards(function: Callable[[Rows], np.ndarray], rows: Rows) -> np.ndarray:
+    """`function(rows)`, with each process reading only its shard. Rows must be independent."""
+    if hosts.count() == 1:
+        return function(rows)
+    return hosts.by_numbers(lambda numbers: function(select(rows, numbers)), rows.shape[0])
 
 
 def pad_rows(batch: Any, size: int) -> Any:

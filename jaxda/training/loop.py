@@ -13,7 +13,7 @@ from jax import Array
 from jaxda.data.images.augment import Augmentation, augment
 from jaxda.errors import TrainingError
 from jaxda.methods.base import Batch, Metrics
-from jaxda.training import hosts
+from jaxda.runtime import hosts
 from jaxda.training.feed import Feed, RowNumbers, take
 from jaxda.training.layout import Layout
 from jaxda.training.shares import Shares

@@ -13,8 +13,8 @@ from jaxda.data.split import select
 from jaxda.methods.base import Batch
 from jaxda.models.layers import Variables
 from jaxda.models.stages import Stages
-from jaxda.training import hosts
-from jaxda.training.inference import as_input, infer_rows
+from jaxda.runtime import hosts
+from jaxda.training.inference import as_input, by_shards, infer_rows
 from jaxda.training.trainer import Trainer
 
 CACHE_BYTES = 2 << 30
@@ -62,7 +62,7 @@ def _outputs(
     for start in range(0, count, size):
         between_chunks()
         chunk = select(rows, np.arange(start, min(start + size, count)))
-        outputs[start : start + size] = hosts.by_shares(infer, chunk)
+        outputs[start : start + size] = by_shards(infer, chunk)
     return outputs
 
 

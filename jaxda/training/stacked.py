@@ -12,7 +12,7 @@ from jax import Array
 
 from jaxda.data.images.augment import Augmentation
 from jaxda.methods.base import Batch, Metrics
-from jaxda.training import hosts
+from jaxda.runtime import hosts
 from jaxda.training.feed import RowNumbers, take
 from jaxda.training.layout import Layout
 from jaxda.training.loop import STEPS_PER_DISPATCH, Loop, all_finite, augmented_step, padded_rows

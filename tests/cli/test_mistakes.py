@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jaxda.runs.config.resolve import load_config
+from jaxda.config.resolve import load_config
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import jaxda
-from jaxda.runs.checkpoints import fill
-from jaxda.runs.model import tensors
+from jaxda.store import tensors
+from jaxda.store.checkpoints import fill
 
 
 def test_run_folder(project):

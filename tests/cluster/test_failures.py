@@ -82,7 +82,7 @@ def test_a_wrong_cluster_setting_is_named(project, monkeypatch, environment, mes
 
 
 def test_adapt_stops_on_sigterm_and_goes_on_to_the_same_model(project, monkeypatch):
-    from jaxda.runs.folder import RunFolder
+    from jaxda.store.folder import RunFolder
 
     def adapt(name):
         files = project.folder / "source.npz", project.folder / "target.npz"

@@ -10,11 +10,11 @@ import typer
 
 import jaxda
 from jaxda.cli import app
+from jaxda.config.schema import AutoConfig, Config
+from jaxda.config.validation import config_keys
 from jaxda.methods import METHODS
 from jaxda.models.layers import initialize
 from jaxda.models.network import MODELS, Network
-from jaxda.runs.config.schema import AutoConfig, Config
-from jaxda.runs.config.validation import config_keys
 
 # The built-in methods' other attributes, and the fields of `Predictor`, are internal.
 MEMBERS = {

@@ -17,7 +17,7 @@ import tomli_w
 
 import jaxda
 from jaxda import cli
-from jaxda.runs.folder import RunFolder
+from jaxda.store.folder import RunFolder
 from tests.release.pin import forget_this_machine
 
 CONFIG = {

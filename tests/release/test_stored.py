@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import jaxda
-from jaxda.runs.config.resolve import load_config
-from jaxda.runs.config.settings import flatten
+from jaxda.config.resolve import load_config
+from jaxda.config.settings import flatten
 
 HERE = Path(__file__).parent
 RUNS = ["wdgrl", "ldc", "auto", "tca", "images"]

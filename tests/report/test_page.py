@@ -17,11 +17,11 @@ from sklearn.datasets import dump_svmlight_file
 from typer.testing import CliRunner
 
 from jaxda.cli import app
+from jaxda.config.resolve import resolve
 from jaxda.errors import InputError
 from jaxda.report.page import write_report
-from jaxda.runs.config.resolve import resolve
-from jaxda.runs.folder import RunFolder
-from jaxda.selection.running import run
+from jaxda.store.folder import RunFolder
+from jaxda.workflows.run import run
 
 SCRIPT = "<script>alert(1)</script>"
 LABELS = [SCRIPT, "$x^$", "_hidden", "猫 مرحبا", "w" * 300]

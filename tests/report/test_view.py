@@ -9,10 +9,10 @@ import pytest
 from jaxda.data.scaling import Scaler
 from jaxda.models.correction import init_corrections
 from jaxda.models.network import Network
+from jaxda.predictor.predictor import Member
+from jaxda.problem.problem import Labelled, Task
 from jaxda.report.responses import Sample, sample
 from jaxda.report.view import View
-from jaxda.runs.model.predictor import Member
-from jaxda.runs.task import Labelled, Task
 
 # Each row comes twice, so the two halves of the source are the same sample.
 SOURCE = np.random.default_rng(0).uniform(1, 2, (20, 2)).astype(np.float32).repeat(2, axis=0)

@@ -1,0 +1,1 @@
+"""Judging predictions without target labels. Arrays in, records out, and no JAX."""

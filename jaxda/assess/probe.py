@@ -1,0 +1,76 @@
+"""A linear probe between the domains, for reverse validation and for label shift."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse, special
+
+from jaxda.problem.scores import shares
+
+_RIDGE = 3.0
+
+
+class Probe:
+    """Ridge regression on one domain's labels, read out on the other's rows.
+
+    It is independent of the candidates' networks, and costs one solve for all of them.
+    """
+
+    def __init__(self, source: Any, labels: np.ndarray, target: Any, num_classes: int) -> None:
+        self.labels, self.num_classes = labels, num_classes
+        self.prior = shares(labels, num_classes)
+        source, target = (x.astype(np.float64) for x in (source, target))
+        self._to_target, self._to_source = _smoothers(source, target), _smoothers(target, source)
+
+    def reverse_accuracy(self, target_labels: np.ndarray) -> float:
+        """Trains on predicted target labels, and scores on the source (Zhong et al., 2010).
+
+        The score is a balanced accuracy, so that always giving one class can't look good.
+        """
+        right = self._read_out(self._to_source, target_labels).argmax(axis=1) == self.labels
+        return float(np.mean([right[self.labels == c].mean() for c in np.unique(self.labels)]))
+
+    def shift(self) -> np.ndarray:
+        """An estimate of the target's class shares less the source's, which errs towards zero.
+
+        A source classifier's predicted shares mix label shift with the classifier's own bias. So
+        the target is also labelled as if there were no shift, and a classifier is trained on that:
+        a real shift makes it err the opposite way on the source, and a mere bias doesn't.
+        """
+        scores = self._read_out(self._to_target, self.labels)
+        forward = shares(scores.argmax(axis=1), self.num_classes)
+        as_if_unshifted = (scores + matching_bias(scores, self.prior)).argmax(axis=1)
+        reverse = self._read_out(self._to_source, as_if_unshifted).argmax(axis=1)
+        return (forward - shares(reverse, self.num_classes)) / 2
+
+    def _read_out(self, smoothers: tuple[np.ndarray, np.ndarray], labels: np.ndarray) -> np.ndarray:
+        """Scores on the other domain, biased so that on its own the probe gets the shares right."""
+        prior = shares(labels, self.num_classes)
+        within, across = (s @ (np.eye(self.num_classes)[labels] - prior) for s in smoothers)
+        return across + matching_bias(within, prior)
+
+
+def matching_bias(scores: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """A bias for each class that brings the predicted shares close to `wanted` (Sinkhorn)."""
+    temperature = 0.1 * (scores - scores.mean(axis=0)).std() + 1e-9
+    bias = -scores.mean(axis=0)
+    for _ in range(60):
+        predicted = special.softmax((scores + bias) / temperature, axis=1).mean(axis=0)
+        bias += temperature * (np.log(wanted + 1e-6) - np.log(predicted + 1e-6))
+    return np.where(wanted > 0, bias, -1e6)
+
+
+def _smoothers(own: Any, other: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Matrices from centred labels to leave-one-out scores on `own`, and to scores on `other`."""
+    within, across = (_dense(rows @ own.T) for rows in (own, other))
+    means = within.mean(axis=0)
+    within, across = (
+        k - k.mean(axis=1, keepdims=True) - means + means.mean() for k in (within, across)
+    )
+    ridge = _RIDGE * max(np.trace(within) / len(within), 1e-12)
+    inverse = linalg.inv(within + ridge * np.eye(len(within)))
+    return np.eye(len(within)) - inverse / np.diagonal(inverse)[:, None], across @ inverse
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -1,0 +1,1 @@
+"""`auto`, a learner made of learners."""

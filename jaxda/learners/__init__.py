@@ -1,0 +1,1 @@
+"""Each way from a problem to a trained model."""

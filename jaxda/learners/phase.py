@@ -1,0 +1,224 @@
+"""One phase of a run: steps, with logging, evaluation and checkpoints between them."""
+
+import dataclasses
+import functools
+import logging
+import time
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from jaxda.config.schema import TrainConfig
+from jaxda.data.labels import balancing_weights
+from jaxda.errors import Stopped, TrainingError
+from jaxda.methods.base import Batch, Method, Model
+from jaxda.models.layers import Variables, in_domain
+from jaxda.problem.problem import Labelled, Task
+from jaxda.runtime import hosts
+from jaxda.runtime.progress import progress_bar
+from jaxda.store import checkpoints
+from jaxda.store.folder import RunFolder
+from jaxda.training.feed import Feed
+from jaxda.training.inference import by_shards, infer_rows
+from jaxda.training.layout import Layout, local
+from jaxda.training.loop import Loop
+from jaxda.training.prefix import cache_prefix
+from jaxda.training.trainer import State, Trainer
+
+_log = logging.getLogger(__name__)
+_EVALUATED_ROWS = 10_000
+
+
+class Best(NamedTuple):
+    """The model that has done best on `data.validation`."""
+
+    accuracy: Any
+    step: Any
+    model: Model
+
+
+class Snapshot(NamedTuple):
+    """What a checkpoint holds. `seconds` counts the run's training time, compilation left out."""
+
+    state: State
+    best: Best | None
+    seconds: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Phase:
+    """Training with one method.
+
+    Attributes:
+        offset: the steps that earlier phases took. Logs and checkpoints count from it.
+        selects: deliver the evaluated step that does best on `task.validation`.
+    """
+
+    name: str
+    module: nn.Module
+    method: Method
+    settings: TrainConfig
+    task: Task
+    seed: int
+    folder: RunFolder | None
+    offset: int = 0
+    selects: bool = False
+
+    def run(self, variables: Variables, seconds: float, saved: dict[str, Any] | None) -> Snapshot:
+        """Trains from these variables, or else from the checkpoint `saved`."""
+        loop, (state, best, seconds) = self.begin(variables, seconds, saved)
+        self.announce(state)
+        self._announce_layout(loop.layout)
+        state = hosts.as_on_first(state)
+        step, steps = int(state.step), self.settings.steps
+        with progress_bar() as bar:
+            row = bar.add_task(self.name, total=steps, completed=step)
+            while step < steps:
+                try:
+                    state, metrics = loop.advance(state, self.next_event(step) - step)
+                    step = int(state.step)
+                    snapshot = Snapshot(state, best, seconds + loop.seconds)
+                    best = self.review(step, snapshot, metrics)
+                    self._save(step, snapshot._replace(best=best))
+                except TrainingError as error:
+                    raise TrainingError(f"{self.name}: {error}. {self._advice()}") from None
+                bar.update(
+                    row, completed=step, description=f"{self.name} loss {metrics['loss']:.3f}"
+                )
+        # An accelerator's sums may vary from run to run, and so from one process's copy to another.
+        return hosts.as_on_first(jax.device_get(Snapshot(state, best, seconds + loop.seconds)))
+
+    def begin(
+        self, variables: Variables, seconds: float, saved: dict[str, Any] | None
+    ) -> tuple[Loop, Snapshot]:
+        """The loop, and where it starts from."""
+        if saved:
+            variables = checkpoints.fill(variables, saved, prefix="state-model-network-")
+        settings, pool = self.settings, training_pool(self.task, self.method, self.settings)
+        trainer = Trainer(self.module, self.method, settings.build_optimizer())
+        if not settings.augment.enabled:
+            started = time.perf_counter()
+            visits = settings.steps * settings.batch_size
+            trainer, pool = cache_prefix(
+                trainer, variables, pool, visits, self._stop_if_all_is_saved
+            )
+            seconds += time.perf_counter() - started
+        feed = Feed(trainer.module, pool, settings.batch_size, self.seed)
+        init_key, step_key = jax.random.split(jax.random.fold_in(jax.random.key(self.seed), 1))
+        state = jax.jit(Trainer.init)(trainer, init_key, feed.gather(0), settings.steps, variables)
+        best = Best(-1.0, 0, _copy(state.model)) if self.selects else None
+        if saved:
+            state, best, spent = checkpoints.fill(Snapshot(state, best, seconds), saved)
+            state, seconds = jax.tree.map(jax.numpy.array, state), float(spent)
+        loop = Loop(
+            trainer, feed, step_key, settings.augment, hosts.devices() if self.folder else ()
+        )
+        return loop, Snapshot(state, best, seconds)
+
+    def announce(self, state: State) -> None:
+        """Says so, if training starts from a checkpoint."""
+        if not state.step:
+            return
+        _log.info("Resuming from step %d", self.offset + state.step)
+        if state.horizon != self.settings.steps:
+            _log.info(
+                "Any ramp or decay still spans the original %d steps, then keeps its last value",
+                state.horizon,
+            )
+
+    def _announce_layout(self, layout: Layout) -> None:
+        if layout.mesh and layout.shares < layout.mesh.size:
+            _log.warning(
+                "only %d of the %d devices have work of their own; to use them all, the rows must "
+                "be dense and the batch size a multiple of %d",
+                layout.shares,
+                layout.mesh.size,
+                layout.mesh.size,
+            )
+
+    @property
+    def _evaluate_every(self) -> int:
+        return self.settings.evaluate_every or self.selects * self.settings.log_every
+
+    def next_event(self, step: int) -> int:
+        """The next step at which something is logged, evaluated or saved."""
+        periods = (self.settings.log_every, self._evaluate_every, self.settings.checkpoint_every)
+        return min(self.settings.steps, *((step // p + 1) * p for p in periods if p))
+
+    def evaluates(self, step: int) -> bool:
+        return self._due(step, self._evaluate_every)
+
+    def saves(self, step: int) -> bool:
+        return self._due(step, self.settings.checkpoint_every)
+
+    def review(self, step: int, snapshot: Snapshot, metrics: dict[str, float]) -> Best | None:
+        """Evaluates and logs, if it is time to. Returns the best model so far."""
+        state, best, seconds = snapshot
+        scores = self._evaluate(local(state.model)) if self.evaluates(step) else {}
+        if best and scores and scores["validation_accuracy"] >= best.accuracy:
+            best = Best(scores["validation_accuracy"], self.offset + step, _copy(state.model))
+        if self.folder and (scores or self._due(step, self.settings.log_every)):
+            where = {"step": self.offset + step, "phase": self.name, "seconds": round(seconds, 3)}
+            self.folder.log(where | metrics | scores)
+        return best
+
+    def _due(self, step: int, period: int) -> bool:
+        return period > 0 and (step % period == 0 or step == self.settings.steps)
+
+    def _save(self, step: int, snapshot: Snapshot) -> None:
+        if self.folder is None:
+            return
+        stopping = self.folder.stopping()
+        if stopping or self.saves(step):
+            self.folder.flush_log()
+            self.folder.checkpoints.save(self.offset + step, snapshot)
+        if stopping:
+            raise Stopped(f"stopped at step {self.offset + step}; run the same command to go on")
+
+    def _stop_if_all_is_saved(self) -> None:
+        """Before the first step there is nothing to save, unless an earlier phase has not been."""
+        if self.folder and self.folder.stopping():
+            saved = hosts.on_first(self.folder.checkpoints.steps)
+            if max(saved, default=0) >= self.offset:
+                raise Stopped("stopped; run the same command to go on")
+
+    def _evaluate(self, model: Model) -> dict[str, float]:
+        def accuracy(data: Labelled, domain: str) -> float:
+            rows, labels, _ = data.at_most(_EVALUATED_ROWS)
+            corrections = self.method.corrections(model) if domain == "target" else None
+            network = in_domain(model.network, domain)
+            infer = functools.partial(infer_rows, self.module, network, corrections)
+            logits = by_shards(infer, rows)
+            return float(np.mean(logits.argmax(axis=1) == labels))
+
+        task = self.task
+        sets = {"source": task.holdout, "validation": task.validation, "target": task.scored}
+        return {
+            f"{name}_accuracy": accuracy(data, "source" if name == "source" else "target")
+            for name, data in sets.items()
+            if data
+        }
+
+    def _advice(self) -> str:
+        kept = self.folder.checkpoints.steps() if self.folder else []
+        advice = "Try a lower train.learning_rate or method.weight, or data.preprocess."
+        return (
+            f"The last good checkpoint, of step {kept[-1]}, is kept. {advice}" if kept else advice
+        )
+
+
+def training_pool(task: Task, method: Method, settings: TrainConfig) -> Batch:
+    """All the rows that this method trains on."""
+    target = task.target if method.uses_target else None
+    if task.source is None or not method.uses_source:
+        return Batch(target=target)
+    rows, labels, _ = task.source
+    weights = balancing_weights(labels) if settings.class_weight == "balanced" else None
+    return Batch(rows, labels, target, weights)
+
+
+def _copy(model: Model) -> Model:
+    """A copy on the host, which outlives the step that reuses the state's buffers."""
+    return jax.tree.map(np.array, model)

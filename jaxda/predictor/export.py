@@ -1,0 +1,75 @@
+"""A model as one `jax.export` function, which runs without jaxda."""
+
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxda.data.scaling import Domain
+from jaxda.models.layers import in_domain
+from jaxda.models.network import Neighbours, backbone_module
+from jaxda.predictor.export_inputs import exported_input
+from jaxda.predictor.predictor import Member, Predictor
+from jaxda.store.files import replacing
+from jaxda.training.inference import infer
+
+_log = logging.getLogger(__name__)
+FORMAT = 1
+PLATFORMS = ("cpu", "cuda", "tpu")
+
+
+def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
+    """Writes the function, weights included, and beside it a JSON file that says how to call it."""
+    given = exported_input(predictor.inputs.encoder)
+
+    def probabilities(x: Array) -> Array:
+        rows = given.encode(x)
+        if embedder := predictor.inputs.embedder:
+            backbone = backbone_module(embedder.name)
+            (rows,) = infer(backbone, embedder.variables, None, rows, ("logits",))
+        return jnp.stack([_member(m, rows, domain) for m in predictor.members]).mean(axis=0)
+
+    spec = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("rows"), *given.shape), given.dtype)
+    serialized = _export(probabilities, spec).serialize()
+    holds_rows = any(isinstance(m.architecture, Neighbours) for m in predictor.members)
+    description: dict[str, Any] = {
+        "format": FORMAT,
+        "classes": predictor.labels,
+        "domain": domain,
+        "input": given.describe(),
+        "output": {"shape": [None, len(predictor.labels)], "holds": "each class's probability"},
+        "holds_training_rows": holds_rows,
+        "platforms": PLATFORMS,
+        "jax": jax.__version__,
+    }
+    beside = output.parent / f"{output.name}.json"
+    with replacing(beside) as text, replacing(output) as binary:
+        binary.write(serialized)
+        text.write(json.dumps(description, indent=2, ensure_ascii=False).encode())
+    if holds_rows:
+        _log.warning("%s holds the source's rows, projected, with their labels", output)
+    _log.info("Wrote %s, and its classes and input to %s", output, beside)
+
+
+def _member(member: Member, rows: Array, domain: Domain) -> Array:
+    corrections = member.corrections_for(domain)
+    scaled = member.scaler.apply(rows, domain)
+    (logits,) = infer(
+        member.module, in_domain(member.variables, domain), corrections, scaled, ("logits",)
+    )
+    return jax.nn.softmax(logits.astype(jnp.float32) + member.bias_for(domain))
+
+
+def _export(function: Callable[[Array], Array], spec: jax.ShapeDtypeStruct) -> jax.export.Exported:
+    try:
+        return jax.export.export(jax.jit(function), platforms=PLATFORMS)(spec)
+    except (TypeError, jax.errors.InconclusiveDimensionOperation):
+        # A user's module may need the batch size as a number, as `len(x)` does. Rows are
+        # independent, so it can be given batches of one.
+        by_row = jax.vmap(lambda row: function(row[None])[0])
+        return jax.export.export(jax.jit(by_row), platforms=PLATFORMS)(spec)

@@ -1,0 +1,107 @@
+"""What an exported function takes, and the encoding that it does itself."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxda.data.images.encoder import ImageEncoder, resized_side
+from jaxda.data.tables.columns import CLIP, OneHot, Scaled
+from jaxda.data.tables.encoder import TableEncoder
+from jaxda.errors import InputError
+from jaxda.problem.inputs import Encoder
+
+_log = logging.getLogger(__name__)
+# In standard deviations. Further from zero, float32 rounds by over a thousandth of one.
+_FAR_FROM_ZERO = 1e4
+
+Column = Scaled | OneHot
+
+
+@dataclasses.dataclass(frozen=True)
+class ExportedInput:
+    """One example's shape and type, what a caller must know to make it, and its encoding."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    notes: dict[str, Any]
+    encode: Callable[[Array], Array] = jnp.asarray
+
+    def describe(self) -> dict[str, Any]:
+        return {"shape": [None, *self.shape], "dtype": self.dtype, **self.notes}
+
+
+def exported_input(encoder: Encoder) -> ExportedInput:
+    if isinstance(encoder, TableEncoder):
+        return _table(encoder.columns)
+    if isinstance(encoder, ImageEncoder):
+        return _images(encoder)
+    notes = {"kind": "matrix", "holds": "dense rows as training was given them, unscaled"}
+    return ExportedInput((encoder.width,), "float32", notes)
+
+
+def _images(encoder: ImageEncoder) -> ExportedInput:
+    notes = {
+        "kind": "images",
+        "holds": "pixels from 0 to 255, after a bicubic resize of the shorter side to "
+        "shorter_side and a crop of the central square",
+        "mode": "RGB" if encoder.channels == 3 else "L",
+        "shorter_side": resized_side(encoder),
+    }
+    return ExportedInput((encoder.size, encoder.size, encoder.channels), "uint8", notes)
+
+
+def _table(columns: Sequence[Column]) -> ExportedInput:
+    notes = {
+        "kind": "table",
+        "holds": "a value for each of the columns, or NaN if it is missing: a number less its "
+        "offset, a date in seconds since 1970 (UTC) less its offset, or a category's position in "
+        "categories (-1 if it is not there)",
+        "columns": [_describe(column) for column in columns],
+    }
+    return ExportedInput((len(columns),), "float32", notes, functools.partial(_encode, columns))
+
+
+def _describe(column: Column) -> dict[str, Any]:
+    if isinstance(column, OneHot):
+        return column.model_dump(include={"name", "kind", "categories"})
+    if not 1e-30 < column.scale < 1e30:
+        raise InputError(
+            f"column {column.name!r} varies by about {column.scale:.0e}, which an exported "
+            "function can't take in float32; change its unit, and train again"
+        )
+    if offset := _offset(column):
+        _log.warning(
+            "column %r is too precise for float32: subtract its offset, %r, before the call",
+            column.name,
+            offset,
+        )
+    return {"name": column.name, "kind": column.kind, "offset": offset}
+
+
+def _offset(column: Scaled) -> float:
+    return column.mean if abs(column.mean) > _FAR_FROM_ZERO * column.scale else 0.0
+
+
+def _encode(columns: Sequence[Column], x: Array) -> Array:
+    """`TableEncoder.encode`, in a few array operations however many columns there are."""
+    widths = [column.width for column in columns]
+
+    def by_feature(values: Sequence[Any]) -> np.ndarray:
+        return np.repeat(values, widths)[None]
+
+    place = np.concatenate([np.arange(width) for width in widths])[None]
+    is_number = by_feature([isinstance(column, Scaled) for column in columns])
+    is_indicator = place == by_feature([c.width - 1 if c.indicator else -1 for c in columns])
+    moments = [(c.mean - _offset(c), c.scale) if isinstance(c, Scaled) else (0, 1) for c in columns]
+    mean, scale = (by_feature(values).astype(np.float32) for values in zip(*moments, strict=True))
+
+    cells = x[:, np.repeat(np.arange(len(columns)), widths)]
+    missing = jnp.isnan(cells)
+    standardized = jnp.where(missing, 0, jnp.clip((cells - mean) / scale, -CLIP, CLIP))
+    return jnp.where(is_indicator, missing, jnp.where(is_number, standardized, cells == place))

@@ -1,0 +1,197 @@
+"""The `model/` folder: JSON and safetensors, and nothing that can run code."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import pydantic
+
+from jaxda.data.labels import Label
+from jaxda.data.scaling import Scaler, Step
+from jaxda.data.tables.options import TableOptions
+from jaxda.errors import InputError, check_format, reading
+from jaxda.models.layers import Variables
+from jaxda.models.network import Neighbours
+from jaxda.predictor.predictor import Architecture, Custom, Member, Predictor
+from jaxda.problem.embedding import Embedder
+from jaxda.problem.inputs import Encoder, Inputs
+from jaxda.runtime import hosts, plugins
+from jaxda.store import tensors
+from jaxda.store.files import replacing_folder
+
+FORMAT = 1
+_OWN_FILE = re.compile(r"model\.json|(\w+-\w{16}|correction\d*)\.safetensors|\.DS_Store")
+
+
+class _Member(pydantic.BaseModel, extra="forbid"):
+    architecture: Annotated[Architecture, pydantic.Field(discriminator="kind")]
+    preprocess: tuple[Step, ...]
+    network: str  # a SHA-256, as are `statistics` and `backbone_weights`
+    statistics: str | None
+    corrected: bool
+    target_bias: tuple[float, ...] | None = None
+
+
+class _Manifest(pydantic.BaseModel, extra="forbid"):
+    format: int
+    classes: tuple[Label, ...]
+    holds_training_rows: bool
+    table_options: TableOptions
+    encoder: Annotated[Encoder, pydantic.Field(discriminator="kind")]
+    backbone: str | None
+    backbone_weights: str | None
+    members: tuple[_Member, ...]
+
+
+@hosts.first_only
+def save(predictor: Predictor, folder: Path, shared_with: Path | None = None) -> None:
+    """Writes the model. Weights that the folder `shared_with` holds are linked, not copied."""
+    _check_replaceable(folder)
+    with replacing_folder(folder) as staging:
+        _write(predictor, staging, shared_with or folder)
+
+
+def _check_replaceable(folder: Path) -> None:
+    names = sorted(path.name for path in folder.glob("*"))
+    ours = "model.json" in names and all(_OWN_FILE.fullmatch(name) for name in names)
+    if folder.is_file() or (names and not ours):
+        raise InputError(f"{folder} holds more than a model, and would be overwritten")
+
+
+def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
+    def store(kind: str, tree: Variables) -> str:
+        digest = tensors.digest(tree)
+        path = _file(staging, kind, digest)
+        try:
+            os.link(shared_with / path.name, path)
+        except FileExistsError:
+            pass  # another member's; writing through a link would truncate the old model
+        except OSError:
+            tensors.write(path, tree)
+        return digest
+
+    embedder, members = predictor.inputs.embedder, []
+    backbone_weights = store("backbone", embedder.variables) if embedder else None
+    for index, member in enumerate(predictor.members):
+        network, statistics = store("network", member.variables), member.scaler.statistics
+        if member.corrections:
+            about = {"format": FORMAT, "network": network}
+            tensors.write(_correction_file(staging, index), member.corrections, about)
+        described = _Member(
+            architecture=member.architecture,
+            preprocess=member.scaler.steps,
+            network=network,
+            statistics=store("statistics", statistics) if statistics else None,
+            corrected=bool(member.corrections),
+            target_bias=member.target_bias,
+        )
+        members.append(described)
+    manifest = _Manifest(
+        format=FORMAT,
+        classes=predictor.labels,
+        holds_training_rows=any(isinstance(m.architecture, Neighbours) for m in members),
+        table_options=predictor.inputs.options,
+        encoder=predictor.inputs.encoder,
+        backbone=embedder.name if embedder else None,
+        backbone_weights=backbone_weights,
+        members=tuple(members),
+    )
+    (staging / "model.json").write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+
+
+def load(
+    run: str | os.PathLike[str],
+    *,
+    module: Any = None,
+    correction: str | os.PathLike[str] | None = None,
+) -> Predictor:
+    """Opens the model of a finished run.
+
+    Args:
+        run: the run's folder, or the `model` folder in it.
+        module: for a model of your own, its Linen class, an instance, or an import path. Nothing
+            is ever imported because a saved model names it.
+        correction: an LDC correction file to apply, made for this same network.
+    """
+    folder = model_folder(Path(run))
+    manifest = _read_manifest(folder / "model.json")
+    embedder = None
+    if manifest.backbone and manifest.backbone_weights:
+        embedder = Embedder(
+            manifest.backbone, _fetch(folder, "backbone", manifest.backbone_weights)
+        )
+    members = []
+    for index, saved in enumerate(manifest.members):
+        own_correction = _correction_file(folder, index) if saved.corrected else None
+        correction_file = Path(correction) if correction else own_correction
+        statistics = _fetch(folder, "statistics", saved.statistics) if saved.statistics else {}
+        member = Member(
+            architecture=saved.architecture,
+            num_classes=len(manifest.classes),
+            scaler=Scaler(saved.preprocess, statistics),
+            variables=_fetch(folder, "network", saved.network),
+            corrections=_read_correction(correction_file, saved.network)
+            if correction_file
+            else None,
+            target_bias=saved.target_bias,
+            custom_module=_custom_module(saved.architecture, module, len(manifest.classes), folder),
+        )
+        members.append(member)
+    inputs = Inputs(manifest.table_options, manifest.encoder, embedder)
+    return Predictor(manifest.classes, inputs, tuple(members))
+
+
+def model_folder(run: Path) -> Path:
+    for folder in (run / "model", run):
+        if (folder / "model.json").is_file():
+            return folder
+    problem = "holds no model; has its run finished?" if run.exists() else "does not exist"
+    raise InputError(f"{run} {problem}")
+
+
+def _read_manifest(path: Path) -> _Manifest:
+    with reading(path, "a jaxda model"):
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        check_format(path, stored["format"], FORMAT)
+        return _Manifest.model_validate(stored)
+
+
+def _file(folder: Path, kind: str, digest: str) -> Path:
+    return folder / f"{kind}-{digest[:16]}.safetensors"
+
+
+def _correction_file(folder: Path, member: int) -> Path:
+    return folder / f"correction{member or ''}.safetensors"
+
+
+def _fetch(folder: Path, kind: str, digest: str) -> Variables:
+    tree, _ = tensors.read(path := _file(folder, kind, digest))
+    if tensors.digest(tree) != digest:
+        raise InputError(f"{path} is damaged: its contents don't match their hash")
+    return tree
+
+
+def _read_correction(path: Path, network: str) -> Variables:
+    corrections, about = tensors.read(path)
+    if not about:
+        raise InputError(f"{path} is not a correction")
+    with reading(path, "a correction"):
+        check_format(path, about["format"], FORMAT)
+        if about["network"] != network:
+            raise InputError(
+                f"{path} corrects the network {about['network'][:16]}, not {network[:16]}"
+            )
+    return corrections
+
+
+def _custom_module(architecture: Architecture, module: Any, num_classes: int, folder: Path) -> Any:
+    if not isinstance(architecture, Custom):
+        return None
+    if module is None:
+        raise InputError(
+            f"{folder} needs the module {architecture.name}, and jaxda imports only code that you "
+            "name: give it as --module, or as jaxda.load(run, module=...)"
+        )
+    return plugins.build_module(module, architecture.options, num_classes)

@@ -1,1 +1,0 @@
-"""Configs, run folders, checkpoints and saved models."""

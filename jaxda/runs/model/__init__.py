@@ -1,1 +1,0 @@
-"""A trained model: predicting with it, storing it and exporting it."""

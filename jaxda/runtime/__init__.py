@@ -1,0 +1,1 @@
+"""What surrounds a program: other processes, progress bars, plug-ins and the cache."""

@@ -1,1 +1,0 @@
-"""Sweeps, and choosing a model without target labels."""

@@ -1,1 +1,0 @@
-"""`auto`: candidates, and a choice among them that needs no target label."""

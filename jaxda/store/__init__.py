@@ -1,0 +1,1 @@
+"""Run folders, checkpoints and files that change all at once."""

@@ -1,0 +1,126 @@
+"""The run folder: who may write to it, and its log."""
+
+import contextlib
+import json
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from jaxda.config.schema import Config
+from jaxda.errors import InputError
+from jaxda.runtime import hosts
+from jaxda.store.board import Board
+from jaxda.store.checkpoints import Checkpoints
+from jaxda.store.files import flush, locked, read_json, replacing, writing
+from jaxda.workflows import identity
+
+Watch = Callable[[threading.Event], contextlib.AbstractContextManager[Any]]
+
+
+class RunFolder:
+    """Where a run keeps its config, log and checkpoints. Of several processes, the first writes.
+
+    Attributes:
+        stop: once it is set, the run saves a checkpoint and stops.
+        watch: wraps training, and may set `stop`. The command line listens for signals in it.
+    """
+
+    def __init__(self, path: Path, watch: Watch = contextlib.nullcontext) -> None:
+        self.path, self.watch = path, watch
+        self.checkpoints = Checkpoints(path / "checkpoints")
+        self.stop = threading.Event()
+        self._metrics = path / "metrics.jsonl"
+        self._board: Board | None = None
+
+    @contextlib.contextmanager
+    def claim(self, config: Config, fingerprint: dict[str, str]) -> Iterator[None]:
+        """Locks the folder, checks that any run in it is this one, and records the config."""
+        identity.check_same_job(config, fingerprint)
+        with contextlib.ExitStack() as held:
+            self._take(held, config, fingerprint)
+            with self.watch(self.stop):
+                yield
+
+    def stopping(self) -> bool:
+        """Whether any of the job's processes has been asked to stop."""
+        return hosts.anyone(self.stop.is_set())
+
+    def candidate(self, name: str) -> Path:
+        """Where `auto` keeps one of the models that it trains."""
+        return self.path / "candidates" / name
+
+    @hosts.first_only
+    def log(self, record: dict[str, Any]) -> None:
+        with writing(self._metrics), self._metrics.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+        if self._board:
+            self._board.add([record])
+
+    @hosts.first_only
+    def flush_log(self) -> None:
+        """Comes before a checkpoint, since the steps up to one are never logged again."""
+        with writing(self._metrics):
+            flush(self._metrics)
+
+    @hosts.first_only
+    def rewind(self, step: int) -> None:
+        """Forgets what was logged after `step`, since those steps will be taken again."""
+        kept = [record for record in _sound_records(self._metrics) if record["step"] <= step]
+        self._write(self._metrics.name, "".join(json.dumps(record) + "\n" for record in kept))
+        if self._board:
+            self._board.restart(kept)
+
+    @hosts.first_only
+    def read_json(self, name: str) -> dict[str, Any] | None:
+        return read_json(path) if (path := self.path / name).exists() else None
+
+    @hosts.first_only
+    def write_json(self, name: str, content: dict[str, Any]) -> None:
+        self._write(name, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+
+    @hosts.first_only
+    def _take(
+        self, held: contextlib.ExitStack, config: Config, fingerprint: dict[str, str]
+    ) -> None:
+        self._board = Board(self.path / "tensorboard") if config.tensorboard else None
+        with writing(self.path):
+            self._check_ours(config)
+        held.enter_context(locked(self.path))
+        made = ((self.path / name).exists() for name in ("results.json", "candidates"))
+        if self.checkpoints.steps() or any(made):
+            identity.check_same_run(
+                self.path, config, fingerprint, may_grow=config.method["name"] != "auto"
+            )
+        self.write_json("run.json", identity.record(config, fingerprint))
+        self._write("config.toml", tomli_w.dumps(config.to_toml()))
+
+    def _write(self, name: str, text: str) -> None:
+        with replacing(self.path / name) as file:
+            file.write(text.encode())
+
+    def _check_ours(self, config: Config) -> None:
+        names = (
+            "config.toml",
+            "metrics.jsonl",
+            "results.json",
+            "predictions.csv",
+            "model",
+            "checkpoints",
+            *(["tensorboard"] if config.tensorboard else []),
+        )
+        taken = [name for name in names if (self.path / name).exists()]
+        if taken and not (self.path / "run.json").exists():
+            raise InputError(
+                f"{self.path} is not a run folder, and its {taken[0]} would be overwritten; "
+                "choose another --workdir"
+            )
+
+
+def _sound_records(path: Path) -> Iterator[dict[str, Any]]:
+    """A log's records, less any that a killed job or a lost machine left cut short."""
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with contextlib.suppress(ValueError):
+            yield json.loads(line)

@@ -1,0 +1,81 @@
+"""Which members of a sweep can train together."""
+
+import dataclasses
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxda.config.method_table import build_method
+from jaxda.config.schema import Config
+from jaxda.methods import Method
+from jaxda.methods.subspace import Subspace
+from jaxda.models.layers import Variables
+from jaxda.problem.problem import Task
+from jaxda.store.sweep_folder import MemberFolder
+from jaxda.training.optimizer import Optimizer
+
+GROUP_BYTES = 1 << 30
+GROUP_MEMBERS = 64
+_TRACED = {f.name for f in dataclasses.fields(Optimizer) if f.metadata.get("pytree_node", True)}
+
+
+class Job(NamedTuple):
+    """A member that is ready to train."""
+
+    config: Config
+    method: Method | Subspace
+    task: Task
+    folder: MemberFolder
+
+    @property
+    def name(self) -> str:
+        return self.folder.path.name
+
+
+def family(config: Config) -> Hashable:
+    """What is left of a config without its seed and its float hyperparameters."""
+    leaves, structure = jax.tree.flatten(build_method(config.method))
+    varying: dict = {"seed": True, "method": True, "train": _TRACED, "pretrain": _TRACED}
+    return config.model_dump_json(exclude=varying), structure, tuple(map(np.shape, leaves))
+
+
+def stackable(job: Job) -> bool:
+    """Dense vectors only: on the CPU, a vmap over convolutions' kernels is slower than a loop."""
+    dense = all(isinstance(rows, np.ndarray) and rows.ndim == 2 for rows in _domains(job.task))
+    return dense and isinstance(job.method, Method)
+
+
+def groups(jobs: Iterable[Job], variables: Variables) -> Iterator[list[Job]]:
+    """Splits stackable jobs of one family, whose networks are like `variables`, to fit memory."""
+    group: list[Job] = []
+    for job in jobs:
+        if group and not _can_share([*group, job], variables):
+            yield group
+            group = []
+        group.append(job)
+    yield group
+
+
+def _can_share(jobs: list[Job], variables: Variables) -> bool:
+    config, method, task, _ = jobs[-1]
+    assert isinstance(method, Method)
+    weights, domains = jax.tree.leaves(variables), _domains(task)
+    units = sum(w.shape[-1] for w in weights if w.ndim > 1)
+    batch = 2 * max(phase.batch_size for phase in (config.train, config.pretrain) if phase)
+    # Moments, gradients and the host's copies of the weights; activations; pairwise kernels.
+    floats = 12 * sum(w.size for w in weights) + 4 * batch * (task.target.shape[1] + units)
+    floats += 32 * batch**2
+    if method.frozen_groups:
+        # Whether frozen stages are cached goes by the rows' count, which a seed can change.
+        if [*map(len, domains)] != [*map(len, _domains(jobs[0].task))]:
+            return False
+        floats += 3 * units * sum(map(len, domains))
+    # Each seed's rows are held as they were read, scaled, joined and on the device.
+    data = 4 * sum(rows.nbytes for rows in domains) * len({job.config.seed for job in jobs})
+    return len(jobs) <= GROUP_MEMBERS and data + 4 * floats * len(jobs) <= GROUP_BYTES
+
+
+def _domains(task: Task) -> list:
+    return [task.source.rows, task.target] if task.source else [task.target]

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from jaxda.problem.scores import score
+
+
+def test_two_classes_are_ranked_by_the_rarer_one():
+    rare = np.array([0.9, 0.3, 0.6, 0.2, 0.1])
+    scores = score(np.stack([rare, 1 - rare], axis=1), np.array([0, 0, 1, 1, 1]), ["ill", "well"])
+    assert scores.pop("recall") == pytest.approx({"ill": 1 / 2, "well": 2 / 3})
+    assert scores == pytest.approx(
+        {
+            "accuracy": 3 / 5,
+            "balanced_accuracy": 7 / 12,
+            "auroc": 5 / 6,
+            "average_precision": (1 + 2 / 3) / 2,
+            "majority_baseline": 3 / 5,
+        }
+    )
+
+
+def test_a_class_that_the_model_lacks_is_scored_as_wrong():
+    scores = score(np.eye(2)[[0, 1, 1]], np.array([0, 1, 2]), "abc")
+    assert scores["recall"] == {"a": 1, "b": 1, "c": 0}
+
+
+def test_one_class_cannot_be_ranked():
+    assert score(np.eye(2)[[0, 1]], np.array([0, 0]), "ab")["auroc"] is None
