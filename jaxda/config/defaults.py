@@ -34,6 +34,7 @@ def for_run(model: str, method: str) -> Settings:
     """A config, less its data, for these names."""
     family = "pretrained" if model in BACKBONES else model
     return {
+        "data": {"robust": True},
         "model": {"name": model, **_MODELS.get(family, {})},
         "method": {"name": method, **_METHODS.get((family, method), {})},
         "train": _training(family, method),

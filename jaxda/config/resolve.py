@@ -46,7 +46,9 @@ def resolve(settings: Settings, method: Method | Subspace | None = None) -> Conf
         }
     if start and isinstance(method, Method) and not method.uses_source and not names_source:
         del full["data"]["source"]
-    elif "data" in full and not full["data"].get("source"):
+    elif "data" not in settings:
+        raise InputError("data.source and data.target are required")
+    elif not full["data"].get("source"):
         raise InputError("data.source is required")
     if isinstance(method, Method) and method.needs_source_model and not start:
         # The source model's classes are weighted as the adaptation's are.

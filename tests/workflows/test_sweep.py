@@ -4,7 +4,6 @@ import signal
 
 import numpy as np
 import pytest
-from jaxda.selection.sweep import groups as sweep_groups
 
 import jaxda
 from jaxda.cli import main
@@ -13,6 +12,7 @@ from jaxda.errors import InputError, Stopped
 from jaxda.store.folder import RunFolder
 from jaxda.store.sweep_folder import SweepFolder
 from jaxda.workflows.run import run
+from jaxda.workflows.sweep import groups as sweep_groups
 from jaxda.workflows.sweep.grid import load_grid
 from jaxda.workflows.sweep.run import sweep
 

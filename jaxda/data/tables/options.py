@@ -31,6 +31,7 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
         decimal: the decimal mark. By default, detected.
         encoding: a text file's encoding.
         sheet: the name of a workbook's sheet. By default, the only one with data.
+        robust: keep outliers, counters and later dates from misleading the model.
     """
 
     label: Column | None = None
@@ -43,3 +44,4 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
     decimal: Literal[".", ","] | None = None
     encoding: str = "utf-8-sig"
     sheet: Column | None = None
+    robust: bool = False
