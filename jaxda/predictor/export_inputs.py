@@ -88,6 +88,19 @@ def _offset(column: Scaled) -> float:
     return column.mean if abs(column.mean) > _FAR_FROM_ZERO * column.scale else 0.0
 
 
+def _constants(column: Column) -> tuple[float, ...]:
+    """The bounds, the squash's centre and width, the mean and the scale, for `_encode`."""
+    if isinstance(column, OneHot):
+        return -np.inf, np.inf, 0, 1, 0, 1
+    offset = _offset(column)
+    low, high = np.subtract(column.bounds or (-np.inf, np.inf), offset)
+    if column.squash is None:
+        return low, high, 0, 1, column.mean - offset, column.scale
+    # Measured from the centre, the squashed value keeps its precision in float32.
+    centre, width = column.squash.centre, column.squash.width
+    return low, high, centre - offset, width, column.mean - centre, column.scale
+
+
 def _encode(columns: Sequence[Column], x: Array) -> Array:
     """`TableEncoder.encode`, in a few array operations however many columns there are."""
     widths = [column.width for column in columns]
@@ -98,10 +111,15 @@ def _encode(columns: Sequence[Column], x: Array) -> Array:
     place = np.concatenate([np.arange(width) for width in widths])[None]
     is_number = by_feature([isinstance(column, Scaled) for column in columns])
     is_indicator = place == by_feature([c.width - 1 if c.indicator else -1 for c in columns])
-    moments = [(c.mean - _offset(c), c.scale) if isinstance(c, Scaled) else (0, 1) for c in columns]
-    mean, scale = (by_feature(values).astype(np.float32) for values in zip(*moments, strict=True))
+    is_squashed = by_feature([isinstance(c, Scaled) and bool(c.squash) for c in columns])
+    low, high, centre, width, mean, scale = (
+        by_feature(values).astype(np.float32)
+        for values in zip(*map(_constants, columns), strict=True)
+    )
 
     cells = x[:, np.repeat(np.arange(len(columns)), widths)]
     missing = jnp.isnan(cells)
-    standardized = jnp.where(missing, 0, jnp.clip((cells - mean) / scale, -CLIP, CLIP))
+    bounded = jnp.clip(cells, low, high)
+    squashed = jnp.where(is_squashed, width * jnp.arcsinh((bounded - centre) / width), bounded)
+    standardized = jnp.where(missing, 0, jnp.clip((squashed - mean) / scale, -CLIP, CLIP))
     return jnp.where(is_indicator, missing, jnp.where(is_number, standardized, cells == place))

@@ -5,6 +5,7 @@ import pandas as pd
 
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.cells import column_names
+from jaxda.data.tables.spread import wild_values
 from jaxda.data.tables.values import fold_name
 
 _SAMPLE = 4000
@@ -13,17 +14,17 @@ _FEWEST = 10  # rows of a class, or values of a column, that can support a warni
 
 
 def column_warnings(source: Dataset, target: Dataset) -> list[str]:
-    """Columns that alone give away the source's label, or seem to have changed their unit."""
+    """Columns that alone give away the source's label, hold wild values, or changed their unit."""
     rng = np.random.default_rng(0)
     rows, classes = _sample_by_class(source.labels, rng)
     ours, theirs = (
         rng.choice(len(d), min(len(d), _SAMPLE), replace=False) for d in (source, target)
     )
     others = column_names(target)
-    giveaways, warnings = [], []
+    giveaways, warnings = {}, []
     for name, column in source.inputs.items():
         if len(rows) and (score := _score_alone(column.iloc[rows], classes)) >= _GIVEAWAY:
-            giveaways.append(
+            giveaways[fold_name(name)] = (
                 f"column {name!r} alone gives away the label ({score:.0%} right on held-out "
                 "source rows); if it is not known before the label is, add it to data.ignore"
             )
@@ -34,7 +35,29 @@ def column_warnings(source: Dataset, target: Dataset) -> list[str]:
             warnings.append(
                 f"column {name!r} may have changed its unit: {change}; if so, convert one file"
             )
-    return giveaways + warnings
+    # The far values of a giveaway are a rare class's.
+    wild = _wild_columns([source, target], column_names(source).keys() - giveaways)
+    return [*giveaways.values(), *warnings, *wild]
+
+
+def _wild_columns(datasets: list[Dataset], learned: set[str]) -> list[str]:
+    """One warning for each file, since a sentinel is often in every column."""
+    warnings = []
+    for dataset in datasets:
+        found = []
+        for name, column in dataset.inputs.items():
+            if column.dtype.kind != "f" or fold_name(name) not in learned:
+                continue
+            numbers = column.to_numpy()
+            if len(wild := wild_values(numbers[np.isfinite(numbers)])):
+                found.append(f"{name!r} ({len(wild):,}, such as {wild[0]:g})")
+        if found:
+            more = f" and {len(found) - 8:,} more" * (len(found) > 8)
+            warnings.append(
+                f"{dataset.name} has values far from all others in column {', '.join(found[:8])}"
+                f"{more}; if they are mistakes or stand for 'missing', leave those cells empty"
+            )
+    return warnings
 
 
 def _sample_by_class(

@@ -10,12 +10,13 @@ from typing import Literal
 import numpy as np
 import pydantic
 
-from jaxda.data.tables import limits, values
+from jaxda.data.tables import limits, spread, values
 from jaxda.data.tables.cells import Cells, origin, quoted, warn_once
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
 UNIQUE = "different in nearly every row"
+COUNTER = "a counter, which later rows would outgrow"
 
 # In standard deviations. It keeps a wild value finite in float32, even when squared.
 CLIP = 1e6
@@ -26,7 +27,12 @@ Entry = tuple[int | np.ndarray, np.ndarray]
 
 
 class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
-    """A number or a date, standardised. A missing one is the mean, and sets the indicator."""
+    """A number or a date, standardised. A missing one is the mean, and sets the indicator.
+
+    Attributes:
+        bounds: a value beyond them counts as the nearer one.
+        squash: draws in the tails. The mean and the scale are those of its output.
+    """
 
     kind: Literal["number", "date"]
     name: str
@@ -34,6 +40,8 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
     scale: float
     indicator: bool
     day_first: bool | None = None
+    bounds: tuple[float, float] | None = None
+    squash: spread.Squash | None = None
 
     @property
     def width(self) -> int:
@@ -57,6 +65,10 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
                 and 1e-30 < self.scale < 1e30
             ):
                 numbers = numbers.astype(np.float32).astype(np.float64)
+            if self.bounds:
+                numbers = np.clip(numbers, *self.bounds)
+            if self.squash:
+                numbers = self.squash(numbers)
             scaled = np.clip((numbers - self.mean) / self.scale, -CLIP, CLIP)
         yield 0, np.where(missing, 0, scaled)
         if self.indicator:
@@ -117,7 +129,9 @@ def _check_comparable(cells: Cells, categories: Sequence[str]) -> None:
         )
 
 
-def _fit_scaled(kind: Literal["number", "date"], source: Cells, target: Cells) -> Scaled:
+def _fit_scaled(
+    kind: Literal["number", "date"], source: Cells, target: Cells, robust: bool
+) -> Scaled:
     day_first = None
     if kind == "date":
         day_first = source.day_first()
@@ -127,15 +141,22 @@ def _fit_scaled(kind: Literal["number", "date"], source: Cells, target: Cells) -
         for cells in (source, target)
     )
     present = numbers[~np.isnan(numbers)]
-    unit = np.ldexp(1.0, np.frexp(np.abs(present).max())[1] - 1)  # keeps squares in range
-    varies = present.min() < present.max()
+    squash, bounds = None, None
+    if robust:
+        squash, mean, scale = spread.robust_moments(present)
+    else:
+        mean, scale = spread.moments(present)
+    if robust and (kind == "date" or (spread.are_serial(present) and spread.are_in_order(present))):
+        bounds = present.min(), present.max()
     return Scaled(
         kind=kind,
         name=source.name,
-        mean=(present / unit).mean() * unit,
-        scale=(varies and (present / unit).std() * unit) or 1.0,
+        mean=mean,
+        scale=scale,
         indicator=len(present) < len(numbers) or bool(np.isnan(others).any()),
         day_first=day_first,
+        bounds=bounds,
+        squash=squash,
     )
 
 
@@ -207,7 +228,25 @@ def kind_of(cells: Cells) -> str:
     return UNIQUE if len(text) > max(20, 0.9 * present) else "category"
 
 
-def fit_column(kind: str, source: Cells, target: Cells) -> Scaled | OneHot:
+def is_counter(source: Cells, target: Cells | None) -> bool:
+    """Whether a column of numbers only tells the rows apart."""
+    numbers, index = source.numbers(), source.series.index
+    if index.nlevels > 1:  # each of several sources may count from 1
+        numbers = numbers[index.codes[0] == np.bincount(index.codes[0]).argmax()]
+    numbers = numbers[~np.isnan(numbers)]
+    if not spread.are_serial(numbers):
+        return False
+    if _ID_NAME.search(source.name) or spread.are_evenly_spaced(numbers):
+        return True
+    # With gaps it may be a measure that the file is sorted by, unless the target counts on.
+    return (
+        target is not None
+        and bool(target.series.count())
+        and (np.nanmin(target.numbers()) > numbers.max())
+    )
+
+
+def fit_column(kind: str, source: Cells, target: Cells, robust: bool) -> Scaled | OneHot:
     if kind == "category":
         return _fit_one_hot(source, target, _declared(source))
     if kind == "number" and _ID_NAME.search(source.name) and source.series.is_unique:
@@ -215,4 +254,4 @@ def fit_column(kind: str, source: Cells, target: Cells) -> Scaled | OneHot:
             "column %r is learned from as a number; if it is an id, name it in data.id",
             source.name,
         )
-    return _fit_scaled("date" if kind == "date" else "number", source, target)
+    return _fit_scaled("date" if kind == "date" else "number", source, target, robust)

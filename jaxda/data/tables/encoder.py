@@ -12,7 +12,16 @@ import scipy.sparse
 
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.cells import Cells, column_names, origin, quoted, warn_once
-from jaxda.data.tables.columns import UNIQUE, Entry, OneHot, Scaled, fit_column, kind_of
+from jaxda.data.tables.columns import (
+    COUNTER,
+    UNIQUE,
+    Entry,
+    OneHot,
+    Scaled,
+    fit_column,
+    is_counter,
+    kind_of,
+)
 from jaxda.data.tables.values import fold_name
 from jaxda.errors import InputError
 
@@ -21,6 +30,8 @@ _log = logging.getLogger(__name__)
 # Past either of these, features are sparse if that makes them smaller.
 _DENSE_WIDTH = 1000
 _DENSE_CELLS = 100_000_000
+
+_LEARNED = ("number", "date", "category")
 
 
 def _match(dataset: Dataset, needed: list[str], unused: tuple[str, ...]) -> list[Any]:
@@ -43,6 +54,22 @@ def _match(dataset: Dataset, needed: list[str], unused: tuple[str, ...]) -> list
     return [own[fold_name(name)] for name in needed]
 
 
+def _kinds(source: Dataset, target: Dataset, robust: bool) -> dict[Any, str]:
+    """Each source column's kind, or why it is of no use."""
+    kinds = {name: kind_of(Cells(source, name)) for name in source.inputs.columns}
+    if not robust:
+        return kinds
+    theirs = {key: Cells(target, name) for key, name in column_names(target).items()}
+    counters = {
+        name: COUNTER
+        for name, kind in kinds.items()
+        if kind == "number" and is_counter(Cells(source, name), theirs.get(fold_name(name)))
+    }
+    if len(counters) == sum(kind in _LEARNED for kind in kinds.values()):
+        return kinds  # with nothing else to learn from, they must be meant as features
+    return kinds | counters
+
+
 class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
     """Standardised numbers and dates, and one-hot categories, in the source's column order.
 
@@ -57,14 +84,17 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
     sparse: bool = False
 
     @classmethod
-    def fit(cls, source: Dataset, target: Dataset) -> Self:
-        """The source decides types and statistics; the target adds categories and indicators."""
-        kinds = {name: kind_of(Cells(source, name)) for name in source.inputs.columns}
-        used = [name for name, kind in kinds.items() if kind in ("number", "date", "category")]
+    def fit(cls, source: Dataset, target: Dataset, robust: bool = False) -> Self:
+        """The source decides types and statistics; the target adds categories and indicators.
+
+        If `robust`, tails are squashed, dates stay within the source's, and counters are left out.
+        """
+        kinds = _kinds(source, target, robust)
+        used = [name for name, kind in kinds.items() if kind in _LEARNED]
         unused = {str(name): kinds[name] for name in kinds.keys() - used}
         for reason in sorted(set(unused.values())):
             names = quoted([name for name in kinds if kinds[name] == reason])
-            hint = "; data.id carries one to the predictions" if reason == UNIQUE else ""
+            hint = "; data.id carries one to the predictions" if reason in (UNIQUE, COUNTER) else ""
             _log.warning("%s: left out for being %s: %s%s", source.name, reason, names, hint)
         if not used:
             raise InputError(
@@ -77,7 +107,7 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
             theirs = Cells(target, other)
             if not theirs.series.count():
                 _log.warning("%s: column %r is empty", target.name, other)
-            columns.append(fit_column(kinds[name], Cells(source, name), theirs))
+            columns.append(fit_column(kinds[name], Cells(source, name), theirs, robust))
         _log_choices(columns)
         width = sum(column.width for column in columns)
         large = width > _DENSE_WIDTH or width * max(len(source), len(target)) > _DENSE_CELLS
