@@ -12,13 +12,15 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from benchmarks import amazon, office31, office_caltech
-from benchmarks.harness import RUNS, between, print_table, read_trial, task_name
+from benchmarks.cache import measured
+from benchmarks.harness import between, print_table, read_trial, task_name
 from jaxda.cli import process
-from jaxda.config.choices import read_and_choose
+from jaxda.config.request import Request
 from jaxda.config.settings import merge, nest
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
 from jaxda.store.folder import RunFolder
+from jaxda.workflows.read import read_datasets
 from jaxda.workflows.run import run
 
 
@@ -104,17 +106,17 @@ def thinned(dataset: Dataset, imbalance: float) -> Dataset:
 
 
 def results_of(task: Task) -> dict[str, Any]:
-    folder = RUNS / "auto" / task.family / task.name
+    folder = measured() / "auto" / task.family / task.name
     if not (folder / "results.json").exists():
         started, given = time.perf_counter(), {"method": {"name": "auto"}}
         for key, value in task.settings.items():
             given = merge(given, nest(key, value))
-        config, datasets = read_and_choose(given)
+        datasets = read_datasets(Request(given).data())
         for role in {"target", "test"} & datasets.keys() if task.imbalance != 1 else ():
             datasets[role] = thinned(datasets[role], task.imbalance)
         for role, data in datasets.items() if task.cut else ():
             datasets[role] = dataclasses.replace(data, labels=np.int64(data.labels >= task.cut))
-        run(config, RunFolder(folder), datasets)
+        run(Request(given), RunFolder(folder), datasets)
         print(f"{task.family} {task.name}: {time.perf_counter() - started:.0f} s", file=sys.stderr)
     return read_trial(folder).results
 

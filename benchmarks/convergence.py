@@ -7,13 +7,14 @@ from the pretrained network on: embedding the images, the source classifier and 
 import json
 import time
 
-from benchmarks.harness import RUNS, print_table, trial
+from benchmarks.cache import measured
+from benchmarks.harness import print_table, trial
 from jaxda.cli import process
 from jaxda.data.dataset import Dataset
 from jaxda.data.read import read
 from jaxda.problem.embedding import Embedder, backbone_encoder
 
-FOLDER = RUNS / "convergence"
+FOLDER = measured() / "convergence"
 Curve = list[tuple[float, float]]
 
 

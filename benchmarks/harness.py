@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.cache import ROOT, measured
 from jaxda.cli import process
-from jaxda.config.resolve import resolve
+from jaxda.config.request import Request
 from jaxda.config.settings import anchor, merge, parse_overrides, read_toml
 from jaxda.store.folder import RunFolder
 from jaxda.workflows.run import run
-
-ROOT = Path(__file__).resolve().parent.parent
-RUNS = ROOT / "runs" / "benchmarks"
 
 
 class Trial(NamedTuple):
@@ -37,7 +35,7 @@ class Trial(NamedTuple):
 
 
 def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) -> Trial:
-    """Runs `configs/CONFIG.toml` with these keys changed, unless that has been done already.
+    """Runs `configs/CONFIG.toml` with these keys changed, unless that has been done by this code.
 
     Naming another method drops the keys that the file has for its own.
     """
@@ -50,15 +48,15 @@ def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) ->
         if settings.get("method.name", written["method"]["name"]) != written["method"]["name"]:
             del written["method"]
         given = merge(anchor(written, path.parent), parse_overrides(overrides))
-        results, _ = run(resolve(given), RunFolder(folder))
-        print(config, *overrides, f"-> {results['target_accuracy']:.4f}", file=sys.stderr)
+        results = run(Request(given), RunFolder(folder)).results
+        print(config, *overrides, f"-> {results.target.accuracy:.4f}", file=sys.stderr)
         discard(folder, "checkpoints", *(() if keep_model else ("model",)))
     return read_trial(folder)
 
 
 def folder_for(name: str, *identity: Any) -> Path:
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-    return RUNS / name / digest[:12]
+    return measured() / name / digest[:12]
 
 
 def discard(folder: Path, *names: str) -> None:

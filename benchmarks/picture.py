@@ -6,7 +6,8 @@ from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
 
 import jaxda
-from benchmarks.harness import RUNS, trial
+from benchmarks.cache import RUNS
+from benchmarks.harness import trial
 from jaxda.cli import process
 from jaxda.data.read import read
 from jaxda.report.charts import COLOURS

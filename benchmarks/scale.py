@@ -21,6 +21,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from benchmarks.cache import RUNS, measured
+
 # On Linux a child's peak memory starts from its parent's, so this process must stay small.
 _CHUNK_ROWS = 10_000
 _ENTRIES_PER_ROW = 50
@@ -98,8 +100,8 @@ def run(case: Case, overrides: Sequence[str], root: Path) -> dict[str, Any]:
         # A run that resumed from a checkpoint would look faster than it is.
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        measured = _measure_case(case, overrides, folder)
-        record.write_text(json.dumps(dataclasses.asdict(case) | measured, indent=2))
+        figures = _measure_case(case, overrides, folder)
+        record.write_text(json.dumps(dataclasses.asdict(case) | figures, indent=2))
         shutil.rmtree(folder)
     return json.loads(record.read_text())
 
@@ -135,13 +137,13 @@ def main() -> None:
     add("--sparse-rows", type=int, nargs="*", default=[100_000], help="of each sparse matrix")
     add("--sparse-columns", type=int, default=100_000, help="of the sparse matrices")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="passed to jaxda adapt")
-    add("--workdir", type=Path, default=Path(__file__).parent.parent / "runs/benchmarks/scale")
+    add("--workdir", type=Path, default=RUNS / "scale")
     flags = parser.parse_args()
     if flags.sparse_columns < 2 * _ENTRIES_PER_ROW:
         parser.error(f"--sparse-columns must be at least {2 * _ENTRIES_PER_ROW}")
     cases = [Case("csv", rows, flags.columns) for rows in flags.rows]
     cases += [Case("svmlight", rows, flags.sparse_columns) for rows in flags.sparse_rows]
-    records = [run(case, flags.set, flags.workdir) for case in cases]
+    records = [run(case, flags.set, flags.workdir / measured().name) for case in cases]
 
     from benchmarks.harness import print_table  # only now, since JAX comes with it
 

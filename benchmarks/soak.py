@@ -12,7 +12,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import ROOT, print_table
+from benchmarks.cache import ROOT
+from benchmarks.harness import print_table
 
 # Saving takes longer than 20 steps, so many kills come in a save.
 _OFTEN = "model.dropout=0.1", "train.log_every=1", "train.checkpoint_every=20"

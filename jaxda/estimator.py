@@ -18,16 +18,14 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxda.config.choices import choose
-from jaxda.config.resolve import resolve
+from jaxda.config.request import Request
 from jaxda.data.scaling import Domain
 from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
 from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
-from jaxda.problem.problem import prepare
 from jaxda.workflows.estimator import callers, in_memory, packing, parameters
-from jaxda.workflows.run import train
+from jaxda.workflows.run import run
 
 
 class DomainAdaptiveClassifier(
@@ -90,12 +88,13 @@ class DomainAdaptiveClassifier(
         given = parameters.to_settings(**self.get_params(deep=False))
         method = None if isinstance(self.method, str) else self.method
         module = None if isinstance(self.model, str) else self.model
-        options = resolve(given, method).data.table_options
+        options = Request(given, method=method).data().table_options
 
         X = in_memory.checked(X, "X")
         source, labels, target = in_memory.separate(X, y, X_target, sample_domain)
         if X_target is not None:
             callers.check_target_intact(self, in_memory.count(source) == in_memory.count(target))
+            callers.warn_if_unscaled(source, target)
         if target is None:
             if given["method"]["name"] != "source_only":
                 warnings.warn(
@@ -105,26 +104,24 @@ class DomainAdaptiveClassifier(
                 )
             given, method, target = given | {"method": {"name": "source_only"}}, None, source
         datasets = in_memory.as_datasets(source, labels, target, options)
-        config = choose(datasets["source"], given, method)
-        task = prepare(config, datasets)
-        outcome = train(config, task, module=module, method=method)
-        members = outcome.members
-        for warning in (*task.warnings, *outcome.warnings):
+        request = Request(given, chooses=True, method=method, module=module)
+        config, task, predictor, results = run(request, datasets=datasets)
+        for warning in results.warnings:
             warnings.warn(warning, stacklevel=2)
 
         validate_data(self, X, skip_check_array=True)
         self.classes_ = np.unique(labels)
-        self.selection_ = outcome.details
+        self.selection_ = results.selection_json()
         self.config_ = config.to_toml()
-        self.predictor_ = Predictor(task.classes, task.inputs, members)
+        self.predictor_ = predictor
         self._columns = in_memory.columns(X)
-        self._n_features_out = in_memory.feature_count(members, task.target)
+        self._n_features_out = predictor.model.feature_count(task.problem.target)
         return self
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """The likeliest label of each row. Without `sample_domain`, all rows are the target's."""
         probabilities = self.predict_proba(X, sample_domain=sample_domain)
-        return self.classes_[probabilities.argmax(axis=1)]
+        return self.classes_[self.predictor_.output.decide(probabilities)]
 
     def predict_proba(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Each class's probability, with shape (rows, classes)."""

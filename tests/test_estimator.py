@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from jaxda import DomainAdaptiveClassifier, InputError, load, methods
@@ -207,6 +207,26 @@ class TestMetaEstimators:
             pytest.raises(InputError, match="transformed X but not X_target"),
         ):
             pipeline.fit(X, SIDE, X_target=XT)
+
+    @pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler, RobustScaler, Normalizer])
+    @pytest.mark.parametrize("output", ["default", "pandas"])
+    def test_behind_a_subclass_the_data_shows_an_unscaled_target(self, scaler, output):
+        class Subclass(DomainAdaptiveClassifier):
+            def fit(self, X, y, *, X_target=None, sample_domain=None):
+                return super().fit(X, y, X_target=X_target)
+
+        steps = [("scale", scaler().set_output(transform=output)), ("adapt", Subclass("tca"))]
+        with pytest.warns(UserWarning, match="X has been scaled .* but X_target lies far"):
+            Pipeline(steps).fit(X + 30, SIDE, adapt__X_target=XT + 30)
+
+    @pytest.mark.filterwarnings("error:X has been scaled")
+    def test_neither_a_scaled_target_nor_a_far_one_of_raw_rows_is_warned_of(self):
+        scale = StandardScaler().fit(X).transform
+        for source, target in [(scale(X), scale(XT)), (X, XT + 100)]:
+            assert (
+                DomainAdaptiveClassifier("tca").fit(source, SIDE, X_target=target).classes_.size
+                == 2
+            )
 
     def test_a_pipeline_that_transforms_nothing_first_is_accepted(self, fitted):
         pipeline = Pipeline([("scale", "passthrough"), ("adapt", small())])

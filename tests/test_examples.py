@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import jaxda
-from jaxda.config.resolve import load_config
+from jaxda.config.request import Request
 from jaxda.store.folder import RunFolder
 from jaxda.workflows.run import run
 
@@ -32,8 +32,8 @@ def test_own_module_as_an_object(main_of):
 
 
 def test_own_module_by_import_path(tmp_path):
-    config = load_config(EXAMPLES / "own_module.toml", ["model.options.width=48"])
-    assert run(config, RunFolder(tmp_path))[0]["target_accuracy"] > ADAPTED
+    request = Request.from_file(EXAMPLES / "own_module.toml", ["model.options.width=48"])
+    assert run(request, RunFolder(tmp_path)).results.target.accuracy > ADAPTED
     predictor = jaxda.load(tmp_path, module=f"{EXAMPLES / 'own_module.py'}:GatedNet")
     assert predictor.transform("digits:rotated").shape == (898, 48)
 
@@ -44,8 +44,8 @@ def test_own_method_as_an_object(main_of):
 
 
 def test_own_method_by_import_path(tmp_path):
-    results, _ = run(load_config(EXAMPLES / "own_method.toml"), RunFolder(tmp_path))
-    assert results["target_accuracy"] > ADAPTED
+    finished = run(Request.from_file(EXAMPLES / "own_method.toml"), RunFolder(tmp_path))
+    assert finished.results.target.accuracy > ADAPTED
     # Prediction has no need of the method's code.
     assert jaxda.load(tmp_path).predict("digits:rotated").shape == (898,)
 

@@ -7,9 +7,9 @@ from scipy import special
 
 from jaxda.assess.probe import matching_bias
 from jaxda.assess.signals import Evidence, Predictions, average, diversity, total_variation
-from jaxda.auto.portfolio import CONTROL
-from jaxda.problem import scores
+from jaxda.problem import outputs as scores
 
+CONTROL = "source_only"
 MIN_SOURCE_SKILL = 0.35
 MIN_CONSISTENCY_GAIN = 0.02
 MIN_DIVERSITY = 0.5

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse, special
 
-from jaxda.problem.scores import shares
+from jaxda.problem.outputs import shares
 
 _RIDGE = 3.0
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxda.assess.probe import Probe
-from jaxda.problem.scores import shares
+from jaxda.problem.outputs import shares
 
 _NEIGHBOURS = 4
 _FEW_DIMENSIONS = 32

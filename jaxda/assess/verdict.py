@@ -1,23 +1,21 @@
 """`auto`'s decision, in plain words."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from jaxda.assess.decision import (
+    CONTROL,
     MIN_SOURCE_SKILL,
     SUSPECTED_SHIFT,
     Decision,
     Shift,
     source_skill,
 )
+from jaxda.assess.selection import Estimate, Verdict
 from jaxda.assess.signals import Evidence, Predictions
-from jaxda.auto.portfolio import CONTROL
 from jaxda.data.labels import Label
-from jaxda.predictor.predictor import Member, average_probabilities
-from jaxda.problem import scores
-from jaxda.problem.problem import Labelled
+from jaxda.problem.outputs import Classes
 
 # About four in five of the benchmark's estimates fall within this of the truth.
 _MARGIN = 0.1
@@ -30,23 +28,24 @@ def judge(
     evidence: Evidence,
     metric: str,
     on_validation: dict[str, float],
-    validation: Labelled | None,
-    final: tuple[Member, ...],
-) -> dict[str, Any]:
+    right: np.ndarray | None,
+) -> tuple[Verdict, Estimate]:
     """The verdict, and the estimate of accuracy with its range."""
     low, high = max(estimate - _MARGIN, 0.0), min(estimate + _MARGIN, 1.0)
     outcome, trust = _outcome(decision), _trust(decision, models, evidence)
     name = metric.replace("_", " ").replace("auroc", "AUROC")
-    if validation:
-        estimate, low, high = _measure(validation, final)
+    if right is not None:
+        estimate, low, high = _measure(right)
         outcome += (
-            f" On those {len(validation.labels):,} rows its {name} is "
+            f" On those {len(right):,} rows its {name} is "
             f"{on_validation['delivered']:.1%}, against {on_validation[CONTROL]:.1%} unadapted."
         )
         trust = "The same rows chose the model and scored it, so the figure errs on the high side."
     elif metric != "accuracy":
-        held_out = scores.score(
-            models[CONTROL].source, evidence.held_out_labels, range(evidence.classes)
+        held_out = (
+            Classes(tuple(range(evidence.classes)))
+            .score(models[CONTROL].source, evidence.held_out_labels)
+            ._asdict()
         )
         if held_out[metric] is not None:
             trust += (
@@ -57,16 +56,13 @@ def judge(
     commonest = float(decision.shift.shares.max())
     if commonest >= estimate - 0.02:
         accuracy += f" That is no better than always giving the commonest class ({commonest:.0%})."
-    elif not validation and estimate > (at_home := evidence.source_accuracy(models[CONTROL])):
+    elif right is None and estimate > (at_home := evidence.source_accuracy(models[CONTROL])):
         accuracy += (
             f" That may be too high: on the source, the unadapted model gets only {at_home:.0%}."
         )
-    words = {"adapted": decision.chosen != [CONTROL], "outcome": outcome, "accuracy": accuracy}
-    return {
-        "estimated_target_accuracy": estimate,
-        "estimated_range": [low, high],
-        "verdict": words | {"trust": trust},
-    }
+    return Verdict(decision.chosen != [CONTROL], outcome, accuracy, trust), Estimate(
+        estimate, low, high
+    )
 
 
 def shift_warnings(shift: Shift, prior: np.ndarray, classes: Sequence[Label]) -> list[str]:
@@ -106,12 +102,9 @@ def _trust(decision: Decision, models: dict[str, Predictions], evidence: Evidenc
     return f"{level} It rests on no target label; to be sure, label some rows as data.validation."
 
 
-def _measure(validation: Labelled, final: tuple[Member, ...]) -> tuple[float, float, float]:
+def _measure(right: np.ndarray) -> tuple[float, float, float]:
     """The accuracy on the user's rows, with its 90% Wilson interval."""
     from scipy.stats import binomtest
 
-    right = (
-        average_probabilities(final, validation.rows, "target").argmax(axis=1) == validation.labels
-    )
     low, high = binomtest(int(right.sum()), len(right)).proportion_ci(0.9, method="wilson")
     return float(right.mean()), float(low), float(high)

@@ -5,14 +5,14 @@ import logging
 from typing import Any
 
 from jaxda.auto.portfolio import CONTROL, Candidate
-from jaxda.config.method_table import build_method
 from jaxda.config.schema import Config
 from jaxda.errors import TrainingError
-from jaxda.learners.neural import fit
-from jaxda.methods.subspace import Subspace
+from jaxda.learners.base import Session
+from jaxda.learners.build import build_learner
 from jaxda.predictor import storage
-from jaxda.predictor.predictor import Member, Predictor
-from jaxda.problem.problem import Task
+from jaxda.predictor.member import Ensemble, Member
+from jaxda.predictor.predictor import Predictor
+from jaxda.problem.problem import Problem
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
@@ -24,17 +24,21 @@ class Candidates:
     """The trained members by name, the control first, and why any others failed."""
 
     config: Config
-    task: Task
-    folder: RunFolder | None
+    problem: Problem
+    session: Session
     module: Any
     members: dict[str, Member] = dataclasses.field(default_factory=dict)
     failures: dict[str, str] = dataclasses.field(default_factory=dict)
     steps: int = 0
     seconds: float = 0.0
 
+    @property
+    def folder(self) -> RunFolder | None:
+        return self.session.folder
+
     def train_control(self, start: Member | None) -> Member:
         if start:  # the user's own model is the control
-            scaler = start.scaler.retarget(self.task.target)
+            scaler = start.scaler.retarget(self.problem.target)
             self._keep(CONTROL, dataclasses.replace(start.unadapted(), scaler=scaler))
         else:
             self._train(Candidate(CONTROL, {"name": CONTROL}), 0)
@@ -62,21 +66,18 @@ class Candidates:
             self.seconds += record["seconds"]
             return
         _log.info("Training %s", name)
-        method = build_method(config.method)
-        assert not isinstance(method, Subspace)
         start = self.members.get(candidate.continues or "")
         # Validation labels choose among the candidates, so they mustn't also tune each one.
-        task = dataclasses.replace(self.task, validation=None)
-        fitted = fit(
-            config, method, task, self.folder, start, self.module, name=name, offset=offset
-        )
+        problem = dataclasses.replace(self.problem, validation=None)
+        session = dataclasses.replace(self.session, name=name, offset=offset)
+        fitted = build_learner(config, module=self.module).fit(problem, session, start)
         self.seconds += fitted.seconds
-        self._keep(name, fitted.member, fitted.seconds)
+        self._keep(name, fitted.model.members[0], fitted.seconds)
 
     def _keep(self, name: str, member: Member, seconds: float = 0.0) -> None:
         self.members[name] = member
         if self.folder:
-            predictor = Predictor(self.task.classes, self.task.inputs, (member,))
+            predictor = Predictor(self.problem.output, self.problem.inputs, Ensemble((member,)))
             storage.save(predictor, self.folder.candidate(name), self.folder.candidate(CONTROL))
         self._record(name, {"seconds": seconds})
 

@@ -5,28 +5,37 @@ from typing import Any
 
 from jaxda.assess import verdict
 from jaxda.assess.decision import SUSPECTED_SHIFT, Decision, decide, estimate_accuracy
+from jaxda.assess.selection import Entry, LabelShift, Selection
 from jaxda.assess.signals import Evidence, Predictions
 from jaxda.auto.candidates import Candidates
 from jaxda.auto.portfolio import CONTROL, PER_DOMAIN, portfolio
 from jaxda.auto.samples import Samples
 from jaxda.config.schema import Config
 from jaxda.errors import InputError
-from jaxda.predictor.predictor import Member, average_probabilities
-from jaxda.problem import scores
-from jaxda.problem.problem import Labelled, Task
-from jaxda.store.folder import RunFolder
-from jaxda.workflows.results import Outcome
+from jaxda.learners.base import Fitted, Session
+from jaxda.predictor.member import Ensemble, Member
+from jaxda.problem.problem import Labelled, Problem
 
 _MIN_TARGET_ROWS = 2
 
 
-def adapt_automatically(
-    config: Config, task: Task, folder: RunFolder | None, start: Member | None, module: Any
-) -> Outcome:
+@dataclasses.dataclass(frozen=True)
+class Auto:
+    config: Config
+    module: Any = None
+    adapts: bool = True
+
+    def fit(self, problem: Problem, session: Session, start: Member | None = None) -> Fitted:
+        return _fit(self.config, problem, session, start, self.module)
+
+
+def _fit(
+    config: Config, task: Problem, session: Session, start: Member | None, module: Any
+) -> Fitted:
     if task.target.shape[0] < _MIN_TARGET_ROWS:
         raise InputError("auto needs at least two target rows, and does better with hundreds")
     samples = Samples.of(task)
-    trained = Candidates(config, task, folder, module)
+    trained = Candidates(config, task, session, module)
     control = trained.train_control(start)
     displaced = start is None and samples.displaced(control)
     trained.train(portfolio(config, task, control, displaced))
@@ -41,39 +50,33 @@ def adapt_automatically(
         decision, on_validation = _consult(task.validation, members, decision, metric, task)
     final = _members_of(decision, members)
     estimate = estimate_accuracy(models, decision, evidence)
-    judged = verdict.judge(
-        decision, estimate, models, evidence, metric, on_validation, task.validation, final
+    right = None
+    if task.validation:
+        right = (
+            final.probabilities(task.validation.rows, "target").argmax(axis=1)
+            == task.validation.labels
+        )
+    words, measure = verdict.judge(
+        decision, estimate, models, evidence, metric, on_validation, right
     )
-
-    # The choice is made. From here on, labels that the target came with are only reported.
-    measured = {name: _score(task.scored, (member,), task) for name, member in members.items()}
     shift = decision.shift
-    details = {
-        "chosen": ", ".join(decision.chosen),
-        "metric": metric,
-        **judged,
-        "source_only_target_accuracy": measured[CONTROL].get("accuracy"),
-        f"source_only_target_{metric}": measured[CONTROL].get(metric),
-        "label_shift": {
-            "size": shift.size,
-            "suspected": shift.size > SUSPECTED_SHIFT,
-            "target_shares": scores.by_label(shift.shares, task.classes),
-        },
-        "candidates": [
-            {
-                "name": name,
-                "chosen": name in decision.chosen,
-                "veto": trained.failures.get(name) or decision.vetoes.get(name),
-                "signals": _signals(name, models, evidence),
-                "validation_score": on_validation.get(name),
-                "target_accuracy": measured.get(name, {}).get("accuracy"),
-            }
-            for name in (*members, *trained.failures)
-        ],
-    }
+    entries = [
+        Entry(
+            name,
+            name in decision.chosen,
+            trained.failures.get(name) or decision.vetoes.get(name),
+            _signals(name, models, evidence),
+            on_validation.get(name),
+        )
+        for name in (*members, *trained.failures)
+    ]
+    label_shift = LabelShift(
+        shift.size, shift.size > SUSPECTED_SHIFT, task.output.by_label(shift.shares)
+    )
     selected_by = f"data.validation ({metric})" if task.validation else "label-free signals"
-    warnings = verdict.shift_warnings(shift, evidence.probe.prior, task.classes)
-    return Outcome(final, trained.steps, trained.seconds, selected_by, details, warnings)
+    warnings = verdict.shift_warnings(shift, evidence.probe.prior, task.output.labels)
+    selection = Selection(metric, measure, words, label_shift, entries, warnings)
+    return Fitted(final, trained.steps, trained.seconds, selected_by, selection, members)
 
 
 def _signals(name: str, models: dict[str, Predictions], evidence: Evidence) -> dict[str, float]:
@@ -83,20 +86,21 @@ def _signals(name: str, models: dict[str, Predictions], evidence: Evidence) -> d
     return evidence.signals(models[name], others or [models[name]])
 
 
-def _members_of(decision: Decision, members: dict[str, Member]) -> tuple[Member, ...]:
+def _members_of(decision: Decision, members: dict[str, Member]) -> Ensemble:
     bias = None if decision.shift.bias is None else tuple(decision.shift.bias.tolist())
-    return tuple(dataclasses.replace(members[name], target_bias=bias) for name in decision.chosen)
+    return Ensemble(
+        tuple(dataclasses.replace(members[name], target_bias=bias) for name in decision.chosen)
+    )
 
 
-def _score(data: Labelled | None, members: tuple[Member, ...], task: Task) -> dict[str, Any]:
-    if data is None:
-        return {}
-    probabilities = average_probabilities(members, data.rows, "target")
-    return scores.score(probabilities, data.labels, task.classes + data.strangers)
+def _score(data: Labelled, model: Ensemble, task: Problem) -> dict[str, Any]:
+    return task.output.score(
+        model.probabilities(data.rows, "target"), data.labels, data.unseen
+    )._asdict()
 
 
 def _consult(
-    validation: Labelled, members: dict[str, Member], proposal: Decision, metric: str, task: Task
+    validation: Labelled, members: dict[str, Member], proposal: Decision, metric: str, task: Problem
 ) -> tuple[Decision, dict[str, float]]:
     """The user's labelled rows decide. The label-free choice runs too, and wins a tie."""
     unbiased = proposal.shift._replace(bias=None)

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from jaxda.config.schema import Config
 from jaxda.config.settings import Settings, merge
-from jaxda.predictor.predictor import Member
-from jaxda.problem import scores
-from jaxda.problem.problem import Task
+from jaxda.predictor.member import Member
+from jaxda.problem import outputs as scores
+from jaxda.problem.problem import Problem
 
 CONTROL, PER_DOMAIN = "source_only", "per_domain"
 # SHOT and BNM pull the classes towards equal shares, so the source must be this close to them.
@@ -59,16 +59,18 @@ class Candidate:
         return base.model_copy(update=changes)
 
 
-def portfolio(config: Config, task: Task, control: Member, displaced: bool) -> list[Candidate]:
+def portfolio(
+    config: Config, problem: Problem, control: Member, displaced: bool
+) -> list[Candidate]:
     """`displaced` says that the target lies off the source unless each is standardised."""
-    assert task.source is not None
-    shares = scores.shares(task.source.labels, len(task.classes))
+    assert problem.source is not None
+    shares = scores.shares(problem.source.labels, len(problem.output))
     balanced = np.abs(shares - shares.mean()).sum() / 2 <= _NEARLY_BALANCED
     # Self-training steers towards the source's shares, which would undo class weights.
     self_trains = config.train.class_weight == "none"
-    if len(task.target.shape) > 2 or config.model.start:
+    if len(problem.target.shape) > 2 or config.model.start:
         return _continuations(balanced, "batch_stats" in control.variables, self_trains)
-    if sparse.issparse(task.target):
+    if sparse.issparse(problem.target):
         return _for_sparse_rows(self_trains)
     return _for_dense_rows(balanced, self_trains, bool(config.model.hidden), displaced)
 

@@ -8,8 +8,8 @@ from jaxda.assess.signals import Evidence, Predictions, remoteness
 from jaxda.data import split
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain, Scaler
-from jaxda.predictor.predictor import Member
-from jaxda.problem.problem import Labelled, Task
+from jaxda.predictor.member import Member
+from jaxda.problem.problem import Labelled, Problem
 
 _ROWS = 2000
 _DISPLACED = 1.5
@@ -21,10 +21,14 @@ class Samples(NamedTuple):
     target: Rows
 
     @classmethod
-    def of(cls, task: Task) -> "Samples":
-        assert task.source is not None
-        target = Labelled(task.target, np.zeros(task.target.shape[0], int))
-        return cls(_sample(task.source), _sample(task.holdout or task.source), _sample(target).rows)
+    def of(cls, problem: Problem) -> "Samples":
+        assert problem.source is not None
+        target = Labelled(problem.target, np.zeros(problem.target.shape[0], int))
+        return cls(
+            _sample(problem.source),
+            _sample(problem.holdout or problem.source),
+            _sample(target).rows,
+        )
 
     def predictions(self, member: Member) -> Predictions:
         source = member.probabilities(self.held_out.rows, "source")

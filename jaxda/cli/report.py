@@ -14,6 +14,6 @@ ShowExamples = Annotated[
 
 def report(run: Run, module: Module = None, show_examples: ShowExamples = False) -> None:
     """Write a run's report.html: the verdict, diagnostics and pictures."""
-    from jaxda.report.page import write_report
+    from jaxda.workflows.report import write_report
 
     typer.echo(f"Report: {write_report(run, module=module, show_examples=show_examples)}")

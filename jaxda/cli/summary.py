@@ -1,11 +1,12 @@
 """A run's results, for a person."""
 
 from pathlib import Path
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+from jaxda.workflows.results import Results
 
 _SCORES = {
     "accuracy": "Accuracy",
@@ -16,31 +17,36 @@ _SCORES = {
 }
 
 
-def print_summary(results: dict[str, Any], workdir: Path) -> None:
+def print_summary(results: Results, workdir: Path) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    work = f"{results['steps']:,} steps, " if results["steps"] else ""
-    devices = f"{results['devices']} × " if results["devices"] > 1 else ""
-    method, model = (Path(results[key]).name for key in ("method", "model"))
+    name = Path(results.method).name
+    if results.steps:
+        name += f" on {Path(results.model).name}"
+    work = f"{results.steps:,} steps, " if results.steps else ""
+    devices = f"{results.devices} × " if results.devices > 1 else ""
     console.print(
-        f"{method} on {model}: {work}{results['seconds']:.1f} s "
-        f"on {devices}{results['device']}; selected by {results['selected_by']}"
+        f"{name}: {work}{results.seconds:.1f} s "
+        f"on {devices}{results.device}; selected by {results.selected_by}"
     )
-    columns = {}
-    if results["source_scored_on"]:
-        columns["source"] = f"Source ({results['source_scored_on']})"
-    if results["scored_on"]:
-        columns["target"] = "Target (test set)" if results["scored_on"] == "test" else "Target"
-    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
-    for title in columns.values():
-        table.add_column(title, justify="right")
-    for key, title in _SCORES.items():
-        values = (results[f"{domain}_{key}"] for domain in columns)
-        table.add_row(title, *("-" if x is None else f"{x:.1%}" for x in values))
-    console.print(table)
-    if not results["scored_on"]:
+    console.print(_table(results))
+    if not results.scored_on:
         console.print("The target has no labels, so its accuracy was not measured.")
-    if verdict := results.get("verdict"):
-        console.print(verdict["outcome"], verdict["accuracy"], verdict["trust"], sep="\n")
-    for warning in results["warnings"]:
+    if results.selection:
+        verdict = results.selection.verdict
+        console.print(verdict.outcome, verdict.accuracy, verdict.trust, sep="\n")
+    for warning in results.warnings:
         console.print(f"Warning: {warning}")
     console.print(f"Predictions: {workdir / 'predictions.csv'}")
+
+
+def _table(results: Results) -> Table:
+    target = "Target (test set)" if results.scored_on == "test" else "Target"
+    columns = {f"Source ({results.source_scored_on})": results.source, target: results.target}
+    columns = {title: scores for title, scores in columns.items() if scores}
+    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
+    for title in columns:
+        table.add_column(title, justify="right")
+    for key, title in _SCORES.items():
+        values = (getattr(scores, key) for scores in columns.values())
+        table.add_row(title, *("-" if x is None else f"{x:.1%}" for x in values))
+    return table

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,8 +10,7 @@ from jaxda.cli.job import job
 from jaxda.cli.signals import saving_on_signal
 
 if TYPE_CHECKING:
-    from jaxda.problem.problem import Task
-    from jaxda.store.folder import RunFolder
+    from jaxda.config.request import Request
 
 ConfigFile = Annotated[Path, typer.Option(metavar="FILE", help="A TOML config.")]
 Workdir = Annotated[
@@ -26,10 +25,10 @@ Overrides = Annotated[
 @job()
 def train(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
     """Train as a config says. Running it again resumes."""
-    from jaxda.workflows.run import train_file
+    from jaxda.config.request import Request
 
     workdir = workdir or Path("runs", config.stem)
-    _finish(*train_file(config, overrides or (), _folder(workdir)), workdir, report=False)
+    _run(Request.from_file(config, overrides or ()), workdir, report=False)
 
 
 @job()
@@ -43,29 +42,24 @@ def adapt(
     overrides: Overrides = None,
 ) -> None:
     """Train with no config. The reader, preprocessing and model are chosen from the data."""
-    from jaxda.config.choices import adapt_settings
-    from jaxda.workflows.run import train_chosen
+    from jaxda.config.request import Request
 
     name = "-to-".join(re.sub(r"\W+", "-", Path(x).stem) for x in (sources[0], target))
     workdir = workdir or Path("runs", name)
-    settings = adapt_settings(sources, target, label, overrides or ())
-    _finish(*train_chosen(settings, _folder(workdir)), workdir, report=True)
+    _run(Request.to_adapt(sources, target, label, overrides or ()), workdir, report=True)
 
 
-def _folder(workdir: Path) -> "RunFolder":
-    from jaxda.store.folder import RunFolder
-
-    return RunFolder(workdir, saving_on_signal)
-
-
-def _finish(results: dict[str, Any], task: "Task", workdir: Path, report: bool) -> None:
+def _run(request: "Request", workdir: Path, report: bool) -> None:
     from jaxda.cli.summary import print_summary
     from jaxda.runtime import hosts
+    from jaxda.store.folder import RunFolder
+    from jaxda.workflows.run import run
 
+    _, task, _, results = run(request, RunFolder(workdir, saving_on_signal))
     if not hosts.is_first():
         return
     print_summary(results, workdir)
     if report:
-        from jaxda.report.page import write_report
+        from jaxda.workflows.report import write_report
 
-        print(f"Report: {write_report(workdir, task=task, module=results['model'])}")
+        print(f"Report: {write_report(workdir, task=task, module=results.model)}")

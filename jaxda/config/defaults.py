@@ -1,7 +1,16 @@
-"""The defaults that depend on the model and the method."""
+"""The defaults that depend on the model, the method or the data.
 
-from jaxda.config.settings import Settings
+A key's default in `schema` never changes, since it is what a stored run that lacks the key meant.
+A better default goes here.
+"""
+
+import numpy as np
+
+from jaxda.config.settings import Settings, merge
 from jaxda.models.pretrained import BACKBONES
+from jaxda.problem.profile import Profile
+
+METHOD, MODEL = "wdgrl", "mlp"
 
 # The WDGRL paper's for Amazon and for MNIST → USPS, and the LDC paper's for digits.
 _AMAZON = {"steps": 10_000, "batch_size": 32, "learning_rate": 1e-4}
@@ -28,13 +37,21 @@ _METHODS: dict[tuple[str, str], Settings] = {
     ("pretrained", "wdgrl"): {"weight": 0.1, "critic_learning_rate": 1e-3},
     ("pretrained", "dann"): {"ramp": True},
 }
+_DATA: dict[tuple[str, str], Settings] = {
+    ("mlp", "linear"): {"preprocess": ["standardize"]},
+    ("pretrained", "linear"): {"preprocess": ["rescale"]},
+}
+
+_SMALL_IMAGE = 48
+_DOMINANT_SHARE = 0.9
+_ADAM = {"optimizer": "adam", "batch_size": 64, "learning_rate": 1e-3, "schedule": "cosine"}
 
 
 def for_run(model: str, method: str) -> Settings:
-    """A config, less its data, for these names."""
+    """A config, less its data entries, for these names."""
     family = "pretrained" if model in BACKBONES else model
     return {
-        "data": {"robust": True},
+        "data": {"robust": True, **_DATA.get((family, method), {})},
         "model": {"name": model, **_MODELS.get(family, {})},
         "method": {"name": method, **_METHODS.get((family, method), {})},
         "train": _training(family, method),
@@ -46,6 +63,25 @@ def for_source_model(model: str) -> Settings:
     return for_run(model, "source_only")["train"]
 
 
+def for_data(source: Profile, given: Settings) -> Settings:
+    """What `adapt`, `auto` and the estimator lay over `for_run`, and under what is `given`."""
+    model, method = given.get("model", {}), given.get("method", {})
+    method_name = method.get("name", METHOD)
+    chosen: Settings = {}
+    if "from" not in model:
+        chosen = _for_images(source, model) if source.kind == "images" else _for_vectors(source)
+        if model.get("name", chosen["model"]["name"]) != chosen["model"]["name"]:
+            del chosen["model"]
+    if method_name in ("ldc", *_FROM_SOURCE_MODEL) and "train" in chosen:
+        chosen["pretrain"] = chosen.pop("train")
+    # Scores other than accuracy reward finding the rare classes.
+    if source.commonest >= _DOMINANT_SHARE or method.get("metric", "accuracy") != "accuracy":
+        chosen = merge(chosen, {"train": {"class_weight": "balanced"}})
+    if method_name == "wdgrl":
+        chosen["method"] = {"weight": 0.1, "critic_learning_rate": 1e-3}
+    return chosen
+
+
 def _training(family: str, method: str) -> Settings:
     if method in _FROM_SOURCE_MODEL:
         return _FROM_SOURCE_MODEL[method]
@@ -54,3 +90,34 @@ def _training(family: str, method: str) -> Settings:
     if method == "ldc":
         return _CORRECTIONS
     return _BY_FAMILY.get(family, _AMAZON)
+
+
+def _for_images(source: Profile, model: Settings) -> Settings:
+    name = model.get("name", "lenet" if source.image_size <= _SMALL_IMAGE else "resnet18")
+    if name != "lenet":
+        return {"model": {"name": name}}
+    train = {**_ADAM, "steps": 600, "learning_rate": 3e-3, "augment": {"zoom": 0.2, "shift": 0.05}}
+    return {"model": {"name": name, "per_image": True}, "train": train}
+
+
+def _for_vectors(source: Profile) -> Settings:
+    train = {**_ADAM, "steps": int(np.clip(round(source.rows / 10, -3), 1000, 5000))}
+    if source.kind == "counts":
+        # They need few hidden units, and the first layer is all the cost.
+        return {
+            "data": {"preprocess": ["log1p", "idf", "l2"]},
+            "model": {"name": "mlp", "hidden": [min(8 * source.classes, 128)]},
+            "train": train | {"learning_rate": 3e-3, "weight_decay": 1e-3},
+        }
+    return {
+        "data": {"preprocess": _scaling(source)},
+        "model": {"name": "mlp", "hidden": [256], "dropout": 0.5},
+        "train": train,
+    }
+
+
+def _scaling(source: Profile) -> list[str]:
+    if source.kind == "table":
+        return []  # its encoder has scaled the numbers already
+    # Where features share a scale, their sizes matter.
+    return ["rescale" if source.one_scale else "standardize"]

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from jaxda.config.learners import LEARNERS, Auto, Plain
 from jaxda.config.settings import Settings
 from jaxda.config.validation import validate_fields
 from jaxda.errors import InputError, unknown
@@ -11,15 +12,18 @@ from jaxda.methods.combined import Combined
 from jaxda.methods.subspace import Subspace
 from jaxda.runtime import plugins
 
+Recipe = Method | Subspace | Plain | Auto
+_BUILT_IN = METHODS | LEARNERS
 
-def build_method(section: Settings, prefix: str = "method.") -> Method | Subspace:
+
+def build_method(section: Settings, prefix: str = "method.") -> Recipe:
     """The method that a `[method]` table describes."""
     fields = dict(section)
     name, plus = str(fields.pop("name")), fields.pop("plus", {})
-    if name not in METHODS and not plugins.is_import_path(name):
-        raise unknown("method", name, [*METHODS, "auto"])
-    kind = METHODS.get(name) or plugins.import_object(name)
-    if not (isinstance(kind, type) and issubclass(kind, Method | Subspace)):
+    if name not in _BUILT_IN and not plugins.is_import_path(name):
+        raise unknown("method", name, _BUILT_IN)
+    kind = _BUILT_IN.get(name) or plugins.import_object(name)
+    if not (isinstance(kind, type) and issubclass(kind, Recipe)):
         raise InputError(f"{name} is not a subclass of jaxda.methods.Method")
     if isinstance(fields.get("layers"), str):
         fields["layers"] = [fields["layers"]]
@@ -34,7 +38,7 @@ def build_method(section: Settings, prefix: str = "method.") -> Method | Subspac
     ]
     parts = [part for part in (method, *extras) if isinstance(part, Method)]
     if len(parts) <= len(extras):
-        raise InputError("tca and gfk have no loss, so method.plus can't combine them")
+        raise InputError("only gradient methods have a loss, so method.plus can't combine these")
     return combine(*parts)
 
 
@@ -47,7 +51,7 @@ def _as_tables(plus: Any) -> dict[str, Settings]:
     raise InputError("method.plus takes methods' names, or keys such as method.plus.bnm.weight")
 
 
-def describe_method(method: Method | Subspace, plus: Any) -> Settings:
+def describe_method(method: Recipe, plus: Any) -> Settings:
     """All the keys of its table but `name`. `plus` is as the user wrote it."""
     if not (plus and isinstance(method, Combined)):
         return dataclasses.asdict(method)

@@ -1,53 +1,60 @@
 """From what the user wrote to a complete, valid config."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from jaxda.config import defaults
-from jaxda.config.method_table import build_method, describe_method
-from jaxda.config.schema import ROLES, AutoConfig, Config
-from jaxda.config.settings import Settings, flatten, load_settings, merge, read_toml
-from jaxda.config.validation import check_keys, validate, validate_fields
+from jaxda.config.method_table import Recipe, build_method, describe_method
+from jaxda.config.schema import ROLES, Config, DataConfig
+from jaxda.config.settings import Settings, flatten, merge, read_toml
+from jaxda.config.validation import check_keys, validate
 from jaxda.errors import InputError, unknown
 from jaxda.methods import Method
-from jaxda.methods.subspace import Subspace
 from jaxda.models.network import MODELS
+from jaxda.problem.profile import Profile
 from jaxda.runtime import plugins
 
 
-def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
-    """A config file, with `KEY=VALUE` overrides."""
-    settings = load_settings(path, overrides)
-    try:
-        return resolve(settings)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+def data_section(settings: Settings, method: Recipe | None = None) -> DataConfig:
+    """What to read, and how. It finds most mistakes too, before a large file is waited for."""
+    return validate(DataConfig, _fill(settings, method)["data"], "data.")
 
 
-def resolve(settings: Settings, method: Method | Subspace | None = None) -> Config:
-    """Fills in the defaults and checks every key. A `method` object stands in for `[method]`."""
+def resolve(
+    settings: Settings, method: Recipe | None = None, source: Profile | None = None
+) -> Config:
+    """Fills in the defaults and checks every key.
+
+    Args:
+        method: an object that stands in for the `[method]` table.
+        source: if given, defaults are chosen to suit it.
+    """
+    if source:
+        settings = merge(defaults.for_data(source, settings), settings)
+    return validate(Config, _fill(settings, method), "")
+
+
+def method_name(settings: Settings) -> str:
+    table = settings.get("method")
+    return str(table.get("name", defaults.METHOD)) if isinstance(table, dict) else defaults.METHOD
+
+
+def _fill(settings: Settings, method: Recipe | None) -> Settings:
     check_keys(settings)
     names_source = "source" in settings.get("data", {})
     if start := settings.get("model", {}).get("from"):
         settings = _inherit(settings, Path(str(start)))
-    model_name = str(settings.get("model", {}).get("name", "mlp"))
-    method_name = str(settings.get("method", {}).get("name", "wdgrl"))
+    model_name = str(settings.get("model", {}).get("name", defaults.MODEL))
     if model_name not in MODELS and not plugins.is_import_path(model_name):
         raise unknown("model", model_name, MODELS)
 
-    full = merge(defaults.for_run(model_name, method_name), settings)
-    if method_name == "auto":
-        full["method"] = validate_fields(AutoConfig, full["method"], "method.").model_dump()
-    else:
-        method = method or build_method(full["method"])
-        full["method"] = {
-            "name": method_name,
-            **describe_method(method, full["method"].get("plus", ())),
-        }
+    full = merge(defaults.for_run(model_name, method_name(settings)), settings)
+    method = method or build_method(full["method"])
+    table = describe_method(method, full["method"].get("plus", ()))
+    full["method"] = {"name": method_name(settings), **table}
+    if "data" not in settings:
+        raise InputError("data.source and data.target are required")
     if start and isinstance(method, Method) and not method.uses_source and not names_source:
         del full["data"]["source"]
-    elif "data" not in settings:
-        raise InputError("data.source and data.target are required")
     elif not full["data"].get("source"):
         raise InputError("data.source is required")
     if isinstance(method, Method) and method.needs_source_model and not start:
@@ -59,7 +66,7 @@ def resolve(settings: Settings, method: Method | Subspace | None = None) -> Conf
         full["pretrain"] = merge(pretrain, full.get("pretrain", {}))
     else:
         full.pop("pretrain", None)
-    return validate(Config, full, "")
+    return full
 
 
 def _inherit(settings: Settings, run: Path) -> Settings:

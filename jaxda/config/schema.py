@@ -46,13 +46,6 @@ class ModelConfig(Section, frozen=True):
     start: str | None = Field(default=None, alias="from")
 
 
-class AutoConfig(Section, frozen=True):
-    """The `[method]` table of `auto`. `metric` is what its choice and its verdict go by."""
-
-    name: Literal["auto"] = "auto"
-    metric: Literal["accuracy", "balanced_accuracy", "auroc", "average_precision"] = "accuracy"
-
-
 class TrainConfig(Section, frozen=True):
     steps: Annotated[int, Field(gt=0, lt=2**31)]
     batch_size: Annotated[int, Field(ge=2)]

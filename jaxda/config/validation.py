@@ -32,8 +32,7 @@ def check_keys(settings: Settings) -> None:
 
 
 def validate_fields(kind: Any, fields: Settings, prefix: str) -> Any:
-    is_dataclass = dataclasses.is_dataclass(kind)
-    known = [f.name for f in dataclasses.fields(kind)] if is_dataclass else kind.model_fields
+    known = [field.name for field in dataclasses.fields(kind)]
     if stray := [key for key in fields if key not in known]:
         raise unknown("key for this method:", prefix + stray[0], (prefix + key for key in known))
     return validate(kind, fields, prefix)
@@ -46,6 +45,5 @@ def validate(kind: Any, settings: Settings, prefix: str) -> Any:
         first = error.errors()[0]
         key = prefix + ".".join(p for p in map(str, first["loc"]) if p.isidentifier())
         if first["type"] == "missing":
-            needed = "data.source and data.target are" if key == "data" else f"{key} is"
-            raise InputError(f"{needed} required") from error
+            raise InputError(f"{key} is required") from error
         raise InputError(f"{key} = {first['input']!r}: {first['msg'].lower()}") from error

@@ -10,6 +10,10 @@ Step = Literal["log1p", "idf", "l1", "l2", "rescale", "standardize", "standardiz
 Domain = Literal["source", "target"]
 
 
+def is_per_domain(steps: Sequence[Step]) -> bool:
+    return any(step.endswith("_per_domain") for step in steps)
+
+
 @dataclasses.dataclass(frozen=True)
 class Scaler:
     """Applies its steps in order.

@@ -1,104 +1,71 @@
-"""Trains one member, phase by phase."""
+"""Trains a network with a gradient method, phase by phase."""
 
 import dataclasses
 import functools
-import time
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxda.config.schema import Config
-from jaxda.data.scaling import Scaler
-from jaxda.errors import InputError
+from jaxda.data.scaling import is_per_domain
+from jaxda.learners.base import Fitted, Session
+from jaxda.learners.networks import Outset, set_up
 from jaxda.learners.phase import Phase, Snapshot
-from jaxda.learners.setup import scale_task, set_up
 from jaxda.methods import Method, SourceOnly
-from jaxda.methods.subspace import Subspace
-from jaxda.models.network import Neighbours
-from jaxda.predictor.predictor import Member
-from jaxda.problem.problem import Task
-from jaxda.store.folder import RunFolder
+from jaxda.predictor.member import Ensemble, Member
+from jaxda.problem.problem import Problem
 
 
-class Fit(NamedTuple):
-    """A trained member, the step that it ended at, and what it took."""
+@dataclasses.dataclass(frozen=True)
+class Neural:
+    """`module` is a Linen module or class, in place of the config's import path."""
 
-    member: Member
-    steps: int
-    seconds: float
-    selected_by: str
+    config: Config
+    method: Method
+    module: Any = None
 
+    @property
+    def adapts(self) -> bool:
+        return self.method.uses_target or is_per_domain(self.config.data.preprocess)
 
-def fit(
-    config: Config,
-    method: Method | Subspace,
-    task: Task,
-    folder: RunFolder | None = None,
-    start: Member | None = None,
-    module: Any = None,
-    *,
-    name: str | None = None,
-    offset: int = 0,
-) -> Fit:
-    """Trains, resuming from the folder's checkpoint if it has one.
+    def fit(self, problem: Problem, session: Session, start: Member | None = None) -> Fitted:
+        outset, folder = self.set_up(problem, start), session.folder
+        step, saved = (folder and folder.checkpoints.latest()) or (0, None)
+        if step <= session.offset:
+            step, saved = session.offset, None
+        if folder:
+            folder.rewind(step)
+        variables, seconds = outset.member.variables, 0.0
+        for phase in self.phases_from(step, outset, session):
+            end = phase.run(variables, seconds, saved)
+            variables, seconds, saved = end.state.model.network, end.seconds, None
+        return conclude(phase, end)
 
-    Args:
-        start: the trained member that `model.from` names.
-        module: a Linen module or class, in place of the config's import path.
-        name, offset: what the log calls this member, and the steps of those before it.
-    """
-    if isinstance(method, Subspace):
-        return _fit_subspace(method, *scale_task(config, task, start))
-    task, member = set_up(config, method, task, start, module)
-    step, saved = (folder and folder.checkpoints.latest()) or (0, None)
-    if step <= offset:
-        step, saved = offset, None
-    if folder:
-        folder.rewind(step)
-    variables, seconds = member.variables, 0.0
-    for phase in phases_from(step - offset, config, method, task, member, folder):
-        if name:
-            phase = dataclasses.replace(phase, name=name, offset=offset + phase.offset)
-        end = phase.run(variables, seconds, saved)
-        variables, seconds, saved = end.state.model.network, end.seconds, None
-    return conclude(member, phase, end)
+    def set_up(self, problem: Problem, start: Member | None) -> Outset:
+        return set_up(self.config, self.method, problem, start, self.module)
 
-
-def phases_from(
-    step: int, config: Config, method: Method, task: Task, member: Member, folder: RunFolder | None
-) -> list[Phase]:
-    """The phase that a checkpoint of this step belongs to, and any after it."""
-    phase = functools.partial(
-        Phase, module=member.module, task=task, seed=config.seed, folder=folder
-    )
-    last = phase(
-        name=config.method["name"].rpartition(":")[2],
-        method=method,
-        settings=config.train,
-        offset=config.pretrain.steps if config.pretrain else 0,
-        selects=task.validation is not None,
-    )
-    if config.pretrain and step <= last.offset:
-        return [phase(name="source_only", method=SourceOnly(), settings=config.pretrain), last]
-    return [last]
+    def phases_from(self, step: int, outset: Outset, session: Session) -> list[Phase]:
+        """The phase that a checkpoint of this step belongs to, and any after it."""
+        config = self.config
+        phase = functools.partial(Phase, outset=outset, seed=config.seed, session=session)
+        last = phase(
+            name=session.name or config.method["name"].rpartition(":")[2],
+            method=self.method,
+            settings=config.train,
+            offset=session.offset + (config.pretrain.steps if config.pretrain else 0),
+            selects=outset.problem.validation is not None,
+        )
+        if not config.pretrain or step > last.offset:
+            return [last]
+        name = session.name or "source_only"
+        first = phase(
+            name=name, method=SourceOnly(), settings=config.pretrain, offset=session.offset
+        )
+        return [first, last]
 
 
-def conclude(member: Member, last: Phase, end: Snapshot) -> Fit:
-    """The member, with the weights that its last phase delivers."""
+def conclude(last: Phase, end: Snapshot) -> Fitted:
+    """The model that the last phase delivers."""
     state, best, seconds = end
-    model = best.model if best else state.model
-    member = dataclasses.replace(
-        member, variables=model.network, corrections=last.method.corrections(model)
-    )
+    member = last.member_with(best.model if best else state.model)
     selected_by = f"data.validation, at step {best.step}" if best else "last step"
-    return Fit(member, last.offset + last.settings.steps, float(seconds), selected_by)
-
-
-def _fit_subspace(method: Subspace, task: Task, scaler: Scaler) -> Fit:
-    if len(task.target.shape) > 2:
-        raise InputError("tca and gfk take feature vectors; for images, use a frozen backbone")
-    if task.target.shape[0] < 2:
-        raise InputError("tca and gfk need at least two target rows")
-    assert task.source is not None
-    started = time.perf_counter()
-    variables = method.fit(task.source.rows, task.source.labels, task.target)
-    member = Member(Neighbours(unit_norm=method.unit_norm), len(task.classes), scaler, variables)
-    return Fit(member, 0, time.perf_counter() - started, "closed form")
+    steps = last.offset + last.settings.steps
+    return Fitted(Ensemble((member,)), steps, float(seconds), selected_by)

@@ -1,27 +1,27 @@
 """One phase of a run: steps, with logging, evaluation and checkpoints between them."""
 
 import dataclasses
-import functools
 import logging
 import time
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import numpy as np
 
 from jaxda.config.schema import TrainConfig
-from jaxda.data.labels import balancing_weights
+from jaxda.data.scaling import Domain
 from jaxda.errors import Stopped, TrainingError
+from jaxda.learners.base import Session
+from jaxda.learners.networks import Outset
 from jaxda.methods.base import Batch, Method, Model
-from jaxda.models.layers import Variables, in_domain
-from jaxda.problem.problem import Labelled, Task
+from jaxda.models.layers import Variables
+from jaxda.predictor.member import Member
+from jaxda.problem.problem import Labelled
 from jaxda.runtime import hosts
 from jaxda.runtime.progress import progress_bar
 from jaxda.store import checkpoints
 from jaxda.store.folder import RunFolder
 from jaxda.training.feed import Feed
-from jaxda.training.inference import by_shards, infer_rows
 from jaxda.training.layout import Layout, local
 from jaxda.training.loop import Loop
 from jaxda.training.prefix import cache_prefix
@@ -53,18 +53,27 @@ class Phase:
 
     Attributes:
         offset: the steps that earlier phases took. Logs and checkpoints count from it.
-        selects: deliver the evaluated step that does best on `task.validation`.
+        selects: deliver the evaluated step that does best on `data.validation`.
     """
 
     name: str
-    module: nn.Module
     method: Method
     settings: TrainConfig
-    task: Task
+    outset: Outset
     seed: int
-    folder: RunFolder | None
+    session: Session
     offset: int = 0
     selects: bool = False
+
+    @property
+    def folder(self) -> RunFolder | None:
+        return self.session.folder
+
+    def member_with(self, model: Model) -> Member:
+        corrections = self.method.corrections(model)
+        return dataclasses.replace(
+            self.outset.member, variables=model.network, corrections=corrections
+        )
 
     def run(self, variables: Variables, seconds: float, saved: dict[str, Any] | None) -> Snapshot:
         """Trains from these variables, or else from the checkpoint `saved`."""
@@ -96,8 +105,8 @@ class Phase:
         """The loop, and where it starts from."""
         if saved:
             variables = checkpoints.fill(variables, saved, prefix="state-model-network-")
-        settings, pool = self.settings, training_pool(self.task, self.method, self.settings)
-        trainer = Trainer(self.module, self.method, settings.build_optimizer())
+        settings, pool = self.settings, self._pool()
+        trainer = Trainer(self.outset.member.module, self.method, settings.build_optimizer())
         if not settings.augment.enabled:
             started = time.perf_counter()
             visits = settings.steps * settings.batch_size
@@ -185,21 +194,22 @@ class Phase:
                 raise Stopped("stopped; run the same command to go on")
 
     def _evaluate(self, model: Model) -> dict[str, float]:
-        def accuracy(data: Labelled, domain: str) -> float:
-            rows, labels, _ = data.at_most(_EVALUATED_ROWS)
-            corrections = self.method.corrections(model) if domain == "target" else None
-            network = in_domain(model.network, domain)
-            infer = functools.partial(infer_rows, self.module, network, corrections)
-            logits = by_shards(infer, rows)
-            return float(np.mean(logits.argmax(axis=1) == labels))
+        member, problem, scores = self.member_with(model), self.outset.problem, {}
+        if problem.holdout:
+            scores["source_accuracy"] = accuracy(member, problem.holdout, "source")
+        if problem.validation:
+            scores["validation_accuracy"] = accuracy(member, problem.validation, "target")
+        if self.session.monitor:
+            scores["target_accuracy"] = self.session.monitor(member)
+        return scores
 
-        task = self.task
-        sets = {"source": task.holdout, "validation": task.validation, "target": task.scored}
-        return {
-            f"{name}_accuracy": accuracy(data, "source" if name == "source" else "target")
-            for name, data in sets.items()
-            if data
-        }
+    def _pool(self) -> Batch:
+        """All the rows that this method trains on."""
+        target = self.outset.target if self.method.uses_target else None
+        if self.outset.source is None or not self.method.uses_source:
+            return Batch(target=target)
+        source = self.outset.source.weighted(self.settings.class_weight)
+        return Batch(source.rows, source.labels, target, source.weights)
 
     def _advice(self) -> str:
         kept = self.folder.checkpoints.steps() if self.folder else []
@@ -209,14 +219,10 @@ class Phase:
         )
 
 
-def training_pool(task: Task, method: Method, settings: TrainConfig) -> Batch:
-    """All the rows that this method trains on."""
-    target = task.target if method.uses_target else None
-    if task.source is None or not method.uses_source:
-        return Batch(target=target)
-    rows, labels, _ = task.source
-    weights = balancing_weights(labels) if settings.class_weight == "balanced" else None
-    return Batch(rows, labels, target, weights)
+def accuracy(member: Member, data: Labelled, domain: Domain) -> float:
+    """On few enough rows to be measured between steps."""
+    data = data.at_most(_EVALUATED_ROWS)
+    return float(np.mean(member.probabilities(data.rows, domain).argmax(axis=1) == data.labels))
 
 
 def _copy(model: Model) -> Model:

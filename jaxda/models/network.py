@@ -6,6 +6,7 @@ from typing import Literal
 import pydantic
 
 from jaxda.models import digits
+from jaxda.models.forest import Trees
 from jaxda.models.mlp import mlp
 from jaxda.models.neighbours import NearestNeighbour, Projection
 from jaxda.models.pixels import Pixels
@@ -43,6 +44,16 @@ class Neighbours(pydantic.BaseModel, frozen=True, extra="forbid"):
         return Stages((projection, stage("logits", NearestNeighbour, num_classes=num_classes)))
 
 
+class Forest(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """Decision trees, whose leaves hold `votes` or else logits."""
+
+    kind: Literal["forest"] = "forest"
+    votes: bool
+
+    def build(self, num_classes: int) -> Stages:
+        return _build_forest(self.votes)
+
+
 @functools.cache
 def backbone_module(name: str) -> Stages:
     """A pretrained network from raw pixels to features."""
@@ -61,3 +72,8 @@ def _build(network: Network, num_classes: int) -> Stages:
         pixels = stage("pixels", Pixels, per_image=network.per_image)
         stages = (pixels, *DIGIT_NETWORKS[network.name]())
     return Stages((*stages, *head))
+
+
+@functools.cache
+def _build_forest(votes: bool) -> Stages:
+    return Stages((stage("logits", Trees, votes=votes),))

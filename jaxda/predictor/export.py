@@ -7,14 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from jaxda.data.scaling import Domain
-from jaxda.models.layers import in_domain
 from jaxda.models.network import Neighbours, backbone_module
 from jaxda.predictor.export_inputs import exported_input
-from jaxda.predictor.predictor import Member, Predictor
+from jaxda.predictor.predictor import Predictor
 from jaxda.store.files import replacing
 from jaxda.training.inference import infer
 
@@ -32,7 +30,7 @@ def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
         if embedder := predictor.inputs.embedder:
             backbone = backbone_module(embedder.name)
             (rows,) = infer(backbone, embedder.variables, None, rows, ("logits",))
-        return jnp.stack([_member(m, rows, domain) for m in predictor.members]).mean(axis=0)
+        return predictor.model.function(domain)(rows)
 
     spec = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("rows"), *given.shape), given.dtype)
     serialized = _export(probabilities, spec).serialize()
@@ -54,15 +52,6 @@ def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
     if holds_rows:
         _log.warning("%s holds the source's rows, projected, with their labels", output)
     _log.info("Wrote %s, and its classes and input to %s", output, beside)
-
-
-def _member(member: Member, rows: Array, domain: Domain) -> Array:
-    corrections = member.corrections_for(domain)
-    scaled = member.scaler.apply(rows, domain)
-    (logits,) = infer(
-        member.module, in_domain(member.variables, domain), corrections, scaled, ("logits",)
-    )
-    return jax.nn.softmax(logits.astype(jnp.float32) + member.bias_for(domain))
 
 
 def _export(function: Callable[[Array], Array], spec: jax.ShapeDtypeStruct) -> jax.export.Exported:

@@ -14,14 +14,16 @@ from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError, check_format, reading
 from jaxda.models.layers import Variables
 from jaxda.models.network import Neighbours
-from jaxda.predictor.predictor import Architecture, Custom, Member, Predictor
+from jaxda.predictor.member import Architecture, Custom, Ensemble, Member
+from jaxda.predictor.predictor import Predictor
 from jaxda.problem.embedding import Embedder
 from jaxda.problem.inputs import Encoder, Inputs
+from jaxda.problem.outputs import Classes
 from jaxda.runtime import hosts, plugins
 from jaxda.store import tensors
 from jaxda.store.files import replacing_folder
 
-FORMAT = 1
+FORMAT, CORRECTION_FORMAT = 2, 1
 _OWN_FILE = re.compile(r"model\.json|(\w+-\w{16}|correction\d*)\.safetensors|\.DS_Store")
 
 
@@ -77,7 +79,7 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
     for index, member in enumerate(predictor.members):
         network, statistics = store("network", member.variables), member.scaler.statistics
         if member.corrections:
-            about = {"format": FORMAT, "network": network}
+            about = {"format": CORRECTION_FORMAT, "network": network}
             tensors.write(_correction_file(staging, index), member.corrections, about)
         described = _Member(
             architecture=member.architecture,
@@ -124,8 +126,9 @@ def load(
         )
     members = []
     for index, saved in enumerate(manifest.members):
-        own_correction = _correction_file(folder, index) if saved.corrected else None
-        correction_file = Path(correction) if correction else own_correction
+        correction_file = Path(correction) if correction else None
+        if saved.corrected and not correction:
+            correction_file = _present(_correction_file(folder, index))
         statistics = _fetch(folder, "statistics", saved.statistics) if saved.statistics else {}
         member = Member(
             architecture=saved.architecture,
@@ -140,13 +143,15 @@ def load(
         )
         members.append(member)
     inputs = Inputs(manifest.table_options, manifest.encoder, embedder)
-    return Predictor(manifest.classes, inputs, tuple(members))
+    return Predictor(Classes(manifest.classes), inputs, Ensemble(tuple(members)))
 
 
 def model_folder(run: Path) -> Path:
     for folder in (run / "model", run):
         if (folder / "model.json").is_file():
             return folder
+        if any(folder.glob("network-*.safetensors")):
+            _present(folder / "model.json")
     problem = "holds no model; has its run finished?" if run.exists() else "does not exist"
     raise InputError(f"{run} {problem}")
 
@@ -166,8 +171,14 @@ def _correction_file(folder: Path, member: int) -> Path:
     return folder / f"correction{member or ''}.safetensors"
 
 
+def _present(path: Path) -> Path:
+    if not path.is_file():
+        raise InputError(f"{path.parent} lacks its file {path.name}; copy the whole folder")
+    return path
+
+
 def _fetch(folder: Path, kind: str, digest: str) -> Variables:
-    tree, _ = tensors.read(path := _file(folder, kind, digest))
+    tree, _ = tensors.read(path := _present(_file(folder, kind, digest)))
     if tensors.digest(tree) != digest:
         raise InputError(f"{path} is damaged: its contents don't match their hash")
     return tree
@@ -178,7 +189,7 @@ def _read_correction(path: Path, network: str) -> Variables:
     if not about:
         raise InputError(f"{path} is not a correction")
     with reading(path, "a correction"):
-        check_format(path, about["format"], FORMAT)
+        check_format(path, about["format"], CORRECTION_FORMAT)
         if about["network"] != network:
             raise InputError(
                 f"{path} corrects the network {about['network'][:16]}, not {network[:16]}"

@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from jaxda.errors import InputError
 from jaxda.predictor import storage
-from jaxda.predictor.predictor import Member, Predictor
-from jaxda.problem.problem import Task
+from jaxda.predictor.member import Member
+from jaxda.predictor.predictor import Predictor
+from jaxda.problem.task import Task
 from jaxda.report.maps import Map, Mapper
 from jaxda.report.record import Record
 from jaxda.report.responses import is_costly, sample
@@ -51,9 +52,11 @@ class Analysis:
 # The matrices are small, and idle threads that spin cost more than busy ones save.
 @threadpool_limits.wrap(limits=1)
 def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> Analysis:
-    rows = sample(task)
+    rows = sample(task.problem)
     after = View(predictor.members[0], rows)
-    members, missing = _candidates(record, module, 1 if is_costly(task.target) else _METHODS)
+    members, missing = _candidates(
+        record, module, 1 if is_costly(task.problem.target) else _METHODS
+    )
     candidates = {name: View(member, rows) for name, member in members.items()}
     before, kind = candidates.get(_CONTROL), "control"
     if "verdict" not in record.results and after.member.corrections:
@@ -73,10 +76,12 @@ def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> An
     if analysis.source_rows + analysis.target_rows < _FEWEST_ROWS:
         missing.append("There are no maps, because there are too few examples.")
     else:
-        mapper = Mapper(after, task.classes)
+        mapper = Mapper(after, predictor.labels)
         analysis.maps, analysis.legend = _maps(mapper, before, after, candidates), mapper.legend
     if min(analysis.source_rows, analysis.target_rows) < _FEWEST_ROWS:
-        why = f"each domain needs {_FEWEST_ROWS} examples" if task.source else "there is no source"
+        why = (
+            f"each domain needs {_FEWEST_ROWS} examples" if after.sources else "there is no source"
+        )
         missing.append(f"The distance between the domains and the bound are left out: {why}.")
     else:
         analysis.distances = {"Input": (before or after).proxy_a_distance("input")}
@@ -128,6 +133,6 @@ def _effect(before: View, after: View, task: Task) -> Effect:
     changed = float(np.mean((before.predictions != after.predictions)[after.sources :]))
     if task.scored is None:
         return Effect(changed)
-    rows, labels, _ = task.scored.at_most(64 if is_costly(task.target) else _SCORED_ROWS)
+    rows, labels, *_ = task.scored.at_most(64 if is_costly(task.problem.target) else _SCORED_ROWS)
     was, now = (v.member.probabilities(rows, "target").argmax(axis=1) for v in (before, after))
     return Effect(float(np.mean(was != now)), was == labels, now == labels)

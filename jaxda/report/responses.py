@@ -1,21 +1,17 @@
 """A sample of each domain, and what every layer of a network makes of it."""
 
-import functools
 import math
 from typing import Any, NamedTuple
 
-import flax.linen as nn
-import jax
 import numpy as np
 from scipy import sparse
 
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain
-from jaxda.models.correction import corrected_activations
-from jaxda.models.layers import RESERVED, Layers, Variables, activations, in_domain
-from jaxda.predictor.predictor import Member
-from jaxda.problem.problem import Task
-from jaxda.training.inference import as_input, pad_rows
+from jaxda.models.layers import RESERVED, Layers
+from jaxda.predictor.member import Member
+from jaxda.problem.problem import Problem
+from jaxda.training.inference import pad_rows
 
 _ROWS, _LARGE_IMAGES = 256, 32
 _UNITS = 2048  # of a wider inner layer, a random choice of this many stands for the rest
@@ -46,37 +42,33 @@ def is_costly(rows: Rows) -> bool:
     return len(rows.shape) > 2 and math.prod(rows.shape[1:]) > 10_000
 
 
-def sample(task: Task) -> Sample:
+def sample(problem: Problem) -> Sample:
     random = np.random.default_rng(0)
-    size = _LARGE_IMAGES if is_costly(task.target) else _ROWS
+    size = _LARGE_IMAGES if is_costly(problem.target) else _ROWS
 
     def choose(rows: Rows, count: int) -> np.ndarray:
         return random.choice(rows.shape[0], min(count, rows.shape[0]), replace=False)
 
     rows: dict[Domain, Any] = {}
     parts, labels = [], np.zeros(0, int)
-    for data in filter(None, (task.holdout, task.source)):
+    for data in filter(None, (problem.holdout, problem.source)):
         if (chosen := choose(data.rows, size - len(labels))).size:
             parts.append(data.rows[chosen])
             labels = np.r_[labels, data.labels[chosen]]
     if parts:
         rows["source"] = _stack(parts)
-    rows["target"] = task.target[choose(task.target, size)]
-    return Sample(rows, labels, parts[0].shape[0] if task.holdout else 0)
+    rows["target"] = problem.target[choose(problem.target, size)]
+    return Sample(rows, labels, parts[0].shape[0] if problem.holdout else 0)
 
 
 def respond(member: Member, sample: Sample) -> Responses:
     batches, deltas = [], []
     for domain, rows in sample.rows.items():
         scaled = member.scaler.apply(rows, domain)
-        variables, corrections = jax.device_put(
-            (in_domain(member.variables, domain), member.corrections_for(domain))
-        )
         size = 16 if is_costly(rows) else _ROWS  # one shape, so one compilation
         for start in range(0, rows.shape[0], size):
             batch = scaled[start : start + size]
-            inputs = as_input(member.module, pad_rows(batch, size))
-            outputs = _run(member.module, variables, corrections, inputs)
+            outputs = member.layers(pad_rows(batch, size), domain)
             layers, delta = (_flatten(each, batch.shape[0]) for each in outputs)
             flat = batch.reshape(batch.shape[0], -1)
             # A linear model on sparse rows has no features but its input.
@@ -85,15 +77,6 @@ def respond(member: Member, sample: Sample) -> Responses:
             batches.append({"input": flat, **inner, **last})
             deltas += [delta] if delta else []
     return Responses(_join(batches), _join(deltas))
-
-
-@functools.partial(jax.jit, static_argnames="module")
-def _run(
-    module: nn.Module, variables: Variables, corrections: Variables | None, inputs: Any
-) -> tuple[Layers, Layers]:
-    if corrections:
-        return corrected_activations(module, variables, corrections, inputs, train=False)[:2]
-    return activations(module, variables, inputs)[0], Layers()
 
 
 def _flatten(layers: Layers, count: int) -> dict[str, np.ndarray]:

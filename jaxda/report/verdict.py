@@ -44,7 +44,7 @@ def verdict(results: dict[str, Any], effect: Effect | None) -> Verdict:
             f"The corrections changed {effect.changed:.0%} of the sampled target predictions, "
             "but the target has no labels to show whether for the better."
         )
-    elif results["method"] == "source_only":
+    elif results["method"] in ("source_only", "linear", "boosted_trees", "extra_trees"):
         outcome = "This run did not adapt, so it can’t tell whether adapting would help."
         why = "The model learned from the source alone."
     else:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from scipy import sparse
 
-from jaxda.predictor.predictor import Member
+from jaxda.predictor.member import Member
 from jaxda.report import diagnostics
 from jaxda.report.responses import Responses, Sample, respond
 
@@ -58,9 +58,9 @@ class View:
 
     @property
     def predictions(self) -> np.ndarray:
-        logits = self.responses.layers["logits"].copy()
-        logits[self.sources :] += self.member.bias_for("target")
-        return logits.argmax(axis=1)
+        source, target = np.split(self.responses.layers["logits"], [self.sources])
+        linked = self.member.link(source, "source"), self.member.link(target, "target")
+        return np.concatenate(linked).argmax(axis=1)
 
     @property
     def distinct_layers(self) -> list[str]:

@@ -9,13 +9,11 @@ from typing import Any
 
 import tomli_w
 
-from jaxda.config.schema import Config
 from jaxda.errors import InputError
 from jaxda.runtime import hosts
 from jaxda.store.board import Board
 from jaxda.store.checkpoints import Checkpoints
 from jaxda.store.files import flush, locked, read_json, replacing, writing
-from jaxda.workflows import identity
 
 Watch = Callable[[threading.Event], contextlib.AbstractContextManager[Any]]
 
@@ -36,13 +34,18 @@ class RunFolder:
         self._board: Board | None = None
 
     @contextlib.contextmanager
-    def claim(self, config: Config, fingerprint: dict[str, str]) -> Iterator[None]:
-        """Locks the folder, checks that any run in it is this one, and records the config."""
-        identity.check_same_job(config, fingerprint)
+    def claim(self, tensorboard: bool) -> Iterator[None]:
+        """Locks the folder, unless it holds files of the user's that a run would overwrite."""
         with contextlib.ExitStack() as held:
-            self._take(held, config, fingerprint)
-            with self.watch(self.stop):
-                yield
+            self._take(held, tensorboard)
+            yield
+
+    @hosts.first_only
+    def has_progress(self) -> bool:
+        """Whether a run has left anything here that is worth going on from."""
+        with writing(self.path):
+            made = any((self.path / name).exists() for name in ("results.json", "candidates"))
+            return (self.path / "run.json").exists() and (made or bool(self.checkpoints.steps()))
 
     def stopping(self) -> bool:
         """Whether any of the job's processes has been asked to stop."""
@@ -82,26 +85,21 @@ class RunFolder:
         self._write(name, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
     @hosts.first_only
-    def _take(
-        self, held: contextlib.ExitStack, config: Config, fingerprint: dict[str, str]
-    ) -> None:
-        self._board = Board(self.path / "tensorboard") if config.tensorboard else None
+    def write_toml(self, name: str, content: dict[str, Any]) -> None:
+        self._write(name, tomli_w.dumps(content))
+
+    @hosts.first_only
+    def _take(self, held: contextlib.ExitStack, tensorboard: bool) -> None:
+        self._board = Board(self.path / "tensorboard") if tensorboard else None
         with writing(self.path):
-            self._check_ours(config)
+            self._check_ours(tensorboard)
         held.enter_context(locked(self.path))
-        made = ((self.path / name).exists() for name in ("results.json", "candidates"))
-        if self.checkpoints.steps() or any(made):
-            identity.check_same_run(
-                self.path, config, fingerprint, may_grow=config.method["name"] != "auto"
-            )
-        self.write_json("run.json", identity.record(config, fingerprint))
-        self._write("config.toml", tomli_w.dumps(config.to_toml()))
 
     def _write(self, name: str, text: str) -> None:
         with replacing(self.path / name) as file:
             file.write(text.encode())
 
-    def _check_ours(self, config: Config) -> None:
+    def _check_ours(self, tensorboard: bool) -> None:
         names = (
             "config.toml",
             "metrics.jsonl",
@@ -109,7 +107,8 @@ class RunFolder:
             "predictions.csv",
             "model",
             "checkpoints",
-            *(["tensorboard"] if config.tensorboard else []),
+            "candidates",
+            *(["tensorboard"] if tensorboard else []),
         )
         taken = [name for name in names if (self.path / name).exists()]
         if taken and not (self.path / "run.json").exists():

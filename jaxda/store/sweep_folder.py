@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxda.config.schema import Config
 from jaxda.errors import InputError, Stopped
-from jaxda.learners.phase import Snapshot
 from jaxda.runtime import hosts
 from jaxda.store.checkpoints import Checkpoints
 from jaxda.store.files import locked, remove_folder, replacing, writing
@@ -30,8 +28,8 @@ class MemberFolder(RunFolder):
     def results(self) -> dict[str, Any]:
         return self.read_json("results.json") or {}
 
-    def mark_diverged(self, config: Config, cause: str) -> None:
-        self.write_json("results.json", {"method": config.method["name"], "diverged": cause})
+    def mark_diverged(self, method: str, cause: str) -> None:
+        self.write_json("results.json", {"method": method, "diverged": cause})
 
 
 class SweepFolder:
@@ -71,7 +69,7 @@ class SweepFolder:
         if self.stopping():
             raise Stopped("stopped; run the same command to go on")
 
-    def save(self, step: int, snapshots: dict[str, Snapshot]) -> None:
+    def save(self, step: int, snapshots: dict[str, Any]) -> None:
         """One checkpoint for these members, since its cost goes by the number of arrays."""
         for name in snapshots:
             self.member(name).flush_log()

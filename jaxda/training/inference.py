@@ -14,7 +14,7 @@ from scipy import sparse
 from jaxda.data.dataset import Rows
 from jaxda.data.split import select
 from jaxda.models.correction import corrected_activations
-from jaxda.models.layers import Variables, activations
+from jaxda.models.layers import Layers, Variables, activations
 from jaxda.models.sparse import SparseRows
 from jaxda.models.stages import Stages
 from jaxda.runtime import hosts
@@ -25,6 +25,16 @@ _DENSE_WIDTH = 16_384
 _PHOTO_VALUES = 50_000
 
 
+@functools.partial(jax.jit, static_argnames="module")
+def forward(
+    module: nn.Module, variables: Variables, corrections: Variables | None, inputs: Any
+) -> tuple[Layers, Layers]:
+    """Every layer's activations in inference mode, and each correction's Δh."""
+    if corrections:
+        return corrected_activations(module, variables, corrections, inputs, train=False)[:2]
+    return activations(module, variables, inputs)[0], Layers()
+
+
 @functools.partial(jax.jit, static_argnames=("module", "names"))
 def infer(
     module: nn.Module,
@@ -33,11 +43,8 @@ def infer(
     inputs: Any,
     names: tuple[str, ...],
 ) -> tuple[Array, ...]:
-    """The named layers' activations in inference mode."""
-    if corrections:
-        layers, _, _ = corrected_activations(module, variables, corrections, inputs, train=False)
-    else:
-        layers, _ = activations(module, variables, inputs)
+    """The named layers alone, so that the others need not be kept."""
+    layers, _ = forward(module, variables, corrections, inputs)
     return tuple(layers[name] for name in names)
 
 

@@ -1,43 +1,89 @@
 """Whether a run is the one that a folder holds, and that the other processes are running."""
 
+import contextlib
 import hashlib
+import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from jaxda.config.method_table import build_method, describe_method
+from jaxda.config.request import Request
+from jaxda.config.resolve import method_name
 from jaxda.config.schema import ENTRY_KEYS, Config
-from jaxda.config.settings import Settings, flatten, read_toml
+from jaxda.config.settings import Settings, flatten, from_dotted, merge, read_toml
 from jaxda.errors import InputError, check_format, reading
 from jaxda.runtime import hosts, plugins
 from jaxda.store.files import read_json
+from jaxda.store.folder import RunFolder
 
-FORMAT = 1
+FORMAT = 2
 Fingerprint = dict[str, str]  # a hash of each data set or file of code, by its role
 
 # The data is compared by content, so it may move. The others leave the trained model as it is.
-_MAY_CHANGE = (
+_HARMLESS = (
     *ENTRY_KEYS,
     *(f"{p}.{what}_every" for p in ("train", "pretrain") for what in ("log", "checkpoint")),
-    "train.steps",
     "tensorboard",
 )
+_MAY_CHANGE = (*_HARMLESS, "train.steps")
+_NEVER_KEPT = (*_HARMLESS, "method.name", "method.plus", "model.from")
+# Format 1 doesn't record which values were defaults. These are the keys whose default has changed.
+_REVISED = ("data.preprocess", "train.class_weight")
 
 
-def record(config: Config, fingerprint: Fingerprint) -> dict[str, Any]:
-    """The content of `run.json`."""
-    return {"format": FORMAT, "data": fingerprint, "code": _own_code(config)}
+@contextlib.contextmanager
+def claim(
+    folder: RunFolder, request: Request, config: Config, fingerprint: Fingerprint
+) -> Iterator[None]:
+    """Locks the folder, checks that any run in it is this one, and records the config."""
+    _check_same_job(config, fingerprint)
+    settings, given = config.to_toml(), _dotted(request.given)
+    record = {
+        "format": FORMAT,
+        "data": fingerprint,
+        "code": _own_code(config),
+        "defaults": [key for key in _dotted(settings) if key not in given],
+    }
+    with folder.claim(config.tensorboard):
+        if folder.has_progress():
+            may_grow = config.method["name"] != "auto"
+            hosts.on_first(lambda: check_same_run(folder.path, config, fingerprint, may_grow))
+        folder.write_json("run.json", record)
+        folder.write_toml("config.toml", settings)
+        with folder.watch(folder.stop):
+            yield
+
+
+@hosts.first_only
+def kept_defaults(run: Path, request: Request) -> Settings:
+    """The defaults that the folder's run took, so that better ones never stop it from resuming."""
+    written, name = read_toml(run / "config.toml"), method_name(request.given)
+    if method_name(written) != name:
+        return {}
+    stored = _as_meant(run, name)
+    unset = {*_record(run).get("defaults", _REVISED), *(stored.keys() - _dotted(written).keys())}
+    kept = {
+        key: value
+        for key, value in stored.items()
+        if key in unset and not key.startswith(_NEVER_KEPT)
+    }
+    # Code is imported only because the user names it.
+    if plugins.is_import_path(kept.get("model.name", "")):
+        del kept["model.name"]
+    return from_dotted(kept)
 
 
 def stored_fingerprint(run: Path, of: str = "data") -> Fingerprint:
-    stored = read_json(path := run / "run.json")
-    with reading(path, "a run's record"):
-        check_format(path, stored["format"], FORMAT)
-        return stored[of]
+    record = _record(run)
+    with reading(run / "run.json", "a run's record"):
+        return record[of]
 
 
 def check_same_run(run: Path, config: Config, fingerprint: Fingerprint, may_grow: bool) -> None:
     """`may_grow` allows more steps than the folder's run was given."""
     changed_data = _differing(stored_fingerprint(run), fingerprint)
-    old, new = _dotted(read_toml(run / "config.toml")), _dotted(config.to_toml())
+    old, new = _as_meant(run, config.method["name"]), _dotted(config.to_toml())
     changes = [
         f"{key} was {old.get(key, 'unset')} and is now {new.get(key, 'unset')}"
         for key in _differing(old, new)
@@ -55,12 +101,35 @@ def check_same_run(run: Path, config: Config, fingerprint: Fingerprint, may_grow
         )
 
 
-def check_same_job(config: Config, fingerprint: Fingerprint) -> None:
+def _check_same_job(config: Config, fingerprint: Fingerprint) -> None:
     """Processes with different settings or data would hang, or train something else."""
     own = {key: value for key, value in flatten(config.to_toml()) if key not in ENTRY_KEYS}
     own |= {f"the {role} data": sha for role, sha in fingerprint.items()}
     if differing := _differing(hosts.on_first(lambda: own), own):
         raise InputError(f"{differing[0]} is not the same here as in process 0")
+
+
+def _record(run: Path) -> dict[str, Any]:
+    stored = read_json(path := run / "run.json")
+    with reading(path, "a run's record"):
+        check_format(path, stored["format"], FORMAT)
+    return stored
+
+
+def _as_meant(run: Path, method: str) -> Settings:
+    """The stored config, dotted. A key that has been added since has the value that it implied."""
+    _record(run)  # a later format is refused as such, and not for its keys
+    written = read_toml(path := run / "config.toml")
+    with reading(path, "a run's config"):
+        settings = Config.model_validate(written).to_toml()
+    # Code of the user's own may have been edited, which the record's hash then shows.
+    if method_name(written) == method:
+        with contextlib.suppress(InputError):
+            table = describe_method(build_method(written["method"]), written["method"].get("plus"))
+            settings["method"] = merge(
+                json.loads(json.dumps(table, default=str)), written["method"]
+            )
+    return _dotted(settings)
 
 
 def _own_code(config: Config) -> Fingerprint:

@@ -1,96 +1,159 @@
-"""What `results.json` says of a run."""
+"""What is known of a finished run, and how `results.json` says it."""
 
+import dataclasses
 import importlib.metadata
 import platform
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
 import jaxda
+from jaxda.assess.selection import Selection
 from jaxda.config.schema import Config
 from jaxda.data import split
-from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain
-from jaxda.learners.neural import Fit
-from jaxda.predictor.predictor import Member, average_probabilities
-from jaxda.problem import scores
-from jaxda.problem.problem import Labelled, Task
+from jaxda.learners.base import Fitted
+from jaxda.predictor.member import Ensemble, Member
+from jaxda.problem.outputs import Scores, shares, skill
+from jaxda.problem.problem import Labelled
+from jaxda.problem.task import Task
 from jaxda.runtime import hosts
-from jaxda.training.inference import by_shards
 
 
-class Outcome(NamedTuple):
-    """The members to deliver. `details` and `warnings` join the results."""
+@dataclasses.dataclass(frozen=True)
+class Results:
+    """The fields are as in `results.json`.
 
-    members: tuple[Member, ...]
+    Attributes:
+        selection: how `auto` chose.
+        measured: each of its candidates' scores on the target's labels, found after the choice.
+    """
+
+    method: str
+    model: str
     steps: int
     seconds: float
     selected_by: str
-    details: dict[str, Any]
-    warnings: Sequence[str] = ()
+    source_scored_on: str | None
+    source: Scores | None
+    scored_on: str | None
+    target: Scores | None
+    validation_accuracy: float | None
+    source_shares: dict[str, float] | None
+    predicted_shares: dict[str, float]
+    selection: Selection | None
+    measured: dict[str, Scores]
+    group_size: int | None
+    warnings: list[str]
+    device: str
+    devices: int
 
-    def probabilities(self, rows: Rows, domain: Domain) -> np.ndarray:
-        return by_shards(lambda own: average_probabilities(self.members, own, domain), rows)
+    def as_json(self) -> dict[str, Any]:
+        optional = {"group_size": self.group_size, "validation_accuracy": self.validation_accuracy}
+        versions = {name: importlib.metadata.version(name) for name in ("jax", "flax", "optax")}
+        return {
+            "method": self.method,
+            "model": self.model,
+            "steps": self.steps,
+            "steps_per_second": self.steps / self.seconds if self.steps else None,
+            "seconds": self.seconds,
+            "selected_by": self.selected_by,
+            "source_scored_on": self.source_scored_on,
+            **_prefixed("source", self.source),
+            "scored_on": self.scored_on,
+            **_prefixed("target", self.target),
+            "source_shares": self.source_shares,
+            "predicted_shares": self.predicted_shares,
+            **self.selection_json(),
+            **{key: value for key, value in optional.items() if value is not None},
+            "warnings": self.warnings,
+            "versions": {"jaxda": jaxda.__version__, "python": platform.python_version()}
+            | versions,
+            "device": self.device,
+            "devices": self.devices,
+        }
 
-    @classmethod
-    def of(cls, fitted: Fit, details: dict[str, Any] | None = None) -> "Outcome":
-        return cls(
-            (fitted.member,), fitted.steps, fitted.seconds, fitted.selected_by, details or {}
-        )
+    def selection_json(self) -> dict[str, Any]:
+        if not (selection := self.selection):
+            return {}
+        metric, estimate = selection.metric, selection.estimate
+
+        def measured(name: str, score: str = "accuracy") -> float | None:
+            return getattr(self.measured.get(name), score, None)
+
+        return {
+            "chosen": ", ".join(entry.name for entry in selection.candidates if entry.chosen),
+            "metric": metric,
+            "estimated_target_accuracy": estimate.value,
+            "estimated_range": [estimate.low, estimate.high],
+            "verdict": selection.verdict._asdict(),
+            "source_only_target_accuracy": measured("source_only"),
+            f"source_only_target_{metric}": measured("source_only", metric),
+            "label_shift": selection.label_shift._asdict(),
+            "candidates": [
+                entry._asdict() | {"target_accuracy": measured(entry.name)}
+                for entry in selection.candidates
+            ],
+        }
 
 
-def summarize(
-    config: Config, task: Task, outcome: Outcome, on_target: np.ndarray
-) -> dict[str, Any]:
-    """The results, given the probabilities on the target."""
+def assess(
+    config: Config, task: Task, fitted: Fitted, on_target: np.ndarray, group_size: int | None
+) -> Results:
+    """Scores the model, given its probabilities on the target. Every choice has been made."""
+    problem, output = task.problem, task.problem.output
 
-    def score(data: Labelled | None, domain: Domain) -> dict[str, Any]:
-        if data is None:
-            return {f"{domain}_{name}": None for name in scores.NAMES}
+    def score(model: Ensemble | Member, data: Labelled, domain: Domain) -> Scores:
         probabilities = on_target
-        if data.rows is not task.target:
-            probabilities = outcome.probabilities(data.rows, domain)
-        scored = scores.score(probabilities, data.labels, task.classes + data.strangers)
-        return {f"{domain}_{name}": value for name, value in scored.items()}
+        if model is not fitted.model or data.rows is not problem.target:
+            probabilities = model.probabilities(data.rows, domain)
+        return output.score(probabilities, data.labels, data.unseen)
 
     def by_label(labels: np.ndarray) -> dict[str, float]:
-        return scores.by_label(scores.shares(labels, len(task.classes)), task.classes)
+        return output.by_label(shares(labels, len(output)))
 
-    source = task.holdout or (task.source and task.source.at_most(split.MAX_HELD_OUT))
-    results = {
-        "method": config.method["name"],
-        "model": config.model.name,
-        "steps": outcome.steps,
-        "steps_per_second": outcome.steps / outcome.seconds if outcome.steps else None,
-        "seconds": outcome.seconds,
-        "selected_by": outcome.selected_by,
-        "source_scored_on": source and ("held-out rows" if task.holdout else "training rows"),
-        **score(source, "source"),
-        "scored_on": task.scored and ("test" if config.data.test else "target"),
-        **score(task.scored, "target"),
-        "source_shares": task.source and by_label(task.source.labels),
-        "predicted_shares": by_label(on_target.argmax(axis=1)),
-        **outcome.details,
-    }
-    versions = {name: importlib.metadata.version(name) for name in ("jax", "flax", "optax")}
-    return results | {
-        "warnings": [*task.warnings, *outcome.warnings, *_doubts(results, len(on_target))],
-        "versions": {"jaxda": jaxda.__version__, "python": platform.python_version(), **versions},
-        "device": jax.devices()[0].device_kind,
-        "devices": len(hosts.devices()),
-    }
+    source = problem.holdout or (problem.source and problem.source.at_most(split.MAX_HELD_OUT))
+    on_source = source and score(fitted.model, source, "source")
+    on_validation = problem.validation and score(fitted.model, problem.validation, "target")
+    measured = {}
+    if task.scored:
+        measured = {name: score(x, task.scored, "target") for name, x in fitted.candidates.items()}
+    predicted = by_label(output.decide(on_target))
+    warnings = [*task.warnings, *(fitted.selection.warnings if fitted.selection else ())]
+    return Results(
+        method=config.method["name"],
+        model=config.model.name,
+        steps=fitted.steps,
+        seconds=fitted.seconds,
+        selected_by=fitted.selected_by,
+        source_scored_on=source and ("held-out rows" if problem.holdout else "training rows"),
+        source=on_source,
+        scored_on=task.scored and ("test" if config.data.test else "target"),
+        target=task.scored and score(fitted.model, task.scored, "target"),
+        validation_accuracy=on_validation and on_validation.accuracy,
+        source_shares=problem.source and by_label(problem.source.labels),
+        predicted_shares=predicted,
+        selection=fitted.selection,
+        measured=measured,
+        group_size=group_size,
+        warnings=warnings + _doubts(predicted, len(on_target), on_source),
+        device=jax.devices()[0].device_kind,
+        devices=len(hosts.devices()),
+    )
 
 
-def _doubts(results: dict[str, Any], target_rows: int) -> list[str]:
+def _prefixed(domain: str, scores: Scores | None) -> dict[str, Any]:
+    return {f"{domain}_{name}": getattr(scores, name, None) for name in Scores._fields}
+
+
+def _doubts(predicted: dict[str, float], target_rows: int, source: Scores | None) -> list[str]:
     """Signs, needing no target label, that a good-looking accuracy means little."""
     doubts = []
-    label, share = max(results["predicted_shares"].items(), key=lambda item: item[1])
+    label, share = max(predicted.items(), key=lambda item: item[1])
     if share == 1 and target_rows >= 20:
         doubts.append(f"every target row is predicted as {label}")
-    recall = results["source_recall"]
-    if recall and scores.skill(results["source_balanced_accuracy"], len(recall)) < 0.05:
+    if source and skill(source.balanced_accuracy, len(source.recall)) < 0.05:
         doubts.append(
             "even on the source, the model does little better than always giving one class; "
             'if classes are rare, set train.class_weight = "balanced"'

@@ -1,63 +1,130 @@
-"""A whole run, with one method or with `auto`."""
+"""The one driver: read, resolve the config, prepare, fit, assess and deliver."""
 
-from collections.abc import Iterable
+import dataclasses
+import functools
+import logging
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from jaxda.config.choices import read_and_choose
-from jaxda.config.method_table import build_method
-from jaxda.config.resolve import load_config
+import numpy as np
+
+from jaxda.config.request import Request
 from jaxda.config.schema import Config
-from jaxda.config.settings import Settings, load_settings
 from jaxda.data.dataset import Dataset
-from jaxda.learners.neural import fit
-from jaxda.methods import Method
-from jaxda.methods.subspace import Subspace
-from jaxda.predictor.predictor import Member
-from jaxda.problem.problem import Task, prepare, read_datasets
+from jaxda.errors import TrainingError
+from jaxda.learners.base import Fitted, Learner, Session
+from jaxda.learners.build import build_learner
+from jaxda.learners.phase import accuracy
+from jaxda.predictor import storage
+from jaxda.predictor.member import Member
+from jaxda.predictor.predictions import write_predictions
+from jaxda.predictor.predictor import Predictor
+from jaxda.problem.profile import Profile
+from jaxda.problem.task import Task
+from jaxda.runtime import plugins
 from jaxda.store.folder import RunFolder
-from jaxda.workflows.deliver import deliver, load_start
-from jaxda.workflows.results import Outcome
+from jaxda.workflows import identity
+from jaxda.workflows.read import prepare, read_datasets
+from jaxda.workflows.results import Results, assess
 
-Finished = tuple[dict[str, Any], Task]
-
-
-def train_file(path: Path, overrides: Iterable[str], folder: RunFolder) -> Finished:
-    """Runs a config file. Under `auto`, the keys it leaves unset are chosen from the data."""
-    config = load_config(path, overrides)
-    if config.method["name"] == "auto":
-        return train_chosen(load_settings(path, overrides), folder)
-    return run(config, folder)
+_log = logging.getLogger(__name__)
 
 
-def train_chosen(given: Settings, folder: RunFolder) -> Finished:
-    """Runs with these settings, and chooses the others from the data."""
-    config, datasets = read_and_choose(given)
-    return run(config, folder, datasets)
+class Job(NamedTuple):
+    """A run that is ready to train. Without a folder, it stays in memory."""
+
+    request: Request
+    config: Config
+    task: Task
+    start: Member | None
+    folder: RunFolder | None
+
+    @property
+    def learner(self) -> Learner:
+        if self.config.method["name"] == "auto":
+            from jaxda.auto.learner import Auto
+
+            return Auto(self.config, self.request.module)
+        return build_learner(self.config, self.request.method, self.request.module)
+
+    @property
+    def session(self) -> Session:
+        scored = self.task.scored
+        monitor = scored and functools.partial(accuracy, data=scored, domain="target")
+        return Session(self.folder, monitor)
+
+    def fit(self) -> Fitted:
+        return self.learner.fit(self.task.problem, self.session, self.start)
 
 
-def run(config: Config, folder: RunFolder, datasets: dict[str, Dataset] | None = None) -> Finished:
-    """Trains or resumes, and delivers. Returns the results, and the data that was used."""
+class Finished(NamedTuple):
+    config: Config
+    task: Task
+    predictor: Predictor
+    results: Results
+
+
+def run(
+    request: Request, folder: RunFolder | None = None, datasets: dict[str, Dataset] | None = None
+) -> Finished:
+    """Trains or resumes. `datasets`, by role, stand in for the files that the request names."""
+    job = plan(request, folder, datasets)
+    if folder is None:
+        return finish(job, job.fit())
+    with identity.claim(folder, job.request, job.config, job.task.fingerprint):
+        return finish(job, job.fit())
+
+
+def plan(request: Request, folder: RunFolder | None, datasets: dict[str, Dataset] | None) -> Job:
+    if folder and folder.has_progress():
+        request = dataclasses.replace(request, kept=identity.kept_defaults(folder.path, request))
+    datasets = datasets or read_datasets(request.data())
+    source = None
+    if request.needs_profile and "source" in datasets:
+        source = Profile.of(datasets["source"])
+    config = request.resolve(source)
+    if source:
+        _log.info("%s", _describe(config, source, datasets))
     start = load_start(config)
-    task = prepare(config, datasets or read_datasets(config.data), start)
-    with folder.claim(config, task.fingerprint):
-        outcome = train(config, task, folder, start.members[0] if start else None)
-        return deliver(config, task, outcome, folder), task
+    task = prepare(config, datasets, start)
+    return Job(request, config, task, start.members[0] if start else None, folder)
 
 
-def train(
-    config: Config,
-    task: Task,
-    folder: RunFolder | None = None,
-    start: Member | None = None,
-    module: Any = None,
-    method: Method | Subspace | None = None,
-) -> Outcome:
-    """`module` and `method` are objects that stand in for the config's names."""
-    if config.method["name"] == "auto":
-        from jaxda.auto.learner import adapt_automatically
+def finish(job: Job, fitted: Fitted, group_size: int | None = None) -> Finished:
+    """Assesses the model, and delivers it. `group_size` is for the members of a sweep."""
+    problem = job.task.problem
+    probabilities = fitted.model.probabilities(problem.target, "target")
+    if not np.isfinite(probabilities).all():
+        raise TrainingError("training diverged: some predictions are not finite")
+    predictor = Predictor(problem.output, problem.inputs, fitted.model)
+    results = assess(job.config, job.task, fitted, probabilities, group_size)
+    if folder := job.folder:
+        shared = folder.candidate("source_only")
+        if job.config.model.start:
+            shared = storage.model_folder(Path(job.config.model.start))
+        storage.save(predictor, folder.path / "model", shared)
+        chunks = [(job.task.target_ids, probabilities)]
+        write_predictions(folder.path / "predictions.csv", predictor.labels, chunks)
+        folder.write_json("results.json", results.as_json())
+    return Finished(job.config, job.task, predictor, results)
 
-        return adapt_automatically(config, task, folder, start, module)
-    return Outcome.of(
-        fit(config, method or build_method(config.method), task, folder, start, module)
+
+def load_start(config: Config) -> Predictor | None:
+    """The model that `model.from` names."""
+    if not config.model.start:
+        return None
+    named = config.model.name if plugins.is_import_path(config.model.name) else None
+    return storage.load(config.model.start, module=named)
+
+
+def _describe(config: Config, source: Profile, datasets: dict[str, Dataset]) -> str:
+    model = config.model
+    hidden = f", hidden layers {list(model.hidden)}" if model.hidden else ""
+    weighted = ", classes weighted evenly" if config.train.class_weight == "balanced" else ""
+    return (
+        f"Data: {datasets['source'].contents}; {source.rows:,} source rows in {source.classes} "
+        f"classes, {len(datasets['target']):,} target rows\n"
+        f"Preprocessing: {', '.join(config.data.preprocess) or 'the reader’s own'}\n"
+        f"Network: {model.name}{hidden}\n"
+        f"Method: {config.method['name']}{weighted}"
     )

@@ -132,5 +132,5 @@ def test_the_bias_leads_back_from_the_sources_shares_to_the_targets(shares):
 def test_the_range_is_ten_points_each_way():
     decision = Decision(["source_only"], {}, Shift(np.full(2, 0.5), 0, None), "")
     models = {"source_only": model(LABELS)}
-    judged = verdict.judge(decision, 0.7, models, EVIDENCE, "accuracy", {}, None, ())
-    assert judged["estimated_range"] == pytest.approx([0.6, 0.8])
+    _, estimate = verdict.judge(decision, 0.7, models, EVIDENCE, "accuracy", {}, None)
+    assert estimate == pytest.approx((0.7, 0.6, 0.8))

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxda.auto import candidates
 from jaxda.errors import TrainingError
+from jaxda.learners.neural import Neural
 
 BALANCED, SKEWED = np.arange(400) % 2, np.int64(np.arange(400) % 10 == 0)
 
@@ -101,15 +101,15 @@ def test_validation_rows_decide_by_the_named_metric(auto, tmp_path):
 def test_a_run_resumes_between_candidates_and_outlives_one_that_diverges(
     auto, tmp_path, monkeypatch
 ):
-    trained, fit = [], candidates.fit
+    trained, fit = [], Neural.fit
 
-    def spy(*arguments, name, offset):
-        trained.append(name)
-        if name == "bnm":
+    def spy(learner, problem, session, start):
+        trained.append(session.name)
+        if session.name == "bnm":
             raise TrainingError("loss is nan")
-        return fit(*arguments, name=name, offset=offset)
+        return fit(learner, problem, session, start)
 
-    monkeypatch.setattr(candidates, "fit", spy)
+    monkeypatch.setattr(Neural, "fit", spy)
     results, run = auto("run", (OFFSET,)), tmp_path / "run"
     vetoes = {candidate["name"]: candidate["veto"] for candidate in results["candidates"]}
     assert vetoes["bnm"] == "its training diverged"

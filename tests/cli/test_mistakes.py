@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jaxda.config.resolve import load_config
+from jaxda.config.request import Request
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 
@@ -94,7 +94,7 @@ def test_the_shipped_configs_are_valid(project, path):
     overrides = []
     if "\nfrom =" in path.read_text():
         overrides = [f"model.from={project.train('base', 'method.name=source_only')}"]
-    assert load_config(path, overrides).data.target in path.read_text()
+    assert Request.from_file(path, overrides).resolve().data.target in path.read_text()
 
 
 def test_the_version_is_the_packages(cli):

@@ -35,7 +35,7 @@ def random_backbone(monkeypatch, tmp_path):
     """ResNet-18 with random weights. The value lists the size of each batch that it embeds."""
     weights = random_variables(backbone_module("resnet18"), np.zeros((1, 32, 32, 3), np.uint8))
     weights = jax.tree.map(lambda x: 3 * x / x[..., 0].size ** 0.5 if x.ndim > 1 else x, weights)
-    for home in ("jaxda.problem.embedding", "jaxda.learners.setup"):
+    for home in ("jaxda.problem.embedding", "jaxda.learners.networks"):
         monkeypatch.setattr(f"{home}.load_weights", lambda *_: weights)
     monkeypatch.setattr("jaxda.training.inference._PHOTO_VALUES", 1000)  # as for full-size photos
     monkeypatch.setenv("JAXDA_CACHE", str(tmp_path / "cache"))

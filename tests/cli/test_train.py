@@ -202,7 +202,7 @@ def test_a_newer_correction_or_run_folder_is_refused(project):
         jaxda.load(run, correction=path)
     with pytest.raises(jaxda.InputError, match="is not a correction"):
         jaxda.load(run, correction=next(run.glob("model/network-*")))
-    (run / "run.json").write_text('{"format": 2}')
+    (run / "run.json").write_text('{"format": 3}')
     status, _, errors = project.attempt("run")
     assert status == 2 and "run.json has format 2" in errors
 

@@ -95,7 +95,7 @@ def test_adapt_stops_on_sigterm_and_goes_on_to_the_same_model(project, monkeypat
             signal.raise_signal(signal.SIGTERM)
 
     log = RunFolder.log
-    monkeypatch.setattr("jaxda.report.page.write_report", lambda *_, **__: "")
+    monkeypatch.setattr("jaxda.workflows.report.write_report", lambda *_, **__: "")
     assert adapt("calm")[0] == 0
     monkeypatch.setattr(RunFolder, "log", log_and_signal)
     status, _, errors = adapt("stopped")

@@ -22,9 +22,10 @@ from jaxda.models.layers import initialize
 from jaxda.models.network import Neighbours, Network, backbone_module
 from jaxda.predictor import storage
 from jaxda.predictor.export import write_export
-from jaxda.predictor.predictor import Custom, Member
+from jaxda.predictor.member import Custom, Ensemble, Member
 from jaxda.problem.embedding import Embedder
 from jaxda.problem.inputs import Inputs, as_dataset
+from jaxda.problem.outputs import Classes
 
 CLASSES, OPTIONS, KEY = ("ant", "bee", "émeu"), TableOptions(), jax.random.key(0)
 RANDOM = np.random.default_rng(0)
@@ -85,28 +86,32 @@ def member(rows, architecture=None, steps=(), corrections=None, module=None):
     return Member(architecture, 3, scaler, variables, corrections, module)
 
 
+def predictor_of(inputs, members):
+    return Predictor(Classes(CLASSES), inputs, Ensemble(members))
+
+
 def corrected_pair():
     layers = {"features": np.ones((2, 6), np.float32), "logits": np.ones((2, 3), np.float32)}
     corrections = random_variables(lambda: init_corrections(KEY, layers, False))
     first = member(X, steps=("log1p", "standardize_per_domain"), corrections=corrections)
-    return Predictor(CLASSES, MATRIX, (first, member(X, steps=("l1", "standardize", "l2")))), X
+    return predictor_of(MATRIX, (first, member(X, steps=("l1", "standardize", "l2")))), X
 
 
 def subspace(method):
     rows = RANDOM.normal(size=(30, 4)).astype(np.float32)
     variables = method.fit(rows, np.arange(30, dtype=np.int32) % 3, rows + 1)
     fitted = Member(Neighbours(unit_norm=method.unit_norm), 3, Scaler(), variables)
-    return Predictor(CLASSES, MATRIX, (fitted,)), X
+    return predictor_of(MATRIX, (fitted,)), X
 
 
 def custom():
-    return Predictor(CLASSES, MATRIX, (member(X, Custom(name="a:Gated"), module=Gated()),)), X
+    return predictor_of(MATRIX, (member(X, Custom(name="a:Gated"), module=Gated()),)), X
 
 
 def lenet():
     images = RANDOM.integers(0, 256, (3, 16, 16, 3), np.uint8)
     inputs = Inputs(OPTIONS, ImageEncoder(size=16))
-    return Predictor(CLASSES, inputs, (member(images, Network(name="lenet")),)), images
+    return predictor_of(inputs, (member(images, Network(name="lenet")),)), images
 
 
 def backbone():
@@ -114,13 +119,13 @@ def backbone():
     weights = random_variables(lambda: initialize(backbone_module("resnet18"), KEY, images))
     inputs = Inputs(OPTIONS, ImageEncoder(size=16), Embedder("resnet18", weights))
     head = member(np.eye(2, 512, dtype=np.float32), steps=("l2",))
-    return Predictor(CLASSES, inputs, (head,)), images
+    return predictor_of(inputs, (head,)), images
 
 
 def for_table(frame):
     dataset = as_dataset(frame, "source", OPTIONS)
     encoder = TableEncoder.fit(dataset, dataset)
-    return Predictor(CLASSES, Inputs(OPTIONS, encoder), (member(encoder.encode(dataset)),))
+    return predictor_of(Inputs(OPTIONS, encoder), (member(encoder.encode(dataset)),))
 
 
 def table():

@@ -14,8 +14,9 @@ from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.scaling import Scaler
 from jaxda.data.tables.options import TableOptions
 from jaxda.predictor import storage
-from jaxda.predictor.predictor import Custom, Member
+from jaxda.predictor.member import Custom, Ensemble, Member
 from jaxda.problem.inputs import Inputs
+from jaxda.problem.outputs import Classes
 from jaxda.runtime import plugins
 
 # Leaves a mark beside itself when it is imported.
@@ -51,7 +52,10 @@ def run(request, tmp_path, monkeypatch):
     variables = {"params": {"out": {"kernel": np.eye(2, dtype=np.float32)}}}
     member = Member(Custom(name=name), 2, Scaler(), variables)
     inputs = Inputs(TableOptions(), MatrixEncoder(width=2))
-    storage.save(jaxda.Predictor(("a", "b"), inputs, (member,)), tmp_path / "run" / "model")
+    storage.save(
+        jaxda.Predictor(Classes(("a", "b")), inputs, Ensemble((member,))),
+        tmp_path / "run" / "model",
+    )
     data = {"source": ["toy:source"], "preprocess": []}
     config = {"seed": 0, "data": data, "model": {"name": name}, "method": {"name": name}}
     write(tmp_path / "run" / "config.toml", tomli_w.dumps(config))

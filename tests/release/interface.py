@@ -6,11 +6,13 @@ import inspect
 
 import jax
 import jax.numpy as jnp
+import pydantic
 import typer
 
 import jaxda
 from jaxda.cli import app
-from jaxda.config.schema import AutoConfig, Config
+from jaxda.config.learners import LEARNERS, Auto
+from jaxda.config.schema import Config
 from jaxda.config.validation import config_keys
 from jaxda.methods import METHODS
 from jaxda.models.layers import initialize
@@ -79,14 +81,14 @@ def commands(group=None, prefix=""):
 def config():
     """Each key, and `KEY=VALUE` for each name that a key can be set to."""
     keys = [key for key in config_keys(Config) if key != "method"]
-    keys += [f"method.{key}" for key in (*AutoConfig.model_fields, "plus")]
-    keys += [f"method.name={name}" for name in (*METHODS, "auto")]
+    keys += ["method.name", "method.plus", *(f"method.{f.name}" for f in dataclasses.fields(Auto))]
+    keys += [f"method.name={name}" for name in (*METHODS, *LEARNERS)]
     keys += [f"model.name={name}" for name in MODELS]
-    for schema in (Config.model_json_schema(), AutoConfig.model_json_schema()):
+    for schema in (Config.model_json_schema(), pydantic.TypeAdapter(Auto).json_schema()):
         for table in (schema, *schema.get("$defs", {}).values()):
             for key, field in table["properties"].items():
                 keys += [f"{key}={name}" for name in field.get("items", field).get("enum", ())]
-    for name, method in METHODS.items():
+    for name, method in (METHODS | LEARNERS).items():
         keys += [f"method.{field.name} of {name}" for field in dataclasses.fields(method)]
     return keys
 

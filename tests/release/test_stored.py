@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import jaxda
-from jaxda.config.resolve import load_config
+from jaxda.config.request import Request
 from jaxda.config.settings import flatten
 
 HERE = Path(__file__).parent
@@ -57,7 +57,7 @@ def test_a_correction_applies(release):
 def test_a_config_means_the_same(release, run, written):
     if (run, written) == ("auto", "{}.toml"):
         written = "{}/config.toml"  # the rest of its keys are chosen from the data
-    now = dict(flatten(load_config(release / written.format(run)).to_toml()))
+    now = dict(flatten(Request.from_file(release / written.format(run)).resolve().to_toml()))
     then = dict(flatten(read_toml(release / run / "config.toml")))
     settings = {key: value for key, value in then.items() if "../" not in str(value)}
     assert {key: now.get(key) for key in settings} == settings

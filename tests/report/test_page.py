@@ -17,10 +17,10 @@ from sklearn.datasets import dump_svmlight_file
 from typer.testing import CliRunner
 
 from jaxda.cli import app
-from jaxda.config.resolve import resolve
+from jaxda.config.request import Request
 from jaxda.errors import InputError
-from jaxda.report.page import write_report
 from jaxda.store.folder import RunFolder
+from jaxda.workflows.report import write_report
 from jaxda.workflows.run import run
 
 SCRIPT = "<script>alert(1)</script>"
@@ -43,8 +43,8 @@ def train(folder, source, target, method, model=None, name="run", **data):
     steps |= {"log_every": 5, "evaluate_every": 10, "checkpoint_every": 0}
     data |= {"target": str(folder / target)} | ({"source": str(folder / source)} if source else {})
     settings = {"data": data, "model": model or {"hidden": [8]}, "method": {"name": method}}
-    _, task = run(resolve(settings | {"train": steps, "pretrain": steps}), RunFolder(folder / name))
-    return folder / name, task
+    request = Request(settings | {"train": steps, "pretrain": steps})
+    return folder / name, run(request, RunFolder(folder / name)).task
 
 
 def page(run, **options):

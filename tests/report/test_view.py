@@ -9,8 +9,8 @@ import pytest
 from jaxda.data.scaling import Scaler
 from jaxda.models.correction import init_corrections
 from jaxda.models.network import Network
-from jaxda.predictor.predictor import Member
-from jaxda.problem.problem import Labelled, Task
+from jaxda.predictor.member import Member
+from jaxda.problem.problem import Labelled, Problem
 from jaxda.report.responses import Sample, sample
 from jaxda.report.view import View
 
@@ -58,8 +58,7 @@ def test_predictions_include_the_targets_bias():
 def test_a_million_rows_are_sampled_with_the_held_out_ones_first():
     numbers = np.arange(1_000_000)
     source, holdout = (Labelled(part[:, None], part % 7) for part in (numbers[50:], numbers[:50]))
-    task = Task((), None, source, holdout, numbers[:, None], None, None, None, {}, ())
-    rows, labels, held_out = sample(task)
+    rows, labels, held_out = sample(Problem(None, None, source, holdout, numbers[:, None]))
     assert len(rows["source"]) == len(rows["target"]) == 256
     assert rows["target"].max() > 900_000
     assert held_out == 50 and sorted(rows["source"][:50, 0]) == list(range(50))

@@ -7,7 +7,7 @@ import pytest
 
 import jaxda
 from jaxda.cli import main
-from jaxda.config.resolve import load_config
+from jaxda.config.request import Request
 from jaxda.errors import InputError, Stopped
 from jaxda.store.folder import RunFolder
 from jaxda.store.sweep_folder import SweepFolder
@@ -82,7 +82,7 @@ def assert_same_run(one, other):
 
 def assert_matches_solo(member):
     solo = member.with_name(f"solo-{member.name}")
-    run(load_config(member / "config.toml"), RunFolder(solo))
+    run(Request.from_file(member / "config.toml"), RunFolder(solo))
     assert_same_run(member, solo)
 
 

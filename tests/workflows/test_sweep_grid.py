@@ -1,6 +1,6 @@
 import pytest
 
-from jaxda.config.resolve import load_config
+from jaxda.config.request import Request
 from jaxda.errors import InputError
 from jaxda.workflows.sweep.grid import load_grid
 from jaxda.workflows.sweep.groups import family
@@ -95,4 +95,4 @@ def test_mistakes_name_the_file_and_the_cause(grid, sweep, message):
 def test_train_points_to_sweep(grid, tmp_path):
     grid("seed = [0]")
     with pytest.raises(InputError, match="jaxda sweep"):
-        load_config(tmp_path / "grid.toml")
+        Request.from_file(tmp_path / "grid.toml")

@@ -1,16 +1,21 @@
-"""Refuses an `X_target` that scikit-learn has mishandled on its way to the estimator.
+"""Notices an `X_target` that scikit-learn has mishandled on its way to the estimator.
 
 A `Pipeline` transforms X but not fit's other arguments, and cross-validation slices any argument
-that is as long as X. The arrays show no trace of either, so the call stack is the only evidence.
+that is as long as X. The call stack proves either, unless code of the user's stands between, as a
+subclass does. The arrays may then still hint at the first.
 """
 
 import inspect
+import warnings
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+import pandas as pd
+from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+from jaxda.assess.scale import unscaled_target
 from jaxda.errors import InputError
 
 _GO_BETWEENS = ("jaxda", "sklearn", "skada", "joblib")
@@ -31,6 +36,19 @@ def check_target_intact(estimator: Any, as_long_as_source: bool) -> None:
                 "the Pipeline's earlier steps have transformed X but not X_target; enable "
                 f'metadata routing and give it transform_input=["X_target"], or {_WAY_ROUND}'
             )
+
+
+def warn_if_unscaled(source: Any, target: Any) -> None:
+    if isinstance(source, pd.DataFrame):
+        shared = source.select_dtypes("number").columns
+        shared = shared.intersection(target.select_dtypes("number").columns)
+        source, target = (x[shared].dropna().to_numpy(float) for x in (source, target))
+    if not all(getattr(x, "ndim", None) == 2 and x.shape[1] for x in (source, target)):
+        return
+    if sparse.issparse(source):
+        source, target = sparse.csr_array(source), sparse.csr_array(target)
+    if warning := unscaled_target(source, target):
+        warnings.warn(warning, stacklevel=3)
 
 
 def _callers() -> Iterator[tuple[str, FrameType]]:

@@ -1,27 +1,21 @@
 """Examples held in memory, under scikit-learn's and skada's conventions."""
 
 import dataclasses
-import functools
-import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from jaxda.data.dataset import Dataset, Rows
+from jaxda.data.dataset import Dataset
 from jaxda.data.scaling import Domain
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError
-from jaxda.models.layers import activations
-from jaxda.predictor.predictor import Member
 from jaxda.problem.inputs import as_dataset
-from jaxda.training.inference import as_input
 
 
 def checked(X: Any, name: str) -> Any:
@@ -92,17 +86,6 @@ def by_domain(
     result = np.empty((len(in_target), source.shape[1]), source.dtype)
     result[~in_target], result[in_target] = source, function(_take(X, in_target), "target")
     return result
-
-
-def feature_count(members: Sequence[Member], rows: Rows) -> int:
-    """How many features the members make of one row, found without running them."""
-
-    def width(member: Member) -> int:
-        run = functools.partial(activations, member.module)
-        layers, _ = jax.eval_shape(run, member.variables, as_input(member.module, rows[:2]))
-        return math.prod(layers["features"].shape[1:])
-
-    return sum(map(width, members))
 
 
 def _in_target(sample_domain: Any, rows: int) -> np.ndarray:

@@ -11,8 +11,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxda.config.method_table import build_method
-from jaxda.config.resolve import resolve
+from jaxda.config import defaults
+from jaxda.config.method_table import Recipe, build_method
+from jaxda.config.request import Request
 from jaxda.config.schema import Config
 from jaxda.config.settings import (
     Settings,
@@ -36,6 +37,7 @@ class Point(NamedTuple):
     """A member of a sweep. `values` are the swept keys that apply to it, as they were written."""
 
     values: dict[str, Any]
+    request: Request
     config: Config
 
     @property
@@ -104,7 +106,7 @@ def _expand(base: Settings, axes: dict[str, list[_Choice]], fixed: Settings) -> 
     ]
     methods = {name: _default_method(name) for name in dict.fromkeys(map(_method_name, grid))}
 
-    def applies(key: str, method: Method | Subspace) -> bool:
+    def applies(key: str, method: Recipe) -> bool:
         # A key that no method has is kept, for `resolve` to report.
         has = _has(method, key) or not any(_has(other, key) for other in methods.values())
         return has and not _ignores(method, key)
@@ -113,8 +115,9 @@ def _expand(base: Settings, axes: dict[str, list[_Choice]], fixed: Settings) -> 
     for choice in grid:
         method = methods[_method_name(choice)]
         values, settings = ({k: v for k, v in x.items() if applies(k, method)} for x in choice)
-        config = resolve(from_dotted(settings))
-        points.setdefault(config.model_dump_json(), Point(values, config))
+        request = Request(from_dotted(settings))
+        config = request.resolve()
+        points.setdefault(config.model_dump_json(), Point(values, request, config))
     used = {key for point in points.values() for key in point.values}
     for key in sorted({key for choice in grid for key in choice.written} - used):
         _log.warning("sweep.%s changes nothing for %s", key, ", ".join(methods))
@@ -122,25 +125,30 @@ def _expand(base: Settings, axes: dict[str, list[_Choice]], fixed: Settings) -> 
 
 
 def _method_name(choice: _Choice) -> str:
-    return str(choice.anchored.get("method.name", "wdgrl"))
+    return str(choice.anchored.get("method.name", defaults.METHOD))
 
 
-def _default_method(name: str) -> Method | Subspace:
+def _default_method(name: str) -> Recipe:
     if name == "auto":
         raise InputError("auto makes its own search, so a sweep can't include it")
     return build_method({"name": name})
 
 
-def _has(method: Method | Subspace, key: str) -> bool:
+def _has(method: Recipe, key: str) -> bool:
     if not key.startswith("method."):
         return True
     fields = ["name", *(field.name for field in dataclasses.fields(method))]
     return key.split(".")[1] in fields + ["plus"] * isinstance(method, Method)
 
 
-def _ignores(method: Method | Subspace, key: str) -> bool:
-    if isinstance(method, Subspace):
-        return key.startswith(("train.", "pretrain.")) or key in ("model.hidden", "model.dropout")
+def _ignores(method: Recipe, key: str) -> bool:
+    if not isinstance(method, Method):
+        weighs = key == "train.class_weight" and not isinstance(method, Subspace)
+        return not weighs and _shapes_network(key)
     if key.startswith("pretrain."):
         return not method.needs_source_model
     return key in ("method.weight", "method.layers") and not method.uses_target
+
+
+def _shapes_network(key: str) -> bool:
+    return key.startswith(("train.", "pretrain.")) or key in ("model.hidden", "model.dropout")

@@ -2,36 +2,21 @@
 
 import dataclasses
 from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from jaxda.config.method_table import build_method
 from jaxda.config.schema import Config
-from jaxda.methods import Method
-from jaxda.methods.subspace import Subspace
+from jaxda.learners.neural import Neural
 from jaxda.models.layers import Variables
-from jaxda.problem.problem import Task
-from jaxda.store.sweep_folder import MemberFolder
+from jaxda.problem.task import Task
 from jaxda.training.optimizer import Optimizer
+from jaxda.workflows.run import Job
 
 GROUP_BYTES = 1 << 30
 GROUP_MEMBERS = 64
 _TRACED = {f.name for f in dataclasses.fields(Optimizer) if f.metadata.get("pytree_node", True)}
-
-
-class Job(NamedTuple):
-    """A member that is ready to train."""
-
-    config: Config
-    method: Method | Subspace
-    task: Task
-    folder: MemberFolder
-
-    @property
-    def name(self) -> str:
-        return self.folder.path.name
 
 
 def family(config: Config) -> Hashable:
@@ -44,7 +29,7 @@ def family(config: Config) -> Hashable:
 def stackable(job: Job) -> bool:
     """Dense vectors only: on the CPU, a vmap over convolutions' kernels is slower than a loop."""
     dense = all(isinstance(rows, np.ndarray) and rows.ndim == 2 for rows in _domains(job.task))
-    return dense and isinstance(job.method, Method)
+    return dense and isinstance(job.learner, Neural)
 
 
 def groups(jobs: Iterable[Job], variables: Variables) -> Iterator[list[Job]]:
@@ -59,15 +44,15 @@ def groups(jobs: Iterable[Job], variables: Variables) -> Iterator[list[Job]]:
 
 
 def _can_share(jobs: list[Job], variables: Variables) -> bool:
-    config, method, task, _ = jobs[-1]
-    assert isinstance(method, Method)
+    config, task, learner = jobs[-1].config, jobs[-1].task, jobs[-1].learner
+    assert isinstance(learner, Neural)
     weights, domains = jax.tree.leaves(variables), _domains(task)
     units = sum(w.shape[-1] for w in weights if w.ndim > 1)
     batch = 2 * max(phase.batch_size for phase in (config.train, config.pretrain) if phase)
     # Moments, gradients and the host's copies of the weights; activations; pairwise kernels.
-    floats = 12 * sum(w.size for w in weights) + 4 * batch * (task.target.shape[1] + units)
+    floats = 12 * sum(w.size for w in weights) + 4 * batch * (domains[-1].shape[1] + units)
     floats += 32 * batch**2
-    if method.frozen_groups:
+    if learner.method.frozen_groups:
         # Whether frozen stages are cached goes by the rows' count, which a seed can change.
         if [*map(len, domains)] != [*map(len, _domains(jobs[0].task))]:
             return False
@@ -78,4 +63,5 @@ def _can_share(jobs: list[Job], variables: Variables) -> bool:
 
 
 def _domains(task: Task) -> list:
-    return [task.source.rows, task.target] if task.source else [task.target]
+    problem = task.problem
+    return [problem.source.rows, problem.target] if problem.source else [problem.target]

@@ -9,24 +9,21 @@ import logging
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-import numpy as np
-
-from jaxda.config.method_table import build_method
 from jaxda.config.schema import Config, DataConfig
+from jaxda.config.settings import Settings
 from jaxda.data.dataset import Dataset
+from jaxda.data.tables.options import TableOptions
 from jaxda.errors import TrainingError
-from jaxda.learners.neural import Fit, fit
-from jaxda.learners.setup import set_up
-from jaxda.methods import Method
-from jaxda.predictor.predictor import Member, Predictor
-from jaxda.problem.problem import Task, prepare, read_datasets
+from jaxda.learners.neural import Neural
+from jaxda.predictor.predictor import Predictor
+from jaxda.problem.task import Task
 from jaxda.runtime import hosts
 from jaxda.store.sweep_folder import SweepFolder
-from jaxda.workflows.deliver import deliver, load_start
-from jaxda.workflows.identity import check_same_run
-from jaxda.workflows.results import Outcome
+from jaxda.workflows import identity
+from jaxda.workflows.read import prepare, read_datasets
+from jaxda.workflows.run import Job, finish, load_start
 from jaxda.workflows.sweep.grid import Point
-from jaxda.workflows.sweep.groups import Job, family, groups, stackable
+from jaxda.workflows.sweep.groups import family, groups, stackable
 from jaxda.workflows.sweep.table import as_csv, as_json, tabulate
 from jaxda.workflows.sweep.together import Saved, fit_together
 
@@ -38,6 +35,7 @@ def sweep(points: list[Point], folder: SweepFolder) -> dict[str, Any]:
     read = functools.lru_cache(maxsize=1)(read_datasets)
     with folder.claim():
         step, saved = folder.restore()
+        points = _as_begun(points, folder, saved)
         for members in _by_family(points):
             _Family(members, folder, read).check(saved)
         # There is one checkpoint, so its group goes first.
@@ -73,56 +71,54 @@ class _Family:
         task = None
         for point in self.points:
             member = self.folder.member(point.name)
-            if member.finished or member.checkpoints.steps() or point.name in saved:
+            if member.has_progress() or point.name in saved:
                 task = task or self._task(point.config)
-                check_same_run(member.path, point.config, task.fingerprint, may_grow=False)
+                identity.check_same_run(member.path, point.config, task.fingerprint, may_grow=False)
 
     def jobs(self) -> Iterator[Job]:
         """Made as they are needed, since each seed has its own copy of the rows."""
         task, seed = None, None
+        start = self._start.members[0] if self._start else None
         for point in sorted(self.points, key=lambda point: point.config.seed):
             config = point.config
             if task is None or config.seed != seed:
                 task, seed = self._task(config), config.seed
-            yield Job(config, build_method(config.method), task, self.folder.member(point.name))
+            yield Job(point.request, config, task, start, self.folder.member(point.name))
 
     def groups(self) -> Iterator[list[Job]]:
         jobs = self.jobs()
         first = next(jobs)
         jobs = itertools.chain([first], jobs)
-        if not (stackable(first) and isinstance(first.method, Method) and self.points[1:]):
+        learner = first.learner
+        if not (stackable(first) and isinstance(learner, Neural) and self.points[1:]):
             return ([job] for job in jobs)
-        _, member = set_up(first.config, first.method, first.task, self._start_member)
-        return groups(jobs, member.variables)
+        return groups(jobs, learner.set_up(first.task.problem, first.start).member.variables)
 
-    def train(self, jobs: list[Job], step: int, saved: Saved) -> None:
-        start, first = self._start_member, jobs[0]
-        _log.info("Training %s%s", first.name, f" and {len(jobs) - 1} more" if jobs[1:] else "")
+    def train(self, group: list[Job], step: int, saved: Saved) -> None:
+        jobs = {job.folder.path.name: job for job in group if job.folder}
+        others = f" and {len(jobs) - 1} more" if group[1:] else ""
+        _log.info("Training %s%s", next(iter(jobs)), others)
         with self.folder.watch(self.folder.stop), contextlib.ExitStack() as claims:
-            for job in jobs:
-                claims.enter_context(job.folder.claim(job.config, job.task.fingerprint))
-            together = bool(jobs[1:] or saved)
-            fits = fit_together(jobs, start, self.folder, step, saved) if together else {}
-            for job in jobs:
+            for request, config, task, _, folder in group:
+                assert folder is not None
+                claims.enter_context(identity.claim(folder, request, config, task.fingerprint))
+            together = bool(group[1:] or saved)
+            fits = fit_together(jobs, self.folder, step, saved) if together else {}
+            for name, job in jobs.items():
+                member = self.folder.member(name)
                 try:
-                    if not together:
-                        fits[job.name] = fit(job.config, job.method, job.task, job.folder, start)
-                    if job.name in fits:
-                        _deliver(job, fits[job.name], len(jobs))
+                    if fitted := fits.get(name) if together else job.fit():
+                        finish(job, fitted, len(jobs))
                 except TrainingError as error:
-                    job.folder.mark_diverged(job.config, str(error))
-                if cause := job.folder.results().get("diverged"):
-                    _log.warning("%s: %s", job.name, cause)
+                    member.mark_diverged(job.config.method["name"], str(error))
+                if cause := member.results().get("diverged"):
+                    _log.warning("%s: %s", name, cause)
         self.folder.drop_checkpoints()
         self.folder.stop_if_asked()
 
     @functools.cached_property
     def _start(self) -> Predictor | None:
         return load_start(self.points[0].config)
-
-    @property
-    def _start_member(self) -> Member | None:
-        return self._start.members[0] if self._start else None
 
     def _task(self, config: Config) -> Task:
         task = prepare(config, dict(self.read(config.data)), self._start)
@@ -132,13 +128,21 @@ class _Family:
         return dataclasses.replace(task, fingerprint=task.fingerprint | scored)
 
 
-def _deliver(job: Job, fitted: Fit, group_size: int) -> None:
-    config, _, task, folder = job
-    details: dict[str, Any] = {"group_size": group_size}
-    if task.validation:
-        predicted = fitted.member.probabilities(task.validation.rows, "target").argmax(axis=1)
-        details["validation_accuracy"] = float(np.mean(predicted == task.validation.labels))
-    deliver(config, task, Outcome.of(fitted, details), folder)
+def _as_begun(points: list[Point], folder: SweepFolder, saved: Saved) -> list[Point]:
+    """The members, with the defaults of the release that began the sweep."""
+    kept: dict[str, Settings] = {}
+    for point in points:
+        member = folder.member(point.name)
+        if point.name in saved or member.has_progress():
+            kept[point.name] = identity.kept_defaults(member.path, point.request)
+    if not kept:
+        return points
+    # The members that are yet to begin must read the data as the others did.
+    data = next(iter(kept.values())).get("data", {})
+    reading = {"data": {key: data[key] for key in data if key in TableOptions.model_fields}}
+    requests = [dataclasses.replace(p.request, kept=kept.get(p.name, reading)) for p in points]
+    pairs = zip(points, requests, strict=True)
+    return [Point(point.values, request, request.resolve()) for point, request in pairs]
 
 
 def _by_family(points: list[Point]) -> list[list[Point]]:

@@ -7,16 +7,14 @@ from typing import Any
 import jax
 
 from jaxda.errors import TrainingError
-from jaxda.learners.neural import Fit, conclude, phases_from
+from jaxda.learners.base import Fitted
+from jaxda.learners.neural import Neural, conclude
 from jaxda.learners.phase import Phase, Snapshot
-from jaxda.learners.setup import set_up
-from jaxda.methods import Method
-from jaxda.predictor.predictor import Member
 from jaxda.runtime.progress import progress_bar
 from jaxda.store.sweep_folder import SweepFolder
 from jaxda.training.loop import check_finite, check_weights
 from jaxda.training.stacked import Stack
-from jaxda.workflows.sweep.groups import Job
+from jaxda.workflows.run import Job
 
 Saved = dict[str, dict[str, Any]]
 
@@ -25,43 +23,41 @@ Saved = dict[str, dict[str, Any]]
 class _Runner:
     """A member that has not diverged. `phases` are those that it has yet to finish."""
 
+    name: str
     job: Job
-    member: Member
     phases: list[Phase]
     snapshot: Snapshot | None = None
 
     @property
-    def lane(self) -> Hashable:
+    def slot(self) -> Hashable:
         """Members that start from the same source model train it once."""
         config = self.job.config
-        return (config.seed, config.pretrain) if self.phases[1:] else self.job.name
+        return (config.seed, config.pretrain) if self.phases[1:] else self.name
 
 
 def fit_together(
-    jobs: list[Job], start: Member | None, folder: SweepFolder, step: int, saved: Saved
-) -> dict[str, Fit]:
+    jobs: dict[str, Job], folder: SweepFolder, step: int, saved: Saved
+) -> dict[str, Fitted]:
     """The trained members by name, less those that diverge, whose folders are marked so.
 
     Args:
         step, saved: the checkpoint to resume from, or 0 and nothing.
     """
     runners, by_seed = [], {}
-    for job in jobs:
-        config, method = job.config, job.method
-        assert isinstance(method, Method)
-        if config.seed not in by_seed:
-            by_seed[config.seed] = set_up(config, method, job.task, start)
-        task, member = by_seed[config.seed]
+    for name, job in jobs.items():
+        learner, seed = job.learner, job.config.seed
+        assert isinstance(learner, Neural) and job.folder
+        if seed not in by_seed:
+            by_seed[seed] = learner.set_up(job.task.problem, job.start)
         job.folder.rewind(step)
-        phases = phases_from(step, config, method, task, member, job.folder)
-        runners.append(_Runner(job, member, phases))
+        runners.append(_Runner(name, job, learner.phases_from(step, by_seed[seed], job.session)))
 
     while runners and runners[0].phases[1:]:
         runners, saved = _run_phase(runners, folder, saved), {}
         for runner in runners:
             del runner.phases[0]
     runners = runners and _run_phase(runners, folder, saved)
-    return {r.job.name: conclude(r.member, r.phases[0], r.snapshot) for r in runners if r.snapshot}
+    return {r.name: conclude(r.phases[0], r.snapshot) for r in runners if r.snapshot}
 
 
 def _run_phase(runners: list[_Runner], folder: SweepFolder, saved: Saved) -> list[_Runner]:
@@ -69,14 +65,14 @@ def _run_phase(runners: list[_Runner], folder: SweepFolder, saved: Saved) -> lis
     phase, is_last, size = runners[0].phases[0], not runners[0].phases[1:], len(runners)
     begun: dict[Hashable, Any] = {}
     for runner in runners:
-        if runner.lane not in begun:
+        if runner.slot not in begun:
             end = runner.snapshot
-            variables = end.state.model.network if end else runner.member.variables
-            begun[runner.lane] = runner.phases[0].begin(
-                variables, end.seconds if end else 0.0, saved.get(runner.job.name)
+            variables = end.state.model.network if end else runner.phases[0].outset.member.variables
+            begun[runner.slot] = runner.phases[0].begin(
+                variables, end.seconds if end else 0.0, saved.get(runner.name)
             )
-        runner.snapshot = jax.device_get(begun[runner.lane][1])
-    lanes = {lane: index for index, lane in enumerate(begun)}
+        runner.snapshot = jax.device_get(begun[runner.slot][1])
+    slots = {slot: index for index, slot in enumerate(begun)}
     loops, snapshots = zip(*begun.values(), strict=True)
     stack = Stack(loops, [snapshot.state for snapshot in snapshots])
     phase.announce(snapshots[0].state)
@@ -92,11 +88,11 @@ def _run_phase(runners: list[_Runner], folder: SweepFolder, saved: Saved) -> lis
             saves = folder.stopping() or (phase.saves(step) and not (is_last and step == steps))
             states = stack.states() if saves or step == steps or phase.evaluates(step) else None
             for runner in runners:
-                lane = lanes[runner.lane]
-                _review(runner, *outcomes[lane], states and states[lane], share)
+                slot = slots[runner.slot]
+                _review(runner, folder, *outcomes[slot], states and states[slot], share)
             runners = [runner for runner in runners if runner.snapshot]
             if saves and runners:
-                alive = {r.job.name: r.snapshot for r in runners if r.snapshot}
+                alive = {r.name: r.snapshot for r in runners if r.snapshot}
                 folder.save(phase.offset + step, alive)
                 folder.stop_if_asked()
             bar.update(row, completed=step)
@@ -104,7 +100,12 @@ def _run_phase(runners: list[_Runner], folder: SweepFolder, saved: Saved) -> lis
 
 
 def _review(
-    runner: _Runner, step: int, metrics: dict[str, float], state: Any, seconds: float
+    runner: _Runner,
+    folder: SweepFolder,
+    step: int,
+    metrics: dict[str, float],
+    state: Any,
+    seconds: float,
 ) -> None:
     """Brings the runner's snapshot up to date, or takes it away if training has diverged."""
     phase, old = runner.phases[0], runner.snapshot
@@ -113,7 +114,9 @@ def _review(
         check_finite(step, metrics)
         check_weights(step, state)
     except TrainingError as error:
-        runner.job.folder.mark_diverged(runner.job.config, f"{phase.name}: {error}")
+        folder.member(runner.name).mark_diverged(
+            runner.job.config.method["name"], f"{phase.name}: {error}"
+        )
         runner.snapshot = None
         return
     snapshot = Snapshot(state or old.state, old.best, old.seconds + seconds)

@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from jaxda.problem.scores import score
+from jaxda.problem.outputs import Classes
+
+
+def score(probabilities, truth, names):
+    width = probabilities.shape[1]
+    return Classes(tuple(names[:width])).score(probabilities, truth, names[width:])._asdict()
 
 
 def test_two_classes_are_ranked_by_the_rarer_one():

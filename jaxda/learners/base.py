@@ -1,0 +1,63 @@
+"""What a learner is."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from jaxda.assess.selection import Selection
+from jaxda.data.scaling import Scaler, Step
+from jaxda.errors import InputError
+from jaxda.predictor.member import Ensemble, Member
+from jaxda.problem.problem import Problem
+from jaxda.store.folder import RunFolder
+
+
+@dataclasses.dataclass(frozen=True)
+class Session:
+    """What surrounds one fit.
+
+    Attributes:
+        folder: where it logs, and keeps what it would resume from. Without one it runs in memory.
+        monitor: scores a member on the target's labels, for the log alone.
+        name, offset: what the log calls this fit, and the steps of those before it.
+    """
+
+    folder: RunFolder | None = None
+    monitor: Callable[[Member], float] | None = None
+    name: str | None = None
+    offset: int = 0
+
+
+class Fitted(NamedTuple):
+    """A trained model, the step that it ended at, and what it took.
+
+    A learner that chose among `candidates` says how in `selection`.
+    """
+
+    model: Ensemble
+    steps: int
+    seconds: float
+    selected_by: str
+    selection: Selection | None = None
+    candidates: dict[str, Member] = {}  # noqa: RUF012
+
+
+class Learner(Protocol):
+    @property
+    def adapts(self) -> bool:
+        """Whether the target shapes the model. A better one that doesn't is no gain of adapting."""
+
+    def fit(self, problem: Problem, session: Session, start: Member | None = None) -> Fitted:
+        """Trains, or resumes. `start` is a trained member to go on from."""
+
+
+def fit_scaler(steps: tuple[Step, ...], problem: Problem, start: Member | None) -> Scaler:
+    if start:
+        return start.scaler.retarget(problem.target)
+    assert problem.source is not None
+    return Scaler.fit(steps, problem.source.rows, problem.target)
+
+
+def require_vectors(problem: Problem, who: str) -> None:
+    if problem.kind == "images":
+        raise InputError(f"{who} take feature vectors; for images, use a frozen backbone")

@@ -1,0 +1,44 @@
+"""Logistic regression, which is a network with no hidden layer."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from jaxda.config.learners import Linear
+from jaxda.models.layers import Variables
+from jaxda.models.network import Network
+from jaxda.problem.problem import Labelled
+
+_ITERATIONS = 300
+_ABSENT = -100.0  # the logit of a class that no row has
+
+
+class Logistic:
+    architecture = Network(name="mlp")
+
+    def __init__(self, settings: Linear, data: Labelled, classes: int, seed: int) -> None:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        self.classes = classes
+        self.model = LogisticRegression(C=1 / settings.penalty, max_iter=_ITERATIONS)
+        with warnings.catch_warnings():
+            # Stopping early only penalises the weights a little more.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            self.model.fit(data.rows, data.labels, sample_weight=data.weights)
+
+    def probabilities(self, rows: Any) -> np.ndarray:
+        probabilities = np.zeros((rows.shape[0], self.classes))
+        probabilities[:, self.model.classes_] = self.model.predict_proba(rows)
+        return probabilities
+
+    def variables(self) -> Variables:
+        present = self.model.classes_
+        # With two classes, the library keeps only the second's weights.
+        stored = present[-len(self.model.coef_) :]
+        kernel = np.zeros((self.model.n_features_in_, self.classes), np.float32)
+        bias = np.full(self.classes, _ABSENT, np.float32)
+        bias[present] = 0
+        kernel[:, stored], bias[stored] = self.model.coef_.T, self.model.intercept_
+        return {"params": {"logits": {"kernel": kernel, "bias": bias}}}

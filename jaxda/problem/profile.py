@@ -1,0 +1,44 @@
+"""The few facts about a source that defaults are chosen from."""
+
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from jaxda.data.dataset import Dataset
+from jaxda.data.images.collection import Images
+from jaxda.data.labels import class_numbers, find_classes
+
+
+class Profile(NamedTuple):
+    """The source, before it is encoded.
+
+    Attributes:
+        commonest: the share of the commonest class.
+        image_size: a typical image's side, in pixels.
+        one_scale: there are many features of like spread, as in pixels, embeddings and histograms.
+    """
+
+    kind: Literal["table", "counts", "vectors", "images"]
+    rows: int
+    classes: int
+    commonest: float
+    image_size: float = 0
+    one_scale: bool = False
+
+    @classmethod
+    def of(cls, source: Dataset) -> Self:
+        classes, inputs = find_classes(source), source.inputs
+        assert source.labels is not None
+        counts = np.bincount(class_numbers(source.labels, classes)[0])
+        facts = len(source), len(classes), float(counts.max() / counts.sum())
+        if source.kind == "table":
+            return cls("table", *facts)
+        if source.kind == "images":
+            images = inputs if isinstance(inputs, Images) else Images.from_array(inputs[:1])
+            return cls("images", *facts, image_size=images.typical_size())
+        if sparse.issparse(inputs):
+            return cls("counts", *facts)
+        deviations = inputs[:: 1 + len(source) // 2000].std(axis=0)
+        alike = np.quantile(deviations, 0.25) >= deviations.max() / 50
+        return cls("vectors", *facts, one_scale=bool(len(deviations) >= 32 and alike))

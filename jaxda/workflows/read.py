@@ -1,0 +1,119 @@
+"""Reads a config's data, chooses its encoder, and makes the task."""
+
+import dataclasses
+import logging
+from pathlib import Path
+from typing import Literal
+
+from jaxda.config.schema import Config, DataConfig, ModelConfig
+from jaxda.data.dataset import Dataset
+from jaxda.data.images.encoder import ImageEncoder
+from jaxda.data.labels import find_classes
+from jaxda.data.matrix_encoder import MatrixEncoder
+from jaxda.data.pool import pool
+from jaxda.data.read import is_named, read
+from jaxda.data.tables.checks import column_warnings
+from jaxda.data.tables.encoder import TableEncoder
+from jaxda.data.tables.options import TABLE_SUFFIXES
+from jaxda.data.tables.read import require_label
+from jaxda.errors import InputError
+from jaxda.models.network import DIGIT_NETWORKS, backbone_module
+from jaxda.models.pretrained import BACKBONES
+from jaxda.predictor.predictor import Predictor
+from jaxda.problem.embedding import Embedder, backbone_encoder
+from jaxda.problem.inputs import Encoder, Inputs
+from jaxda.problem.outputs import Classes
+from jaxda.problem.task import Task, encode_task
+from jaxda.runtime import plugins
+
+_log = logging.getLogger(__name__)
+
+
+def read_datasets(data: DataConfig) -> dict[str, Dataset]:
+    """The source and the target, and the test and validation sets if there are any."""
+    options = data.table_options
+    for entry in data.source:
+        if not is_named(entry) and entry.lower().endswith(TABLE_SUFFIXES) and Path(entry).is_file():
+            require_label(Path(entry), options)
+    sources = [read(entry, options) for entry in data.source]
+    datasets = {"source": pool(sources)} if sources else {}
+    for role in ("target", "test", "validation"):
+        if entry := getattr(data, role):
+            datasets[role] = read(entry, options)
+    return datasets
+
+
+def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | None = None) -> Task:
+    """Encodes the data sets, taking each out of `datasets` so that its memory is freed."""
+    own_classes = find_classes(datasets["source"]) if "source" in datasets else ()
+    _check(datasets)
+    output = start.output if start else Classes(own_classes)
+    inputs = start.inputs if start else _choose_inputs(config, datasets)
+    warnings = _idle_model_keys(config.model)
+    if isinstance(inputs.encoder, TableEncoder) and not start:
+        _log.info("Columns: %s", inputs.encoder.describe())
+        warnings += column_warnings(datasets["source"], datasets["target"])
+    task = encode_task(datasets, inputs, output, config.data.holdout, config.seed)
+    if config.data.preprocess and task.problem.kind == "images":
+        raise InputError("data.preprocess applies to feature vectors, and this model takes images")
+    return dataclasses.replace(task, warnings=(*warnings, *task.warnings))
+
+
+def _check(datasets: dict[str, Dataset]) -> None:
+    first = next(iter(datasets.values()))
+    for role, dataset in datasets.items():
+        if dataset.kind != first.kind:
+            raise InputError(
+                f"{first.name} holds {first.contents}, but {dataset.name} holds {dataset.contents}"
+            )
+        if role != "target" and dataset.labels is None:
+            raise InputError(f"data.{role} needs labels, and {dataset.name} has none")
+
+
+def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
+    source, model, options = datasets["source"], config.model, config.data.table_options
+    if source.kind != "images":
+        if model.name in (*BACKBONES, *DIGIT_NETWORKS):
+            raise InputError(
+                f"{model.name} takes images, but {source.name} holds {source.contents}"
+            )
+        if config.train.augment.enabled or (config.pretrain and config.pretrain.augment.enabled):
+            raise InputError(
+                f"augmentation is for images, but {source.name} holds {source.contents}"
+            )
+        encoder: Encoder = (
+            TableEncoder.fit(source, datasets["target"], options.robust)
+            if source.kind == "table"
+            # The test set has no say, so that it changes nothing in the model.
+            else MatrixEncoder.fit([data for role, data in datasets.items() if role != "test"])
+        )
+        return Inputs(options, encoder)
+    if model.name not in BACKBONES:
+        channels: Literal[1, 3] = 1 if model.name == "convnet" else 3
+        return Inputs(options, ImageEncoder(size=model.image_size or 28, channels=channels))
+    embedder = Embedder.pretrained(model.name, model.weights) if _embeds_once(config) else None
+    return Inputs(options, backbone_encoder(model.name, model.image_size), embedder)
+
+
+def _embeds_once(config: Config) -> bool:
+    """Whether the backbone's output for an image never changes, and nothing inside it is needed."""
+    phases = [phase for phase in (config.pretrain, config.train) if phase]
+    inner = set(backbone_module(config.model.name).names[:-1]) & set(
+        config.method.get("layers", ())
+    )
+    return not (config.model.finetune or inner or any(phase.augment.enabled for phase in phases))
+
+
+def _idle_model_keys(model: ModelConfig) -> list[str]:
+    """A warning for each key of `[model]` that is set, but means nothing to this network."""
+    is_own = plugins.is_import_path(model.name)
+    applies = {
+        "hidden": not is_own,
+        "dropout": not is_own,
+        "per_image": model.name in DIGIT_NETWORKS,
+        "weights": model.name in BACKBONES,
+        "finetune": model.name in BACKBONES,
+        "options": is_own,
+    }
+    idle = (key for key, used in applies.items() if getattr(model, key) and not used)
+    return [f"model.{key} has no effect on {model.name}" for key in idle]
