@@ -1,11 +1,15 @@
 import logging
 import os
 
+import platformdirs
 import pytest
 
 os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
 # Most tests compile many programs and run each briefly.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "true")
+# What one test has compiled serves the other workers, the jobs that tests start, and later runs.
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("jaxda-tests"))
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 def pytest_runtest_setup(item):

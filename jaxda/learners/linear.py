@@ -22,11 +22,13 @@ class Logistic:
         from sklearn.linear_model import LogisticRegression
 
         self.classes = classes
-        self.model = LogisticRegression(C=1 / settings.penalty, max_iter=_ITERATIONS)
+        self.model = LogisticRegression(max_iter=_ITERATIONS)
+        # The library's releases differ in how they name the penalty, and this is the same thing.
+        weights = np.ones(len(data.labels)) if data.weights is None else data.weights
         with warnings.catch_warnings():
             # Stopping early only penalises the weights a little more.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            self.model.fit(data.rows, data.labels, sample_weight=data.weights)
+            self.model.fit(data.rows, data.labels, sample_weight=weights / settings.penalty)
 
     def probabilities(self, rows: Any) -> np.ndarray:
         probabilities = np.zeros((rows.shape[0], self.classes))
