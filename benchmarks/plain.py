@@ -1,0 +1,60 @@
+"""What a practitioner has without jaxda, built with scikit-learn alone.
+
+Logistic regression on quantile-scaled columns, 60 boosted trees of 15 leaves and 60 extra trees are
+averaged, and a temperature is fitted to out-of-fold predictions for the source.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    VotingClassifier,
+)
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
+from threadpoolctl import threadpool_limits
+
+
+@threadpool_limits.wrap(limits=1)
+def plain(source: pd.DataFrame, labels: np.ndarray, target: pd.DataFrame) -> np.ndarray:
+    """The target's probabilities, with a column for each of the source's labels, sorted."""
+    quantiles = QuantileTransformer(n_quantiles=200, output_distribution="normal")
+    boosted = HistGradientBoostingClassifier(max_iter=60, max_leaf_nodes=15, random_state=0)
+    members = {
+        "linear": make_pipeline(_columns(_filled(), quantiles), LogisticRegression(max_iter=300)),
+        "boosted": make_pipeline(_columns("passthrough"), boosted),
+        "extra": make_pipeline(_columns(_filled()), ExtraTreesClassifier(60, random_state=0)),
+    }
+    model = VotingClassifier([*members.items()], voting="soft")
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of rare classes, and of iterations
+        held_out = cross_val_predict(model, source, labels, cv=folds, method="predict_proba")
+        on_target = model.fit(source, labels).predict_proba(target)
+    best = minimize_scalar(lambda x: log_loss(labels, _tempered(held_out, x)), bounds=(0.1, 10))
+    return _tempered(on_target, best.x)
+
+
+def _columns(*for_numbers: Any) -> Any:
+    numbers = make_pipeline(*for_numbers), make_column_selector(dtype_include="number")
+    categories = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return make_column_transformer(numbers, remainder=categories)
+
+
+def _filled() -> SimpleImputer:
+    return SimpleImputer(strategy="median", add_indicator=True)
+
+
+def _tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    return softmax(np.log(probabilities + 1e-9) / temperature, axis=1)
