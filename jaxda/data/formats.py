@@ -7,7 +7,14 @@ from typing import Literal
 
 from jaxda.data import suffixes
 from jaxda.data.dataset import Dataset
-from jaxda.data.tables.options import TABLE_SUFFIXES, TableOptions
+from jaxda.data.tables.options import (
+    DELIMITED_SUFFIXES,
+    JSON_SUFFIXES,
+    PARQUET_SUFFIXES,
+    TABLE_SUFFIXES,
+    TableOptions,
+    split_suffixes,
+)
 from jaxda.errors import InputError, reading
 
 Format = Literal["arrays", "folder", "idx", "image", "list", "svmlight", "table"]
@@ -20,7 +27,7 @@ _FORMATS: dict[Format, tuple[str, ...]] = {
     "image": suffixes.IMAGE_SUFFIXES,
     "list": suffixes.LIST_SUFFIXES,
 }
-# These say nothing of the format: image lists and LIBSVM's own data sets both use them.
+# These say nothing of the format: tables, image lists and LIBSVM's own data sets use them.
 _PLAIN_SUFFIXES = ("", ".txt", ".dat", ".t")
 _SVMLIGHT_ROW = re.compile(r"^\s*(\S+\s+)?(qid:\d+\s+)?\d+:[-+.\deE]+(\s|$)", re.MULTILINE)
 _CHUNK_IMAGES = 1024
@@ -58,6 +65,12 @@ def read_path(entry: str, options: TableOptions) -> Dataset:
             from jaxda.data.images.folders import read_image_folder
 
             return read_image_folder(path)
+
+
+def table_path(entry: str) -> Path | None:
+    """The entry's file or folder, if it holds a table."""
+    path, _ = _split_keys(entry)
+    return path if _format(path) == "table" else None
 
 
 def iter_path(entry: str, options: TableOptions) -> Iterator[Dataset]:
@@ -108,12 +121,15 @@ def _format(path: Path) -> Format:
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}") from error
     if path.is_dir():
-        return "folder"
+        return _folder_format(path)
     if size == 0:
         raise InputError(f"{path} is empty")
     for name, endings in _FORMATS.items():
         if path.name.lower().endswith(endings):
             return name
+    suffix, packing = split_suffixes(path)
+    if packing and suffix in (*DELIMITED_SUFFIXES, *JSON_SUFFIXES, ".txt"):
+        return "table"
     if path.suffix.lower() in _PLAIN_SUFFIXES:
         return _plain_text_format(path)
     if path.suffix.lower() in (".pkl", ".pickle", ".joblib", ".pt", ".pth"):
@@ -122,13 +138,28 @@ def _format(path: Path) -> Format:
     raise InputError(f"{path} has the unknown suffix {path.suffix!r}; jaxda reads {known}")
 
 
+def _folder_format(folder: Path) -> Format:
+    from jaxda.data.images.folders import walk
+
+    found: Format = "folder"
+    for *_, name in walk(folder):
+        if name.lower().endswith(suffixes.IMAGE_SUFFIXES):
+            return "folder"
+        if name.lower().endswith(PARQUET_SUFFIXES):
+            found = "table"
+    return found
+
+
 def _plain_text_format(path: Path) -> Format:
-    with reading(path, "text"), path.open(encoding="utf-8-sig") as file:
+    # Only ASCII matters here, and the reader that is chosen reports a wrong encoding.
+    with reading(path, "text"), path.open(encoding="utf-8-sig", errors="replace") as file:
         start = file.read(2**16)
-    if _SVMLIGHT_ROW.search(start):
+    first = next((line for line in start.split("\n") if line.strip()[:1] not in "#"), "")
+    is_header = len(re.split(r"[\t,;|]", first)) > 2
+    if _SVMLIGHT_ROW.search(first) or (
+        re.fullmatch(r"[-+.\d\s]*", first) and _SVMLIGHT_ROW.search(start)
+    ):
         return "svmlight"
-    if any(suffix in start.lower() for suffix in suffixes.IMAGE_SUFFIXES):
+    if any(suffix in (first if is_header else start).lower() for suffix in suffixes.IMAGE_SUFFIXES):
         return "list"
-    raise InputError(
-        f"{path} is neither svmlight nor a list of images; if it is a table, name it .csv or .tsv"
-    )
+    return "table"

@@ -1,11 +1,13 @@
 """Between the user's labels and class numbers."""
 
+import collections
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxda.data.dataset import Dataset
+from jaxda.data.folding import NOT_APPLICABLE, fold_code
 from jaxda.errors import InputError
 
 Label = bool | int | float | str
@@ -19,10 +21,7 @@ def find_classes(source: Dataset) -> tuple[Label, ...]:
         raise InputError(f"the source {source.name} has no labels")
     codes, distinct = _factorize(source.labels)
     if (unlabelled := np.flatnonzero(codes == MISSING)).size:
-        raise InputError(
-            f"{source.name}: {unlabelled.size} rows have no label, the first being row "
-            f"{unlabelled[0]} (counting from 0); label them, or move them to the target"
-        )
+        raise _unlabelled(source, unlabelled)
     if len(distinct) < 2:
         raise InputError(
             f"the source {source.name} has one class, {distinct[0]!r}; a classifier needs two"
@@ -37,14 +36,40 @@ def find_classes(source: Dataset) -> tuple[Label, ...]:
     return tuple(sorted(distinct, key=lambda label: (isinstance(label, str), label)))
 
 
+def _unlabelled(source: Dataset, rows: np.ndarray) -> InputError:
+    if source.kind == "images" and source.ids is not None:
+        more = f" and {len(rows) - 1:,} more" * (len(rows) > 1)
+        return InputError(
+            f"{source.name}: no class for {source.ids[rows[0]]}{more}; every source image needs "
+            "a class folder, or a label in its list, so give it one or take it out"
+        )
+    first = f"row {rows[0]} (counting from 0)"
+    if source.kind == "table" and (index := source.inputs.index).names[-1]:
+        *file, line = index[rows[0]] if index.nlevels > 1 else [index[rows[0]]]
+        first = " of ".join([f"{index.names[-1]} {line}", *file])
+    return InputError(
+        f"{source.name}: {len(rows):,} rows have no label, the first being {first}; "
+        "label them, or move them to the target"
+    )
+
+
 def class_numbers(labels: np.ndarray, classes: Sequence[Label]) -> tuple[np.ndarray, list[Label]]:
     """Each row's class number or `MISSING`, and the labels that `classes` lacks.
 
-    Those are numbered after the classes. Files may differ in how they type a label: 1, 1.0 and
-    "1" are one class.
+    Those are numbered after the classes. Files may differ in how they write a label: 1, 1.0, "1"
+    and "TRUE" are one class, as are "yes" and "Yes", unless `classes` has both. "NA" is no label,
+    unless it is a class.
     """
     codes, distinct = _factorize(labels)
     known = {_spelling(label): number for number, label in enumerate(classes)}
+    alike = collections.defaultdict(list)
+    for spelling, number in known.items():
+        alike[fold_code(spelling)].append(number)
+    for spelling in map(_spelling, distinct):
+        if len(candidates := alike[fold_code(spelling)]) == 1:
+            known.setdefault(spelling, candidates[0])
+        elif spelling in NOT_APPLICABLE:
+            known.setdefault(spelling, MISSING)
     strangers = [label for label in distinct if _spelling(label) not in known]
     known |= {_spelling(label): len(classes) + i for i, label in enumerate(strangers)}
     numbers = [known[_spelling(label)] for label in distinct]

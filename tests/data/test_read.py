@@ -40,7 +40,6 @@ def test_asking_for_a_name_imports_nothing_heavy():
         ("empty.mat", "", "is empty"),
         ("rows.arff", "x", r"has the unknown suffix '\.arff'.*\.csv.*\.svmlight"),
         ("rows.pkl", "x", "is a pickle"),
-        ("rows.txt", "time,b\n12:30,2\n", r"is neither.*\.csv"),
     ],
 )
 def test_files_that_no_reader_takes(tmp_path, reader, name, content, cause):

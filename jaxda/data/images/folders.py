@@ -29,7 +29,7 @@ def read_image_file(path: Path) -> Dataset:
 
 def read_image_folder(root: Path) -> Dataset:
     """Every image under `root`, in the order of their relative paths."""
-    files = sorted("/".join(parts) for parts in _walk(root))
+    files = sorted("/".join(parts) for parts in walk(root))
     ids = [file for file in files if file.lower().endswith(IMAGE_SUFFIXES)]
     if not ids:
         example = (
@@ -44,7 +44,7 @@ def read_image_folder(root: Path) -> Dataset:
     return Dataset(str(root), images, labels_from_names(classes), np.array(ids))
 
 
-def _walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Parts]:
+def walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Parts]:
     """Visible files, following links to folders but never round a loop."""
     if (real := folder.resolve()) in ancestors:
         return
@@ -56,7 +56,7 @@ def _walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Parts]:
         if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
             continue
         if entry.is_dir():
-            yield from ((entry.name, *rest) for rest in _walk(Path(entry), (*ancestors, real)))
+            yield from ((entry.name, *rest) for rest in walk(Path(entry), (*ancestors, real)))
         else:
             yield (entry.name,)
 

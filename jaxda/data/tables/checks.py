@@ -1,12 +1,17 @@
 """Warnings about columns that make a result look better or worse than it is."""
 
+import contextlib
+import dataclasses
+
 import numpy as np
 import pandas as pd
 
 from jaxda.data.dataset import Dataset
-from jaxda.data.tables.cells import column_names
+from jaxda.data.folding import fold_name
+from jaxda.data.tables.cells import Cells, column_names
+from jaxda.data.tables.kinds import kind_of
 from jaxda.data.tables.spread import wild_values
-from jaxda.data.tables.values import fold_name
+from jaxda.errors import InputError
 
 _SAMPLE = 4000
 _GIVEAWAY = 0.99  # balanced accuracy from one column; the best of the iris data reaches 0.96
@@ -15,6 +20,7 @@ _FEWEST = 10  # rows of a class, or values of a column, that can support a warni
 
 def column_warnings(source: Dataset, target: Dataset) -> list[str]:
     """Columns that alone give away the source's label, hold wild values, or changed their unit."""
+    source, target = _with_numbers(source), _with_numbers(target)
     rng = np.random.default_rng(0)
     rows, classes = _sample_by_class(source.labels, rng)
     ours, theirs = (
@@ -38,6 +44,16 @@ def column_warnings(source: Dataset, target: Dataset) -> list[str]:
     # The far values of a giveaway are a rare class's.
     wild = _wild_columns([source, target], column_names(source).keys() - giveaways)
     return [*giveaways.values(), *warnings, *wild]
+
+
+def _with_numbers(dataset: Dataset) -> Dataset:
+    """The table, with text such as "$5" as numbers."""
+    frame = dataset.inputs.copy(deep=False)
+    for name in frame.select_dtypes("category"):
+        with contextlib.suppress(InputError):  # the encoder reports it, if it needs the column
+            if kind_of(cells := Cells(dataset, name), robust=True) == "number":
+                frame[name] = cells.numbers()
+    return dataclasses.replace(dataset, inputs=frame)
 
 
 def _wild_columns(datasets: list[Dataset], learned: set[str]) -> list[str]:

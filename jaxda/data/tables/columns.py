@@ -1,26 +1,26 @@
-"""How one column becomes features, and choosing that from its values."""
+"""How one column becomes features, and fitting that to its values."""
 
 import collections
 import functools
 import logging
-import re
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal
 
 import numpy as np
 import pydantic
 
-from jaxda.data.tables import limits, spread, values
-from jaxda.data.tables.cells import Cells, origin, quoted, warn_once
+from jaxda.data.folding import fold_code, fold_value, is_number
+from jaxda.data.tables import limits, spread
+from jaxda.data.tables.cells import Cells, DateOrders, quoted, warn_once
+from jaxda.data.tables.kinds import ID_NAME, is_declared
+from jaxda.data.tables.numerals import LIKE_EXPONENT
+from jaxda.data.tables.values import matches
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
-UNIQUE = "different in nearly every row"
-COUNTER = "a counter, which later rows would outgrow"
 
 # In standard deviations. It keeps a wild value finite in float32, even when squared.
 CLIP = 1e6
-_ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 
 # For each row, a feature's position within the column's own features, and its value.
 Entry = tuple[int | np.ndarray, np.ndarray]
@@ -30,6 +30,9 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
     """A number or a date, standardised. A missing one is the mean, and sets the indicator.
 
     Attributes:
+        day_first: the order for any file that does not show its own.
+        date_orders: the same, but only for a file whose dates are written alike.
+        unit: what stands beside the source's numbers.
         bounds: a value beyond them counts as the nearer one.
         squash: draws in the tails. The mean and the scale are those of its output.
     """
@@ -40,6 +43,8 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
     scale: float
     indicator: bool
     day_first: bool | None = None
+    date_orders: DateOrders = ()
+    unit: str = ""
     bounds: tuple[float, float] | None = None
     squash: spread.Squash | None = None
 
@@ -51,8 +56,14 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
     def entries_per_row(self) -> int:
         return self.width
 
+    def values(self, cells: Cells) -> np.ndarray:
+        """The numbers, or the dates in seconds since 1970, with NaN where one is missing."""
+        if self.kind == "date":
+            return cells.seconds(self.day_first, self.date_orders)
+        return cells.numbers(self.unit)
+
     def entries(self, cells: Cells) -> Iterator[Entry]:
-        numbers = cells.seconds(self.day_first) if self.kind == "date" else cells.numbers()
+        numbers = self.values(cells)
         missing = np.isnan(numbers)
         if missing.any() and not self.indicator:
             message = f"column {self.name!r} has missing values; the source's mean stands in"
@@ -76,12 +87,17 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
 
 
 class OneHot(pydantic.BaseModel, frozen=True, extra="forbid"):
-    """A feature per category, then one for missing values. An unseen category sets none."""
+    """A feature per category, then one for missing values. An unseen category sets none.
+
+    Attributes:
+        codes: whether a category such as 1E2 is a code, and not one way to write 100.
+    """
 
     kind: Literal["category"] = "category"
     name: str
     categories: tuple[str, ...]
     indicator: bool
+    codes: bool = False
 
     @property
     def width(self) -> int:
@@ -93,10 +109,11 @@ class OneHot(pydantic.BaseModel, frozen=True, extra="forbid"):
 
     def entries(self, cells: Cells) -> Iterator[Entry]:
         _check_comparable(cells, self.categories)
-        exact, folded = _lookup(self.categories)
+        fold = fold_code if self.codes else fold_value
+        exact, folded = _lookup(self.categories, fold)
         spellings = cells.coded[1].to_pylist()
         found = np.array(
-            [exact[s] if s in exact else folded.get(values.fold_value(s), -1) for s in spellings],
+            [exact[s] if s in exact else folded.get(fold(s), -1) for s in spellings],
             np.int32,
         )
         cells.refuse(
@@ -111,17 +128,19 @@ class OneHot(pydantic.BaseModel, frozen=True, extra="forbid"):
 
 
 @functools.lru_cache(maxsize=256)
-def _lookup(categories: tuple[str, ...]) -> tuple[dict[str, int], dict[str, int]]:
+def _lookup(
+    categories: tuple[str, ...], fold: Callable[[str], str]
+) -> tuple[dict[str, int], dict[str, int]]:
     """Positions by spelling, and by folded value, with −2 where several share one."""
     folded: dict[str, int] = {}
-    for at, key in enumerate(map(values.fold_value, categories)):
+    for at, key in enumerate(map(fold, categories)):
         folded[key] = -2 if key in folded else at
     return {category: at for at, category in enumerate(categories)}, folded
 
 
 def _check_comparable(cells: Cells, categories: Sequence[str]) -> None:
     """A column of 0 and 1 where the source has F and M is recoded, not two new categories."""
-    if (cells.holds_numbers or cells.holds_times) and not any(map(values.is_number, categories)):
+    if (cells.holds_numbers or cells.holds_times) and not any(map(is_number, categories)):
         cells.refuse(
             cells.coded[0] >= 0,
             f"is not text like the source's {quoted(list(categories), 3)}; "
@@ -132,50 +151,43 @@ def _check_comparable(cells: Cells, categories: Sequence[str]) -> None:
 def _fit_scaled(
     kind: Literal["number", "date"], source: Cells, target: Cells, robust: bool
 ) -> Scaled:
-    day_first = None
-    if kind == "date":
-        day_first = source.day_first()
-        day_first = target.day_first() if day_first is None else day_first
-    numbers, others = (
-        cells.seconds(day_first) if kind == "date" else cells.numbers()
-        for cells in (source, target)
-    )
+    fitted: dict[str, Any] = {}
+    if kind == "number":
+        fitted["unit"] = source.unit
+    elif orders := source.date_orders() + target.date_orders():
+        fitted = {"date_orders": orders} if robust else {"day_first": orders[0][1]}
+    unscaled = Scaled(kind=kind, name=source.name, mean=0, scale=1, indicator=False, **fitted)
+    numbers, others = unscaled.values(source), unscaled.values(target)
     present = numbers[~np.isnan(numbers)]
-    squash, bounds = None, None
     if robust:
-        squash, mean, scale = spread.robust_moments(present)
+        fitted["squash"], mean, scale = spread.robust_moments(present)
     else:
         mean, scale = spread.moments(present)
     if robust and (kind == "date" or (spread.are_serial(present) and spread.are_in_order(present))):
-        bounds = present.min(), present.max()
-    return Scaled(
-        kind=kind,
-        name=source.name,
-        mean=mean,
-        scale=scale,
-        indicator=len(present) < len(numbers) or bool(np.isnan(others).any()),
-        day_first=day_first,
-        bounds=bounds,
-        squash=squash,
-    )
+        fitted["bounds"] = present.min(), present.max()
+    gaps = len(present) < len(numbers) or bool(np.isnan(others).any())
+    return Scaled(kind=kind, name=source.name, mean=mean, scale=scale, indicator=gaps, **fitted)
 
 
-def _fit_one_hot(source: Cells, target: Cells, declared: bool) -> OneHot:
+def _fit_one_hot(source: Cells, target: Cells, robust: bool) -> OneHot:
+    declared = is_declared(source)
+    codes = robust and any(matches(c.coded[1], LIKE_EXPONENT).any() for c in (source, target))
+    fold = fold_code if codes else fold_value
     _check_comparable(target, source.coded[1].to_pylist())
     count = max(len(source.coded[1]), len(target.coded[1]))
     groups: dict[str, list[str]] = collections.defaultdict(list)
     if count <= limits.MAX_CATEGORIES:
         for spelling in source.coded[1].to_pylist():
-            groups[values.fold_value(spelling)].append(spelling)
+            groups[fold(spelling)].append(spelling)
         for spelling in target.coded[1].to_pylist():
-            groups.setdefault(values.fold_value(spelling), [spelling])
+            groups.setdefault(fold(spelling), [spelling])
     if (count := max(count, len(groups))) > limits.MAX_CATEGORIES:
         raise InputError(
             f"column {source.name!r} has at least {count:,} categories in {source.dataset.name} "
             f"and {target.dataset.name}, and the limit is {limits.MAX_CATEGORIES:,}; "
             "merge the rare ones, or name the column in data.ignore or data.group"
         )
-    ours, theirs = ({*map(values.fold_value, c.coded[1].to_pylist())} for c in (source, target))
+    ours, theirs = ({*map(fold, c.coded[1].to_pylist())} for c in (source, target))
     if theirs and not ours & theirs:
         _log.warning(
             "column %r: the source and the target share no category; consider data.ignore",
@@ -191,65 +203,13 @@ def _fit_one_hot(source: Cells, target: Cells, declared: bool) -> OneHot:
         s for key in sorted(groups) for s in sorted(groups[key])[: None if declared else 1]
     ]
     missing = any((cells.coded[0] < 0).any() for cells in (source, target))
-    return OneHot(name=source.name, categories=tuple(categories), indicator=missing)
-
-
-def _declared(cells: Cells) -> bool:
-    return values.fold_name(cells.name) in origin(cells.dataset).categorical
-
-
-def kind_of(cells: Cells) -> str:
-    """A source column's kind: number, date or category, or else why it is of no use."""
-    present = int(cells.series.count())
-    if not present:
-        return "empty"
-    if cells.holds_numbers or cells.holds_times:
-        if present == len(cells.series) and cells.series.min() == cells.series.max():
-            if cells.holds_numbers:
-                cells.numbers()  # infinity is an error even here
-            return "constant"
-        return "date" if cells.holds_times else "number"
-    text = cells.coded[1]
-    if len(text) == 1 and present == len(cells.series):
-        return "constant"
-    if _declared(cells):
-        return "category"
-    if cells.by_row(values.resembles_date(text), False).sum() > present / 2:
-        return "date"
-    # Numbers with a few words among them are a damaged column of numbers. A handful of values
-    # that all recur, such as 2, 3, 4 and "more", are categories, and so are codes such as 007.
-    numeric = values.resembles_number(text)
-    words = cells.by_row(~numeric, False).sum()
-    few_words = words <= max(1, present / 10) and words < present / 2
-    many_numbers = numeric.sum() > max(10, len(text) / 2)
-    codes = values.matches(text, r"^0\d+$").any() and not values.matches(text, "[.,]").any()
-    if (few_words or many_numbers) and not codes:
-        return "number"
-    return UNIQUE if len(text) > max(20, 0.9 * present) else "category"
-
-
-def is_counter(source: Cells, target: Cells | None) -> bool:
-    """Whether a column of numbers only tells the rows apart."""
-    numbers, index = source.numbers(), source.series.index
-    if index.nlevels > 1:  # each of several sources may count from 1
-        numbers = numbers[index.codes[0] == np.bincount(index.codes[0]).argmax()]
-    numbers = numbers[~np.isnan(numbers)]
-    if not spread.are_serial(numbers):
-        return False
-    if _ID_NAME.search(source.name) or spread.are_evenly_spaced(numbers):
-        return True
-    # With gaps it may be a measure that the file is sorted by, unless the target counts on.
-    return (
-        target is not None
-        and bool(target.series.count())
-        and (np.nanmin(target.numbers()) > numbers.max())
-    )
+    return OneHot(name=source.name, categories=tuple(categories), indicator=missing, codes=codes)
 
 
 def fit_column(kind: str, source: Cells, target: Cells, robust: bool) -> Scaled | OneHot:
     if kind == "category":
-        return _fit_one_hot(source, target, _declared(source))
-    if kind == "number" and _ID_NAME.search(source.name) and source.series.is_unique:
+        return _fit_one_hot(source, target, robust)
+    if kind == "number" and ID_NAME.search(source.name) and source.series.is_unique:
         _log.warning(
             "column %r is learned from as a number; if it is an id, name it in data.id",
             source.name,

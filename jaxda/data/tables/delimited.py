@@ -2,13 +2,10 @@
 
 import contextlib
 import csv
-import gzip
 import itertools
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -17,29 +14,11 @@ import pyarrow.compute as pc
 from jaxda.data.tables import limits
 from jaxda.data.tables.options import TableOptions
 from jaxda.data.tables.raw import HEAD_ROWS, Chunk, RawTable, Row, find_header, usual_width
+from jaxda.data.tables.text_files import count_lines, open_text
 from jaxda.data.tables.values import TEXT
 from jaxda.errors import InputError
 
 _SEPARATORS = "\t;|,"
-
-
-@contextlib.contextmanager
-def _open(path: Path, encoding: str) -> Iterator[IO[str]]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        "".encode(encoding)
-    except LookupError:
-        raise InputError(f"unknown data.encoding {encoding!r}; try cp1252 or utf-16") from None
-    try:
-        with opener(path, "rt", encoding=encoding, newline="") as file:
-            yield file
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {encoding.removesuffix('-sig')} text ({error}); save it as UTF-8, "
-            "or set data.encoding, for example to cp1252 or utf-16"
-        ) from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
 
 
 def _head(lines: list[str], separator: str) -> list[Row]:
@@ -68,7 +47,7 @@ def _detect_separator(path: Path, lines: list[str], preferred: str | None) -> st
     only_decimal_commas = best[1:] == [","] and all(
         re.fullmatch(r"[^,]*|\s*[+-]?[\d. ]*,\d+\s*", field) for field in fields
     )
-    if only_decimal_commas or (best[0] == "\t" and ".tsv" in path.name.lower()):
+    if only_decimal_commas or (best[0] == "\t" and ".csv" not in path.name.lower()):
         return best[0]
     raise InputError(
         f"{path}, line {line}: {lines[line - 1].strip()[:60]!r} can be split at "
@@ -76,17 +55,16 @@ def _detect_separator(path: Path, lines: list[str], preferred: str | None) -> st
     )
 
 
-def _split_plain(lines: list[str], separator: str) -> tuple[list[int], pa.Array]:
+def _split_plain(lines: pa.Array, separator: str) -> tuple[np.ndarray, pa.Array]:
     """The offsets and fields of the non-empty lines. Without quotes, Arrow can split them."""
-    blank = separator + " \t\r\n\u00a0"
-    offsets = [offset for offset, line in enumerate(lines) if line.lstrip(blank)]
-    text = pa.array([lines[offset].rstrip("\r\n") for offset in offsets], TEXT)
-    return offsets, pc.split_pattern(text, separator)
+    filled = pc.not_equal(pc.utf8_ltrim(lines, separator + " \t\r\n\u00a0"), "")
+    text = pc.ascii_rtrim(lines.filter(filled), "\r\n")
+    return np.flatnonzero(filled), pc.split_pattern(text, separator)
 
 
 def _split_quoted(
     path: Path, first: int, lines: list[str], rest: Iterable[str], separator: str, padded: bool
-) -> tuple[list[int], pa.Array, int]:
+) -> tuple[np.ndarray, pa.Array, int]:
     """As `_split_plain`, and the number of lines used: a quoted field may go on into `rest`."""
     reader = csv.reader(
         itertools.chain(lines, rest), delimiter=separator, skipinitialspace=padded, strict=True
@@ -103,11 +81,11 @@ def _split_quoted(
         if any(map(str.strip, fields)):
             offsets.append(offset)
             rows.append(fields)
-    return offsets, pa.array(rows, pa.list_(TEXT)), reader.line_num
+    return np.array(offsets, np.int64), pa.array(rows, pa.list_(TEXT)), reader.line_num
 
 
 def open_delimited(path: Path, options: TableOptions) -> RawTable:
-    with _open(path, options.encoding) as file:
+    with open_text(path, options.encoding) as file:
         lines = list(itertools.islice(file, HEAD_ROWS))
     if lines and (hint := re.match(r'"?sep=([^"\r\n])"?[,;\s]*$', lines[0])):  # Excel's convention
         separator, lines[0] = hint[1], "\n"
@@ -122,29 +100,33 @@ def open_delimited(path: Path, options: TableOptions) -> RawTable:
     padded = separator == " " or 0 < sample.count(separator + " ") >= width - 1
 
     def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
-        with _open(path, options.encoding) as file:
+        with open_text(path, options.encoding) as file:
             first, empty = 1 + len(list(itertools.islice(file, skip))), 0
             while block := list(itertools.islice(file, limits.chunk_rows(width))):
-                if padded or any('"' in line for line in block):
+                text = pa.array(block, TEXT)
+                if padded or '"' in "".join(block):
                     offsets, rows, used = _split_quoted(path, first, block, file, separator, padded)
                 else:
-                    (offsets, rows), used = _split_plain(block, separator), len(block)
-                numbers = first + np.array(offsets, np.int64)
+                    (offsets, rows), used = _split_plain(text, separator), len(block)
+                numbers = first + offsets
                 first += used
-                empty += sum(not line.lstrip(separator + ' \t\r\n"') for line in block)
-                if offsets:
+                empty += pc.sum(pc.equal(pc.ascii_ltrim(text, separator + ' \t\r\n"'), "")).as_py()
+                if len(offsets):
                     _check_widths(path, numbers, rows, width, separator)
                     cells, starts = rows.flatten(), np.arange(len(rows)) * width
                     yield numbers, {at: cells.take(starts + at) for at in positions}
-        if empty:
-            notes.append(f"skipped {empty:,} empty rows")
+        if empty and (note := f"skipped {empty:,} empty rows") not in notes:
+            notes.append(note)
 
-    # Halved, since later lines may be longer than the first.
-    size = len("".join(lines).encode(options.encoding, "replace"))
-    estimate = path.stat().st_size * (len(head) - start) // (2 * size)
+    def count(limit: int) -> int:
+        share = (len(head) - start) / (len(lines) - skip)  # of lines that start a row
+        if share < 1:
+            share /= 2  # later rows may take more lines than the first
+        return int(share * (count_lines(path, skip + limit / share) - skip))
+
     # Where fields end at semicolons, 1.234 is as likely to be a thousand as one.
     decimal = None if separator == ";" else "."
-    return RawTable(str(path), names, chunks, estimate, "line", decimal=decimal, notes=notes)
+    return RawTable(str(path), names, chunks, count, "line", decimal=decimal, notes=notes)
 
 
 def _check_widths(

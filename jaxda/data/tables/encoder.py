@@ -11,18 +11,10 @@ import pydantic
 import scipy.sparse
 
 from jaxda.data.dataset import Dataset
+from jaxda.data.folding import fold_name
 from jaxda.data.tables.cells import Cells, column_names, origin, quoted, warn_once
-from jaxda.data.tables.columns import (
-    COUNTER,
-    UNIQUE,
-    Entry,
-    OneHot,
-    Scaled,
-    fit_column,
-    is_counter,
-    kind_of,
-)
-from jaxda.data.tables.values import fold_name
+from jaxda.data.tables.columns import Entry, OneHot, Scaled, fit_column
+from jaxda.data.tables.kinds import COUNTER, UNIQUE, is_counter, kind_of
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -56,7 +48,7 @@ def _match(dataset: Dataset, needed: list[str], unused: tuple[str, ...]) -> list
 
 def _kinds(source: Dataset, target: Dataset, robust: bool) -> dict[Any, str]:
     """Each source column's kind, or why it is of no use."""
-    kinds = {name: kind_of(Cells(source, name)) for name in source.inputs.columns}
+    kinds = {name: kind_of(Cells(source, name), robust) for name in source.inputs.columns}
     if not robust:
         return kinds
     theirs = {key: Cells(target, name) for key, name in column_names(target).items()}

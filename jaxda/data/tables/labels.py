@@ -1,17 +1,22 @@
 """Labels, ids and groups, from cells to arrays of the user's own values."""
 
+import collections
 import logging
 import re
 import unicodedata
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from jaxda.data.tables.values import BOOLEANS, TEXT, as_text, clean, fold_name
+from jaxda.data.folding import BOOLEANS, NOT_APPLICABLE, fold_name, is_number
+from jaxda.data.tables.values import TEXT, as_text, clean, is_gap
 
 _log = logging.getLogger(__name__)
 
+_FEW = 20
 _INTEGER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:[.,]0{1,2})?")
 _FRACTION = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.(?:0|[0-9]{0,14}[1-9]))?")
 
@@ -27,9 +32,49 @@ def _parse(spellings: list[str]) -> list[Any]:
     return spellings
 
 
-def to_labels(name: str, cells: pa.Array, typed: bool) -> np.ndarray | None:
+def _label_text(cells: pa.Array) -> pa.Array:
+    """Null where a label is missing. Among words, "NA" may be one more."""
+    text = pc.utf8_trim_whitespace(as_text(cells))
+    labels = clean(text)
+    distinct = labels.unique().drop_null()
+    gaps = is_gap(distinct)
+    numeric = all(map(is_number, distinct.filter(~gaps).to_pylist()))
+    if numeric and len(distinct) > _FEW:  # measurements, so a dash among them is no class
+        return pc.if_else(pc.is_in(labels, distinct.filter(gaps)), None, labels)
+    if numeric and not gaps.any():
+        return labels
+    return pc.if_else(pc.is_in(text, pa.array(NOT_APPLICABLE, TEXT)), text, labels)
+
+
+def _fold_label(label: Any) -> str:
+    text = fold_name(label)
+    return str(int(BOOLEANS[text])) if text in BOOLEANS else text
+
+
+def merge_spellings(name: str, labels: np.ndarray, merge: bool) -> np.ndarray:
+    """Labels such as "yes" and "Yes" in their commonest spelling, or else with a warning."""
+    if labels.dtype != object:
+        return labels
+    groups = collections.defaultdict(list)
+    for label in pd.Series(labels, dtype=object).value_counts().index:
+        groups[_fold_label(label)].append(label)
+    several = [group for group in groups.values() if len(group) > 1]
+    if not several:
+        return labels
+    one, other = several[0][:2]
+    # In short codes, such as letters or genotypes, the case may be the very difference.
+    if not merge or all(len(str(label)) < 3 for group in groups.values() for label in group):
+        _log.warning("%s: the labels %r and %r count as two classes", name, one, other)
+        return labels
+    message = "%s: the labels %r and %r count as one class; data.categorical would keep them apart"
+    _log.warning(message, name, one, other)
+    usual = {label: group[0] for group in several for label in group}
+    return np.array([usual.get(label, label) for label in labels], object)
+
+
+def to_labels(cells: pa.Array, typed: bool) -> np.ndarray | None:
     """None if every label is missing, and an object array with None entries if some are."""
-    encoded = clean(as_text(cells)).dictionary_encode()
+    encoded = _label_text(cells).dictionary_encode()
     classes: list[Any] = [unicodedata.normalize("NFC", t) for t in encoded.dictionary.to_pylist()]
     if not classes:
         return None
@@ -39,11 +84,6 @@ def to_labels(name: str, cells: pa.Array, typed: bool) -> np.ndarray | None:
             classes = [int(value) for value in classes]
     elif not (typed and cells.type == TEXT):
         classes = _parse(classes)
-    first: dict[str, Any] = {}
-    for label in classes:
-        if (other := first.setdefault(fold_name(label), label)) != label:
-            _log.warning("%s: the labels %r and %r count as two classes", name, other, label)
-            break
     codes = encoded.indices.fill_null(len(classes)).to_numpy()
     if encoded.null_count:
         return np.array([*classes, None], object)[codes]

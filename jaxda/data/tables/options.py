@@ -1,20 +1,46 @@
 """The `[data]` keys that say how to read a table."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
 import pydantic
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+PACKINGS = (".gz", ".bz2", ".xz", ".zip")
+DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab")
+JSON_SUFFIXES = (".jsonl", ".ndjson")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-# Some have two dots, so match with `path.name.lower().endswith(TABLE_SUFFIXES)`.
-TABLE_SUFFIXES = TEXT_SUFFIXES + PARQUET_SUFFIXES + EXCEL_SUFFIXES
+TABLE_SUFFIXES = DELIMITED_SUFFIXES + JSON_SUFFIXES + PARQUET_SUFFIXES + EXCEL_SUFFIXES
 
 Column = pydantic.StrictStr | pydantic.StrictInt
-
+Separator = Annotated[str, pydantic.Field(pattern=r"^[\t !#-~]$")]
 
 OneOrMore = pydantic.BeforeValidator(lambda x: x if isinstance(x, list | tuple) else [x])
 Columns = Annotated[tuple[Column, ...], OneOrMore]
+
+
+def split_suffixes(path: Path) -> tuple[str, str]:
+    """The format's suffix and the packing's, in lower case: ".csv" and ".gz" for a.CSV.gz."""
+    last = path.suffix.lower()
+    if last in PACKINGS:
+        return Path(path.stem).suffix.lower(), last
+    return last, ""
+
+
+def file_key(path: Path) -> str:
+    """What `data.files` calls a file: its name up to the first dot, which would end a key."""
+    return path.name.partition(".")[0]
+
+
+class FileOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """Those of `TableOptions` that may differ from file to file."""
+
+    header: bool | None = None
+    separator: Separator | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    encoding: str | None = None
+    sheet: Column | None = None
 
 
 class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -29,8 +55,10 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
         header: if false, the first row is data and columns are positions from 0.
         separator: the character between a text file's fields. By default, detected.
         decimal: the decimal mark. By default, detected.
+        day_first: whether 01/02/2024 is in February. By default, detected.
         encoding: a text file's encoding.
         sheet: the name of a workbook's sheet. By default, the only one with data.
+        files: options for some files alone, by their role in a run or by their `file_key`.
         robust: keep outliers, counters and later dates from misleading the model.
     """
 
@@ -40,8 +68,21 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
     ignore: Columns = ()
     categorical: Columns = ()
     header: bool = True
-    separator: Annotated[str, pydantic.Field(pattern=r"^[\t !#-~]$")] | None = None
+    separator: Separator | None = None
     decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
     encoding: str = "utf-8-sig"
     sheet: Column | None = None
+    files: dict[str, FileOptions] = {}
     robust: bool = False
+
+    def for_files(self, key: str) -> Self:
+        """With `files[key]` laid over the others."""
+        own = self.files.get(key, FileOptions())
+        return self.model_copy(update=own.model_dump(exclude_none=True))
+
+    def for_role(self, role: str) -> Self:
+        """As `for_files`. What is for other roles goes, as a source may be called target.csv."""
+        roles = ("source", "target", "test", "validation")
+        named = {key: own for key, own in self.files.items() if key not in roles}
+        return self.for_files(role).model_copy(update={"files": named})

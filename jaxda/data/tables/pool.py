@@ -9,6 +9,7 @@ import pandas as pd
 from jaxda.data.dataset import Dataset, joined_if_all
 from jaxda.data.tables import limits
 from jaxda.data.tables.cells import Cells, Origin, column_names, origin, quoted
+from jaxda.data.tables.labels import merge_spellings
 from jaxda.errors import InputError
 
 
@@ -54,12 +55,16 @@ def pool_tables(datasets: Sequence[Dataset]) -> Dataset:
         for key, column in names[0].items()
     }
     indexes = [dataset.inputs.index for dataset in datasets]
-    files = pd.Categorical([dataset.name for dataset in datasets]).repeat(list(map(len, indexes)))
+    owners = pd.Categorical([dataset.name for dataset in datasets]).repeat(list(map(len, indexes)))
     unit = "line" if all(index.name == "line" for index in indexes) else "row"
-    index = pd.MultiIndex.from_arrays([files, np.concatenate(indexes)], names=["file", unit])
+    index = pd.MultiIndex.from_arrays([owners, np.concatenate(indexes)], names=["file", unit])
     frame = pd.DataFrame(columns, index=index, copy=False)
     declared = frozenset().union(*(origin(dataset).categorical for dataset in datasets))
-    frame.attrs["origin"] = Origin(declared, origin(datasets[0]).positional)
+    files = {dataset.name: origin(dataset) for dataset in datasets}
+    first = origin(datasets[0])
+    frame.attrs["origin"] = Origin(declared, first.positional, first.merges_labels, files=files)
+    if (labels := _pool_labels(datasets)) is not None:
+        labels = merge_spellings(name, labels, first.merges_labels)
     ids = joined_if_all([dataset.ids for dataset in datasets])
     groups = joined_if_all([dataset.groups for dataset in datasets])
-    return Dataset(name, frame, _pool_labels(datasets), ids, groups)
+    return Dataset(name, frame, labels, ids, groups)

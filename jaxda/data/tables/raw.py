@@ -1,16 +1,18 @@
 """A table before its columns have types, and finding its header among the first rows."""
 
 import collections
+import contextlib
 import dataclasses
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from jaxda.data.folding import MISSING
 from jaxda.data.tables import limits
-from jaxda.data.tables.values import MISSING
 from jaxda.errors import InputError
 
 HEAD_ROWS = 200
@@ -26,7 +28,7 @@ class RawTable:
     Attributes:
         columns: the names as written, empty where there is none.
         chunks: reads the columns at the given positions, from the start each time.
-        rows: a lower estimate of their number, to refuse a huge file without reading it.
+        count: given the most rows allowed, a quick lower estimate of their number.
         unit: what a row's number is called in messages.
         typed: whether the format stores types, so that the label "1" differs from 1.
         decimal: the mark to assume where nothing in the file tells, if one is safe.
@@ -37,7 +39,7 @@ class RawTable:
     name: str
     columns: list[str]
     chunks: Callable[[Sequence[int]], Iterator[Chunk]]
-    rows: int = 0
+    count: Callable[[int], int]
     unit: str = "row"
     typed: bool = False
     decimal: str | None = "."
@@ -46,6 +48,22 @@ class RawTable:
 
     def at(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
+
+    def without(self, lines: Sequence[int]) -> "RawTable":
+        def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
+            for numbers, cells in self.chunks(positions):
+                if (kept := ~np.isin(numbers, lines)).any():
+                    yield numbers[kept], {at: column.filter(kept) for at, column in cells.items()}
+
+        return dataclasses.replace(self, chunks=chunks)
+
+
+@contextlib.contextmanager
+def parsing(path: Path, kind: str, fault: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, fault) as error:
+        raise InputError(f"cannot read {path} as {kind}: {error}") from None
 
 
 def usual_width(rows: Sequence[Row]) -> tuple[int, int]:

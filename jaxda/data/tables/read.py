@@ -10,15 +10,26 @@ import pandas as pd
 import pyarrow as pa
 
 from jaxda.data.dataset import Dataset
+from jaxda.data.folding import fold_name
 from jaxda.data.tables.cells import Origin, quoted
 from jaxda.data.tables.delimited import open_delimited
-from jaxda.data.tables.labels import to_groups, to_ids, to_labels
-from jaxda.data.tables.options import EXCEL_SUFFIXES, PARQUET_SUFFIXES, TableOptions
+from jaxda.data.tables.json_lines import open_json_lines
+from jaxda.data.tables.labels import merge_spellings, to_groups, to_ids, to_labels
+from jaxda.data.tables.options import (
+    EXCEL_SUFFIXES,
+    JSON_SUFFIXES,
+    PARQUET_SUFFIXES,
+    TableOptions,
+    file_key,
+    split_suffixes,
+)
+from jaxda.data.tables.parquet import open_parquet
 from jaxda.data.tables.raw import RawTable
 from jaxda.data.tables.roles import assign_roles, check_named_columns
-from jaxda.data.tables.survey import survey
-from jaxda.data.tables.typed import open_frame, open_parquet, open_workbook
-from jaxda.data.tables.values import as_text, clean, fold_name
+from jaxda.data.tables.survey import Survey
+from jaxda.data.tables.typed import open_frame
+from jaxda.data.tables.values import as_text, clean
+from jaxda.data.tables.workbook import open_workbook
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -26,22 +37,27 @@ _log = logging.getLogger(__name__)
 
 def read_table(path: Path, options: TableOptions) -> Dataset:
     """The whole table. The label, id, group and ignored columns may be absent."""
-    return _Reader(_open(path, options), options, limited=True).whole()
+    return _Reader(*_open(path, options), limited=True).whole()
 
 
 def iter_table(path: Path, options: TableOptions) -> Iterator[Dataset]:
     """The table's features and ids, in chunks that are typed as `read_table` types the whole."""
-    return _Reader(_open(path, options), options, limited=False).pieces()
+    return _Reader(*_open(path, options), limited=False).pieces()
 
 
-def from_frame(frame: pd.DataFrame, options: TableOptions, name: str) -> Dataset:
-    """As `read_table`, for a DataFrame, which is left unchanged."""
-    return _Reader(open_frame(frame, options, name), options, limited=False).whole()
+def from_frame(
+    frame: pd.DataFrame, options: TableOptions, name: str, every_row: bool = True
+) -> Dataset:
+    """As `read_table`, for a DataFrame, which is left unchanged.
+
+    Unless `every_row` is needed, totals are left out. The index tells which rows are kept.
+    """
+    return _Reader(open_frame(frame, options, name), options, False, every_row).whole()
 
 
 def require_label(path: Path, options: TableOptions) -> None:
     """Raises an InputError unless the table has labels, and every column the options name."""
-    table = _open(path, options)
+    table, options = _open(path, options)
     check_named_columns(table, options)
     label = assign_roles(table, options).label
     assert label is not None
@@ -51,26 +67,46 @@ def require_label(path: Path, options: TableOptions) -> None:
     raise InputError(f"{path} has no values in its label column, {table.columns[label]!r}")
 
 
-def _open(path: Path, options: TableOptions) -> RawTable:
+def _open(path: Path, options: TableOptions) -> tuple[RawTable, TableOptions]:
+    """The table, and the options for this very file."""
     path = Path(path)
+    options = options.for_files(file_key(path))
+    suffix, _ = split_suffixes(path)
+    if path.is_dir() or (path.is_file() and suffix in PARQUET_SUFFIXES):
+        return open_parquet(path, options), options
     if not path.is_file():
         raise InputError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        return open_parquet(path, options)
-    if path.suffix.lower() in EXCEL_SUFFIXES:
-        return open_workbook(path, options)
-    return open_delimited(path, options)
+    if suffix in EXCEL_SUFFIXES:
+        return open_workbook(path, options), options
+    if suffix in JSON_SUFFIXES:
+        return open_json_lines(path, options), options
+    return open_delimited(path, options), options
+
+
+def _joined(parts: list[pa.Array]) -> pa.Array:
+    if len({part.type for part in parts}) > 1:  # JSON has a type for each cell
+        parts = list(map(as_text, parts))
+    return pa.concat_arrays(parts)
 
 
 class _Reader:
     """The second pass over a table, which converts its cells to the surveyed types."""
 
-    def __init__(self, table: RawTable, options: TableOptions, limited: bool) -> None:
-        self.table = table
+    def __init__(
+        self, table: RawTable, options: TableOptions, limited: bool, every_row: bool = False
+    ) -> None:
         self.roles = assign_roles(table, options)
-        self.rows, self.types = survey(table, self.roles, options.decimal, limited)
+        survey = Survey(table, self.roles, limited)
+        while not every_row and (lines := survey.summary_lines()):
+            for line in lines:
+                _log.warning("%s: left out, as it sums up the other rows", table.at(line))
+            table = table.without(lines)
+            survey = Survey(table, self.roles, limited)
+        self.table, self.rows, self.types = table, survey.rows, survey.types(options)
         declared = frozenset(fold_name(table.columns[at]) for at in self.roles.categorical)
-        self.origin = Origin(declared, positional=not options.header)
+        merges_labels = options.robust and self.roles.label not in self.roles.categorical
+        written = {fold_name(table.columns[at]): t for at, t in self.types.items() if not t.dtype}
+        self.origin = Origin(declared, not options.header, merges_labels, written)
         notes = table.notes + self.roles.notes
         if commas := [table.columns[at] for at, kind in self.types.items() if kind.decimal == ","]:
             notes.append(f"read the comma as the decimal mark in {quoted(commas)}")
@@ -113,7 +149,7 @@ class _Reader:
             raise InputError(f"{name} changed while it was being read; run the command again")
 
         label, ids, group = (
-            None if at is None else pa.concat_arrays(parts[at])
+            None if at is None else _joined(parts[at])
             for at in (roles.label, roles.id, roles.group)
         )
         frame = self._frame(
@@ -122,10 +158,11 @@ class _Reader:
         )
         parts.clear()
         pa.default_memory_pool().release_unused()
+        labels = None if label is None else to_labels(label, self.table.typed)
         return Dataset(
             name,
             frame,
-            None if label is None else to_labels(name, label, self.table.typed),
+            None if labels is None else merge_spellings(name, labels, self.origin.merges_labels),
             None if ids is None else to_ids(ids),
             None if group is None else to_groups(name, group),
         )

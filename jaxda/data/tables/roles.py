@@ -3,12 +3,12 @@
 import dataclasses
 import re
 
+from jaxda.data.folding import fold_name
 from jaxda.data.tables.options import TableOptions
 from jaxda.data.tables.raw import RawTable
-from jaxda.data.tables.values import fold_name
 from jaxda.errors import InputError, unknown
 
-_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas names it
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__")
 _LABEL_WORDS = {"label", "class", "target", "y", "outcome", "category", "diagnosis", "result"}
 
 

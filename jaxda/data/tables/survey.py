@@ -8,10 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxda.data.tables import limits
+from jaxda.data.tables import limits, totals
+from jaxda.data.tables.evidence import Evidence
+from jaxda.data.tables.numerals import parse_numbers
+from jaxda.data.tables.options import TableOptions
 from jaxda.data.tables.raw import Chunk, RawTable
 from jaxda.data.tables.roles import Roles
-from jaxda.data.tables.values import TEXT, as_text, clean, matches, parse_numbers
+from jaxda.data.tables.values import TEXT, as_text, clean, matches
 from jaxda.errors import InputError
 
 COMPACT_CELLS = 10_000_000  # larger tables hold in float32 the columns that fit it
@@ -20,90 +23,113 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum)\b\W*", re.IGNORECASE)
 
 @dataclasses.dataclass(frozen=True)
 class ColumnType:
-    """How a column is held: as NumPy's `dtype`, or as categories of text if that is None."""
+    """How a column is held, and how it is written.
+
+    Text stays text, since only a model knows whether "72 kg" is a number or a category.
+
+    Attributes:
+        dtype: NumPy's, or None for categories of text.
+        decimal: the decimal mark, if one reads all of its numbers.
+        doubt: the error to give if text is taken for numbers, whose mark could be either.
+        day_first: the order in its dates, if the file or an option shows it.
+    """
 
     dtype: Any = None
-    decimal: str = "."
+    decimal: str | None = None
+    doubt: str | None = None
+    day_first: bool | None = None
 
     def convert(self, cells: pa.Array) -> Any:
         if self.dtype is None:
             return clean(as_text(cells)).dictionary_encode()
         if cells.type == TEXT:
-            return parse_numbers(cells, self.decimal)[0].astype(self.dtype)
+            return parse_numbers(cells, self.decimal or ".")[0].astype(self.dtype)
         return cells.to_numpy(zero_copy_only=False).astype(self.dtype)
 
 
-@dataclasses.dataclass
-class _Evidence:
-    """What the cells seen so far say about a column."""
+class Survey:
+    """What one pass shows. If `limited`, the table must fit in memory."""
 
-    decimals: list[str]  # the marks with which every cell is a number
-    marked: tuple[int, str] | None = None  # the first number with a point or a comma
-    zero_padded: bool = False
-    times: bool = False
-    exact: bool = True  # in float32
-    largest: float = 0.0
-    offset: float = 0.0
-    spread: float = 0.0
+    def __init__(self, table: RawTable, roles: Roles, limited: bool) -> None:
+        self.table, self.rows = table, 0
+        self._seen = {at: Evidence() for at in roles.features if at not in roles.categorical}
+        self._features = roles.features
+        self._edges = np.zeros(0, int)
+        width = len(roles.features)
+        if limited:
+            limits.check_cells(table.name, table.count(limits.MAX_CELLS // width) * width)
+        others = {roles.label, roles.id, roles.group, *roles.nameless}
+        for chunk in table.chunks([*roles.features, *(at for at in others if at is not None)]):
+            self._last = lines, cells = chunk
+            self.rows += len(lines)
+            self._edges = totals.edges(np.concatenate([self._edges, lines]))
+            if limited:
+                limits.check_cells(table.name, self.rows * width)
+            for at, seen in self._seen.items():
+                seen.add(lines, cells[at])
+            for at in roles.nameless:
+                _check_nameless(table, at, lines, cells[at])
+        if not self.rows:
+            raise InputError(f"{table.name} has no rows")
 
-    def add(self, lines: np.ndarray, cells: pa.Array) -> None:
-        if pa.types.is_boolean(cells.type):
-            self.decimals = []
-        if not self.decimals:
-            return
-        if pa.types.is_timestamp(cells.type):
-            self.times = True
-        elif cells.type == TEXT:
-            self._add_text(lines, cells)
-        else:
-            self._add_numbers(cells.to_numpy(zero_copy_only=False).astype(np.float64))
+    def summary_lines(self) -> list[int]:
+        """The lines that hold sums or averages of the others."""
+        for marks in (".,", ",."):
+            tallies = [
+                seen.tallies.get(marks[0]) or seen.tallies[marks[1]]
+                for seen in self._seen.values()
+                if seen.tallies
+            ]
+            if found := totals.summary_rows(tallies):
+                return self._edges[found].tolist()
+        return []
 
-    def _add_text(self, lines: np.ndarray, text: pa.Array) -> None:
-        if self.marked is None:
-            distinct = clean(text.unique())
-            self.zero_padded |= bool(matches(distinct, r"^0\d+$").any())
-            if matches(distinct, "[.,]").any():
-                row = matches(text, "[.,]").argmax()
-                self.marked = int(lines[row]), text[row].as_py().strip()
-        values = None
-        for decimal in list(self.decimals):
-            if self.marked or values is None:  # without a mark, the two readings are the same
-                values, unreadable = parse_numbers(text, decimal)
-            if unreadable.any():
-                self.decimals.remove(decimal)
-            else:
-                self._add_numbers(values)
+    def types(self, options: TableOptions) -> dict[int, ColumnType]:
+        if not self.table.typed:
+            _check_total(self.table, self._last)
+        settled = [seen for seen in self._seen.values() if len(seen.tallies) == 1]
+        marks = {mark for seen in settled if seen.plain for mark in seen.tallies}
+        marks = marks or {mark for seen in settled for mark in seen.tallies}
+        decimal = options.decimal or _agreed(marks)
+        day_first = options.day_first
+        if day_first is None:
+            day_first = _agreed({s.day_first > 0 for s in self._seen.values() if s.day_first})
+        types = dict.fromkeys(self._features, ColumnType())
+        for at, seen in self._seen.items():
+            mark, doubt = self._decimal(at, decimal, assume=not marks)
+            order = seen.day_first > 0 if seen.day_first else day_first
+            types[at] = ColumnType(self._dtype(seen), mark, doubt, order)
+            if doubt and types[at].dtype:
+                raise InputError(doubt)
+        return types
 
-    def _add_numbers(self, values: np.ndarray) -> None:
-        values = values[np.isfinite(values)]
-        if not len(values):
-            return
-        sample = np.unique(values[:: 1 + len(values) // 256])
-        quarter = len(sample) // 4
-        self.largest = max(self.largest, np.abs(values).max())
-        self.offset = max(self.offset, abs(sample[len(sample) // 2]))
-        with np.errstate(over="ignore"):
-            self.exact &= bool((values.astype(np.float32) == values).all())
-            self.spread = max(self.spread, sample[-1 - quarter] - sample[quarter])
+    def _dtype(self, seen: Evidence) -> Any:
+        if seen.times:
+            return "datetime64[us]"
+        if not seen.plain or (seen.coded and not seen.marked):
+            return None
+        if self.rows * len(self._features) > COMPACT_CELLS and seen.fits_float32():
+            return np.float32
+        return np.float64
 
-    def fits_float32(self) -> bool:
-        """False for values such as timestamps, whose differences are small beside their size."""
-        return self.exact or (1e-30 < self.largest < 1e30 and self.offset <= 50 * self.spread)
+    def _decimal(self, at: int, known: str | None, assume: bool) -> tuple[str | None, str | None]:
+        """A column's decimal mark, by its own values, by what is `known`, or by the format."""
+        seen, table = self._seen[at], self.table
+        if len(seen.tallies) < 2 or seen.marked is None:
+            return next(iter(seen.tallies), None), None
+        if known:
+            return known, None
+        line, value = seen.marked
+        if assume and table.decimal and table.decimal in value and not seen.points_may_group():
+            return table.decimal, None
+        return None, (
+            f"{table.at(line)}: {value!r} in column {table.columns[at]!r} may have a decimal mark "
+            'or a thousands separator; set data.decimal to "." or ",", whichever marks decimals'
+        )
 
 
-def _decimal(table: RawTable, at: int, seen: _Evidence, known: set[str], given: str | None) -> str:
-    """A column's decimal mark: by its own values, the option, other columns, or the format."""
-    if len(seen.decimals) == 1 or seen.marked is None:
-        return seen.decimals[0]
-    line, value = seen.marked
-    if given or len(known) == 1:
-        return given or next(iter(known))
-    if not known and table.decimal and table.decimal in value:
-        return table.decimal
-    raise InputError(
-        f"{table.at(line)}: {value!r} in column {table.columns[at]!r} may have a decimal mark or "
-        'a thousands separator; set data.decimal to "." or ",", whichever marks decimals'
-    )
+def _agreed(opinions: set[Any]) -> Any:
+    return next(iter(opinions)) if len(opinions) == 1 else None
 
 
 def _check_nameless(table: RawTable, at: int, lines: np.ndarray, cells: pa.Array) -> None:
@@ -116,7 +142,7 @@ def _check_nameless(table: RawTable, at: int, lines: np.ndarray, cells: pa.Array
 
 
 def _check_total(table: RawTable, last: Chunk) -> None:
-    """A spreadsheet's row of sums would pass for one more example."""
+    """A row that is called a total may no longer add up, if rows were deleted."""
     lines, cells = last
     for at in sorted(cells):
         if cells[at].type == TEXT and _TOTAL.fullmatch((word := cells[at][-1].as_py()) or ""):
@@ -126,43 +152,3 @@ def _check_total(table: RawTable, last: Chunk) -> None:
                     f"{table.at(lines[-1])}: {word!r} looks like a row of totals; delete the "
                     "row, or move it up if it is an example"
                 )
-
-
-def survey(
-    table: RawTable, roles: Roles, decimal: str | None, limited: bool
-) -> tuple[int, dict[int, ColumnType]]:
-    """The number of rows and the features' types. If `limited`, the table must fit in memory."""
-    evidence = {
-        at: _Evidence([] if at in roles.categorical else [".", ","]) for at in roles.features
-    }
-    others = {roles.label, roles.id, roles.group, *roles.nameless}
-    rows, last = 0, None
-    if limited:
-        limits.check_cells(table.name, table.rows * len(evidence))
-    for last in table.chunks([*evidence, *(at for at in others if at is not None)]):
-        lines, cells = last
-        rows += len(lines)
-        if limited:
-            limits.check_cells(table.name, rows * len(evidence))
-        for at, seen in evidence.items():
-            seen.add(lines, cells[at])
-        for at in roles.nameless:
-            _check_nameless(table, at, lines, cells[at])
-    if last is None:
-        raise InputError(f"{table.name} has no rows")
-    if not table.typed:
-        _check_total(table, last)
-
-    known = {seen.decimals[0] for seen in evidence.values() if len(seen.decimals) == 1}
-    compact = rows * len(evidence) > COMPACT_CELLS
-    types = {}
-    for at, seen in evidence.items():
-        if seen.times:
-            types[at] = ColumnType("datetime64[us]")
-        elif not seen.decimals or (seen.zero_padded and not seen.marked):
-            types[at] = ColumnType()
-        else:
-            single = compact and seen.fits_float32()
-            mark = _decimal(table, at, seen, known, decimal)
-            types[at] = ColumnType(np.float32 if single else np.float64, mark)
-    return rows, types

@@ -1,30 +1,28 @@
-"""Formats whose cells have types: DataFrames, Parquet files and workbooks."""
+"""DataFrames, and what they share with the other formats whose cells have types."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
-import python_calamine as calamine
 
+from jaxda.data.folding import fold_name
 from jaxda.data.tables import limits
 from jaxda.data.tables.options import TableOptions
-from jaxda.data.tables.raw import HEAD_ROWS, Chunk, RawTable, find_header
-from jaxda.data.tables.values import TEXT, fold_name
-from jaxda.errors import InputError, unknown
+from jaxda.data.tables.raw import Chunk, RawTable
+from jaxda.data.tables.values import TEXT
+from jaxda.errors import InputError
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
-def _simplify(cells: pa.Array, where: str) -> pa.Array:
+def simplify(cells: pa.Array, where: str) -> pa.Array:
     """One of Arrow's many types as integers, floats, booleans, times or text."""
     kind = cells.type
     if pa.types.is_dictionary(kind):
-        return _simplify(cells.dictionary_decode(), where)
+        return simplify(cells.dictionary_decode(), where)
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_float32(kind):
         return cells
     if pa.types.is_floating(kind):
@@ -43,7 +41,7 @@ def _simplify(cells: pa.Array, where: str) -> pa.Array:
         ) from None
 
 
-def _from_series(series: pd.Series, where: str) -> pa.Array:
+def from_series(series: pd.Series, where: str) -> pa.Array:
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if series.dtype.kind == "c":
@@ -53,19 +51,19 @@ def _from_series(series: pd.Series, where: str) -> pa.Array:
         with contextlib.suppress(pa.ArrowException, OverflowError, TypeError):
             cells = pa.array(series, from_pandas=True)
             whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-            return _simplify(whole, where)
+            return simplify(whole, where)
     # Mixed types, and those that Arrow lacks, mean what their text means.
     return pa.array([str(cell) for cell in series], TEXT, mask=series.isna().to_numpy())
 
 
-def _slices(numbers: np.ndarray, cells: dict[int, pa.Array]) -> Iterator[Chunk]:
+def slices(numbers: np.ndarray, cells: dict[int, pa.Array]) -> Iterator[Chunk]:
     step = limits.chunk_rows(len(cells))
     for start in range(0, len(numbers), step):
         rows = slice(start, start + step)
         yield numbers[rows], {at: column[rows] for at, column in cells.items()}
 
 
-def _names(names: Sequence[Any], header: bool) -> list[str]:
+def column_titles(names: Sequence[Any], header: bool) -> list[str]:
     return [str(name if header else at).strip() for at, name in enumerate(names)]
 
 
@@ -76,109 +74,13 @@ def open_frame(frame: pd.DataFrame, options: TableOptions, name: str) -> RawTabl
     levels = [level for level in frame.index.names if level and fold_name(level) in wanted]
     if levels and options.header:
         frame = frame.reset_index(levels)
-    names = _names(list(frame.columns), options.header)
+    names = column_titles(list(frame.columns), options.header)
 
     def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
         cells = {
-            at: _from_series(frame.iloc[:, at], f"{name}: column {names[at]!r}") for at in positions
+            at: from_series(frame.iloc[:, at], f"{name}: column {names[at]!r}") for at in positions
         }
-        return _slices(np.arange(len(frame)), cells)
+        return slices(np.arange(len(frame)), cells)
 
     declared = frozenset(at for at, dtype in enumerate(frame.dtypes) if dtype == "category")
-    return RawTable(name, names, chunks, len(frame), typed=True, categorical=declared)
-
-
-@contextlib.contextmanager
-def _reading(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowException, calamine.CalamineError) as error:
-        raise InputError(f"cannot read {path} as {kind}: {error}") from None
-
-
-def open_parquet(path: Path, options: TableOptions) -> RawTable:
-    with _reading(path, "Parquet"), pq.ParquetFile(path) as file:
-        schema, rows = file.schema_arrow, file.metadata.num_rows
-    limits.check_columns(str(path), len(schema))
-
-    def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
-        fields = {at: schema.names[at] for at in positions}
-        first, step = 0, limits.chunk_rows(len(fields))
-        # Without a buffer size, Arrow loads a whole row group, which may be the whole file.
-        with (
-            _reading(path, "Parquet"),
-            pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file,
-        ):
-            for batch in file.iter_batches(step, columns=list(fields.values())):
-                cells = {
-                    at: _simplify(batch[field], f"{path}: column {field!r}")
-                    for at, field in fields.items()
-                }
-                yield first + np.arange(len(batch)), cells
-                first += len(batch)
-
-    # Parquet itself remembers only the categories that are text.
-    saved = (schema.pandas_metadata or {}).get("columns", [])
-    named = {column.get("field_name") for column in saved if column["pandas_type"] == "categorical"}
-    declared = frozenset(
-        at
-        for at, field in enumerate(schema)
-        if pa.types.is_dictionary(field.type) or field.name in named
-    )
-    names = _names(schema.names, options.header)
-    return RawTable(str(path), names, chunks, rows, typed=True, categorical=declared)
-
-
-def _choose_sheet(path: Path, book: Any, wanted: str | int | None) -> Any:
-    names = [s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
-    if wanted is not None and len(names) > 1:
-        for name in names:
-            if fold_name(name) == fold_name(wanted):
-                return book.get_sheet_by_name(name)
-        raise InputError(f"{path}: {unknown('data.sheet', str(wanted), names)}")
-    sheets = [book.get_sheet_by_name(name) for name in names]
-    tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1]
-    tables = tables or [sheet for sheet in sheets if sheet.height]
-    if not tables:
-        raise InputError(f"{path} is empty")
-    if len(tables) > 1:
-        shown = ", ".join(repr(sheet.name) for sheet in tables)
-        raise InputError(f"{path} has tables on the sheets {shown}; choose one with data.sheet")
-    return tables[0]
-
-
-def _cell_text(cell: Any) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-
-def _sheet_column(cells: list[Any]) -> pa.Array:
-    if all(cell == "" or type(cell) in (int, float) for cell in cells):
-        return pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
-    return pa.array(map(_cell_text, cells), TEXT)
-
-
-def open_workbook(path: Path, options: TableOptions) -> RawTable:
-    if (size := path.stat().st_size) > limits.MAX_WORKBOOK_BYTES:
-        raise InputError(
-            f"{path} is {size / 1e6:.0f} MB, and the limit for a workbook is "
-            f"{limits.MAX_WORKBOOK_BYTES / 1e6:.0f} MB; save the sheet as CSV or Parquet"
-        )
-    with _reading(path, "a workbook"), calamine.CalamineWorkbook.from_path(path) as book:
-        sheet = _choose_sheet(path, book, options.sheet)
-        several = len(book.sheet_names) > 1
-        numbered = enumerate(sheet.to_python(), sheet.start[0] + 1 if sheet.start else 1)
-    rows = [(number, row) for number, row in numbered if any(str(c).strip() for c in row)]
-    head = [(number, [_cell_text(cell) for cell in row]) for number, row in rows[:HEAD_ROWS]]
-    names, start, notes = find_header(str(path), "row", head, options.header)
-    body = rows[start:]
-    numbers = np.array([number for number, _ in body], np.int64)
-    columns = [_sheet_column([row[at] for _, row in body]) for at in range(len(names))]
-    if several:
-        notes.append(f"reading the sheet {sheet.name!r}")
-    if body and (empty := numbers[-1] - numbers[0] + 1 - len(body)):
-        notes.append(f"skipped {empty:,} empty rows")
-
-    def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
-        return _slices(numbers, {at: columns[at] for at in positions})
-
-    return RawTable(str(path), names, chunks, len(body), notes=notes)
+    return RawTable(name, names, chunks, lambda _: len(frame), typed=True, categorical=declared)
