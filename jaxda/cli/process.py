@@ -1,6 +1,7 @@
 """Settings for the whole process, which only a program of its own may change."""
 
 import ctypes
+import io
 import logging
 import os
 import platform
@@ -26,6 +27,8 @@ def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
 
 def set_up() -> None:
     sys.unraisablehook = _report_unraisable
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may be outside its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("jaxda")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)

@@ -1,56 +1,53 @@
-"""Writing predictions as CSV that is safe to open in a spreadsheet."""
+"""Writing predictions as a table."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from jaxda.data.labels import Label
 from jaxda.data.tables import limits
+from jaxda.data.tables.write import check_format, write_table
+from jaxda.data.tables.write import csv_fields as csv_fields
 from jaxda.runtime import hosts
 from jaxda.store.files import replacing
 
 Chunk = tuple[np.ndarray | None, np.ndarray]  # ids, and probabilities
 
 
-def csv_fields(values: Iterable[Any]) -> pa.Array:
-    """CSV fields. An apostrophe goes before what a spreadsheet would run as a formula."""
-    text = pa.array(["" if value is None else str(value) for value in values], pa.string())
-    formula = pc.match_substring_regex(text, r"^(\s*[=+\-@]|[\t\r])")
-    number = pc.match_substring_regex(text, r"^-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$")
-    text = pc.if_else(pc.and_not(formula, number), pc.binary_join_element_wise("'", text, ""), text)
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]'), quoted, text)
-
-
 @hosts.first_only
 def write_predictions(path: Path, classes: Sequence[Label], chunks: Iterable[Chunk]) -> int:
     """Writes `id,prediction,confidence,p_LABEL...`, and returns the number of rows.
 
-    Rows without ids are numbered from 0, across the chunks.
+    The suffix chooses the format. Rows without ids are numbered from 0, across the chunks.
     """
-    header = csv_fields(["id", "prediction", "confidence", *(f"p_{c}" for c in classes)])
-    labels, step, count = csv_fields(classes), limits.chunk_rows(len(classes)), 0
-    with replacing(path) as file:
-        file.write(f"{','.join(header.to_pylist())}\n".encode())
+    check_format(path)
+    names = ["id", "prediction", "confidence", *(f"p_{c}" for c in classes)]
+    labels, step, count = _column(classes), limits.chunk_rows(len(classes)), 0
+
+    def parts() -> Iterator[pa.Table]:
+        nonlocal count
         for ids, probabilities in chunks:
             ids = count + np.arange(len(probabilities)) if ids is None else ids
             for start in range(0, len(ids), step):
                 rows = slice(start, start + step)
-                file.write(_lines(ids[rows], probabilities[rows].astype(np.float32), labels))
+                part = probabilities[rows].astype(np.float32)
+                decided = labels.take(part.argmax(axis=1))
+                yield pa.table([_column(ids[rows]), decided, part.max(axis=1), *part.T], names)
             count += len(ids)
+
+    with replacing(path) as file:
+        write_table(file, path, names, parts())
     return count
 
 
-def _lines(ids: np.ndarray, probabilities: np.ndarray, labels: pa.Array) -> bytes:
-    numbers = (probabilities.max(axis=1), *probabilities.T)
-    lines = pc.binary_join_element_wise(
-        csv_fields(ids),
-        labels.take(probabilities.argmax(axis=1)),
-        *(pa.array(column).cast(pa.string()) for column in numbers),
-        ",",
-    )
-    return "\n".join([*lines.to_pylist(), ""]).encode()
+def _column(values: Sequence[Label] | np.ndarray) -> pa.Array:
+    """Numbers or booleans if all are of one type, and otherwise text."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
+        return pa.array(values)
+    if set(map(type, values)) in ({int}, {float}, {bool}):
+        with contextlib.suppress(OverflowError):
+            return pa.array(values)
+    return pa.array([None if value is None else str(value) for value in values], pa.string())

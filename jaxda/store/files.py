@@ -4,6 +4,7 @@ import contextlib
 import errno
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,17 +36,37 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is complete."""
-    if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
+    """A file that takes the place of `path`, or of what it links to, only once it is complete.
+
+    A pipe or a device has no place to take, and is written to directly.
+    """
+    with writing(path):
+        if path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        # Appending keeps what the shell's >> has put in /dev/stdout.
+        opened = path.open("ab") if _is_stream(path) else _staged(Path(os.path.realpath(path)))
+        with opened as file:
+            yield file
+
+
+def _is_stream(path: Path) -> bool:
+    if path.exists() and not path.is_file():
+        return True
+    # /dev/stdout may lead to a regular file, which the shell holds open.
+    return bool(re.fullmatch(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+", str(path.absolute())))
+
+
+@contextlib.contextmanager
+def _staged(path: Path) -> Iterator[IO[bytes]]:
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
-                yield file
-            flush(partial)
-            partial.replace(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            yield file
+        flush(partial)
+        with contextlib.suppress(OSError):  # there may be no old file, or no modes on this disk
+            shutil.copymode(path, partial)
+        partial.replace(path)
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
