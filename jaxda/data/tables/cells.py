@@ -145,7 +145,7 @@ class Cells:
         if not (dressed := units != "").any():
             return ""
         usual = pd.Series(self.by_row(units, "")[self.by_row(dressed, False)]).mode()[0]
-        bare = self.numerals.found & ~dressed & values.matches(self.coded[1], "[1-9]")
+        bare = self.numerals.readable & ~dressed & values.matches(self.coded[1], "[1-9]")
         if is_currency(usual) or self.count(dressed) >= self.count(bare):
             return usual
         return ""

@@ -62,8 +62,10 @@ def _holds_dates(cells: Cells) -> bool:
 
 
 def _holds_codes(cells: Cells, robust: bool) -> bool:
-    """Whether what looks like numbers is codes, such as 007 or 1E2."""
+    """Whether what looks like numbers is codes, such as 007, 1E2 or 1.2.10."""
     text = cells.coded[1]
+    if robust and cells.count(cells.numerals.readable) < cells.count(~cells.gaps) / 2:
+        return cells.numerals.readable.sum() <= _HANDFUL
     if matches(text, "[.,]").any():
         return False
     return bool(matches(text, ZERO_PADDED).any()) or (
@@ -85,7 +87,7 @@ def _mostly_numbers(cells: Cells) -> bool:
 def _holds_measures(cells: Cells) -> bool:
     """Numbers with a unit, or with marks for missing ones. Reading them reports any misfit."""
     numerals, text = cells.numerals, cells.coded[1]
-    found = ~np.isnan(np.fmax(numerals.numbers("."), numerals.numbers(",")))
+    found = numerals.readable
     words = ~found & ~cells.gaps
     many = found.sum() > _HANDFUL
     if not found.any() or (

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import re
 import unicodedata
 
@@ -81,9 +82,10 @@ class Numerals:
         named = matches(prefix, r"^\pL+[.\pZ]$") & ~matches(prefix, f"^{_CURRENCIES}")
         return cls(digits, np.where(negative, -1, 1), units, named, seconds)
 
-    @property
-    def found(self) -> np.ndarray:
-        return is_present(self.digits) | ~np.isnan(self.seconds)
+    @functools.cached_property
+    def readable(self) -> np.ndarray:
+        """Where a cell is a number with one decimal mark or the other."""
+        return ~np.isnan(np.fmax(self.numbers("."), self.numbers(",")))
 
     def numbers(self, decimal: str) -> np.ndarray:
         """NaN where a cell is no number with this decimal mark."""
@@ -106,6 +108,8 @@ def _seconds(text: pa.Array) -> np.ndarray:
     hours, minutes, seconds, half = pc.extract_regex(text, _CLOCK).flatten()
     hours = np.where(matches(half, "."), _cast(hours) % 12, _cast(hours))
     hours += 12 * matches(half, "[pP]")
+    if matches(seconds, "[1-9]").any():  # beside 1:02:03, 59:30 may be minutes and seconds
+        hours[~matches(seconds, ":")] = np.nan
     seconds = _cast(pc.replace_substring_regex(seconds, "^:|^$", "0"))
     return 3600 * hours + 60 * _cast(minutes) + seconds
 

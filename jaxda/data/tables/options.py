@@ -1,10 +1,11 @@
 """The `[data]` keys that say how to read a table."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
+ROLES = ("source", "target", "test", "validation")
 PACKINGS = (".gz", ".bz2", ".xz", ".zip")
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab")
 JSON_SUFFIXES = (".jsonl", ".ndjson")
@@ -76,6 +77,9 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
     files: dict[str, FileOptions] = {}
     robust: bool = False
 
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())  # pydantic's own fails on `files`
+
     def for_files(self, key: str) -> Self:
         """With `files[key]` laid over the others."""
         own = self.files.get(key, FileOptions())
@@ -83,6 +87,10 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
 
     def for_role(self, role: str) -> Self:
         """As `for_files`. What is for other roles goes, as a source may be called target.csv."""
-        roles = ("source", "target", "test", "validation")
-        named = {key: own for key, own in self.files.items() if key not in roles}
+        named = {key: own for key, own in self.files.items() if key not in ROLES}
         return self.for_files(role).model_copy(update={"files": named})
+
+    def overridden(self, changes: dict[str, Any]) -> Self:
+        """With `changes` laid over these, and over those for single files too."""
+        files = {key: own.model_dump(exclude=set(changes)) for key, own in self.files.items()}
+        return self.model_validate(self.model_dump() | {"files": files} | changes)

@@ -73,6 +73,6 @@ def count_lines(path: Path, limit: float) -> int:
             estimate = lines * size // file.tell()
             if estimate > 2 * limit:
                 return estimate // 2
-            if estimate < limit / 2:
+            if estimate < limit / 2 and file.tell() > _BLOCK_BYTES / 4:  # a codec reads ahead
                 break
     return lines

@@ -63,7 +63,8 @@ def summary_rows(tallies: Sequence[Tally]) -> list[int]:
             block = [*range(top), *range(count - bottom, count)]
             sure = [at for at in block if _sums_or_averages(outer[at], others)]
             found = [at for at in block if at in sure or _describes(outer[at], others)]
-            if sure and set(block[: top + 1]) <= set(found):
+            # One row that is not understood, such as the medians, may follow.
+            if sure and set(block[: top + 1]) <= set(found) and len(found) >= 0.6 * len(block):
                 return found
     return []
 
@@ -84,8 +85,9 @@ def _sums_or_averages(row: np.ndarray, others: _Sums) -> bool:
     """Whether most of the row's numbers are sums or means, too closely to be so by chance."""
     mean, deviation, digit = others.total / others.number, _deviation(others), _last_digit(row)
     # The numbers that were added up may have been rounded since.
-    is_sum = np.abs(row - others.total) <= digit * np.sqrt(others.number)
-    is_mean = np.abs(row - mean) <= digit
+    rounded = np.where(digit < deviation / 20, np.sqrt(others.number), 0)
+    is_sum = np.abs(row - others.total) <= digit * (0.501 + rounded)
+    is_mean = np.abs(row - mean) <= digit * (0.501 + (rounded > 0))
     # Examples are often at an end of the range, or at the very centre of a designed experiment.
     is_mean &= np.abs(2 * mean - others.least - others.most) > 1e-9 * deviation
     usable = np.isfinite(row) & (others.least < others.most) & (others.number > 2)
