@@ -17,6 +17,10 @@ Module = Annotated[
         metavar="FILE.py:NAME", help="The Flax module to import, for a model of your own."
     ),
 ]
+Reading = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="data.KEY=VALUE", help="How to read the input. Repeatable."),
+]
 Correction = Annotated[
     Path | None, typer.Option(metavar="FILE", help="An LDC correction made for this network.")
 ]
@@ -29,12 +33,14 @@ def predict(
     domain: Domain = "target",
     module: Module = None,
     correction: Correction = None,
+    reading: Reading = None,
 ) -> None:
-    """Write a CSV file of labels and probabilities."""
+    """Write labels and probabilities: as CSV, or as the output's suffix says."""
     from jaxda.predictor.storage import load
-    from jaxda.workflows.predict import predict_to_file
+    from jaxda.workflows.predict import predict_to_file, with_reading
 
-    predict_to_file(load(run, module=module, correction=correction), entry, output, domain)
+    predictor = with_reading(load(run, module=module, correction=correction), reading or ())
+    predict_to_file(predictor, entry, output, domain)
 
 
 @job()

@@ -75,10 +75,19 @@ def _mat(path: Path, keys: Sequence[str]) -> dict[str, Any]:
 
     if scipy.io.matlab.matfile_version(str(path))[0] == 2:
         # Version 7.3 is HDF5 in column-major order.
-        return {key: array.T for key, array in _hdf5(path, keys).items()}
+        return _split_letters({key: array.T for key, array in _hdf5(path, keys).items()})
     stored = scipy.io.loadmat(str(path), spmatrix=False)
     names = (name for name in stored if not name.startswith("__"))
     return {key: _from_matlab(stored[key]) for key in _wanted(path, names, keys)}
+
+
+def _split_letters(arrays: dict[str, Any]) -> dict[str, Any]:
+    """A lone row of characters, such as 'MFFM', is a vector if it has one for each example."""
+    lengths = {length for array in arrays.values() if array.ndim > 1 for length in array.shape}
+    for key, array in arrays.items():
+        if array.dtype.kind == "U" and array.size == 1 and len(array.item()) in lengths:
+            arrays[key] = np.array(list(array.item()))
+    return arrays
 
 
 def _from_matlab(array: Any) -> Any:
@@ -98,8 +107,29 @@ def _hdf5(path: Path, keys: Sequence[str]) -> dict[str, Any]:
             raise InputError(f"{path} holds a sparse matrix in MATLAB's 7.3 format; save with -v7")
         # MATLAB keeps its own bookkeeping under "#refs#".
         stored = (n for n in names if isinstance(file[n], h5py.Dataset) and not n.startswith("#"))
-        arrays = {}
-        for key in _wanted(path, stored, keys):
-            is_text = h5py.check_string_dtype(file[key].dtype)
-            arrays[key] = np.asarray(file[key].asstr()[()], str) if is_text else np.array(file[key])
-        return arrays
+        return {key: _from_hdf5(path, file[key]) for key in _wanted(path, stored, keys)}
+
+
+def _from_hdf5(path: Path, stored: Any) -> np.ndarray:
+    import h5py
+
+    if h5py.check_string_dtype(stored.dtype):
+        return np.asarray(stored.asstr()[()], str)
+    if "MATLAB_object_decode" in stored.attrs:
+        raise InputError(
+            f"{path}: {stored.name[1:]!r} is a MATLAB {_matlab_class(stored)}, which only MATLAB "
+            f"can read; save cellstr() of it, or name other keys, as in {path.name}#INPUTS,LABELS"
+        )
+    array = np.array(stored)
+    if _matlab_class(stored) == "char" and array.ndim == 2:  # UTF-16, a string in each column
+        texts = [text.astype("<u2").tobytes().decode("utf-16-le") for text in array.T]
+        return np.strings.rstrip(np.array(texts, str))
+    if _matlab_class(stored) == "cell" and array.dtype == object:
+        cells = [stored.file[reference] for reference in array.flat]
+        if all(_matlab_class(cell) == "char" and cell.shape[1:] == (1,) for cell in cells):
+            return np.array([_from_hdf5(path, cell)[0] for cell in cells]).reshape(array.shape)
+    return array
+
+
+def _matlab_class(stored: Any) -> str:
+    return np.bytes_(stored.attrs.get("MATLAB_class", "")).decode()

@@ -13,6 +13,7 @@ from jaxda.data.array_files import load_arrays
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
 from jaxda.data.matrices import as_matrix
+from jaxda.data.signals import are_signals, holds_windows
 from jaxda.data.stored_labels import as_labels
 from jaxda.errors import InputError, reading
 
@@ -25,7 +26,8 @@ _USPS_SPLITS = {"train", "test"}
 
 def read_arrays(path: Path, keys: Sequence[str] = ()) -> Dataset:
     """The file's examples. `keys` names the inputs, and then the labels, where that is unclear."""
-    return _converted(_stored(path, keys))
+    stored = _stored(path, keys)
+    return stored if are_signals(stored.inputs) else converted(stored)
 
 
 def iter_arrays(path: Path, keys: Sequence[str] = ()) -> Iterator[Dataset]:
@@ -35,10 +37,18 @@ def iter_arrays(path: Path, keys: Sequence[str] = ()) -> Iterator[Dataset]:
     values_per_row = math.prod(stored.inputs.shape[1:]) if dense else 1
     step = min(_CHUNK_ROWS, max(1, _CHUNK_VALUES // values_per_row))
     for start in range(0, len(stored), step):
-        yield _converted(stored.sliced(slice(start, start + step)), start)
+        yield as_chunk(stored.sliced(slice(start, start + step)), start)
 
 
-def _converted(stored: Dataset, first_row: int = 0) -> Dataset:
+def as_chunk(stored: Dataset, first_row: int) -> Dataset:
+    """Three axes stay as they are: the model knows whether they are images or signals."""
+    chunk = dataclasses.replace(stored, first_row=first_row)
+    return chunk if holds_windows(chunk) else converted(chunk)
+
+
+def converted(stored: Dataset) -> Dataset:
+    """A stored array as a matrix of float32, or as images."""
+    first_row = stored.first_row
     if stored.inputs.ndim == 2:
         inputs = as_matrix(stored.inputs, stored.name, first_row)
     else:

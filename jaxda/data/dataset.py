@@ -31,6 +31,8 @@ class Dataset:
         ids: the user's own ids, or images' relative paths.
         groups: rows that share a value stay on one side of a validation split.
         open_width: the file states no width, as in svmlight, so zero columns may be appended.
+        window: the steps and sensors that each row of a matrix was flattened from.
+        first_row: where a chunk of an array starts in the whole, for messages.
     """
 
     name: str
@@ -39,6 +41,8 @@ class Dataset:
     ids: np.ndarray | None = None
     groups: np.ndarray | None = None
     open_width: bool = False
+    window: tuple[int, ...] | None = None
+    first_row: int = 0
 
     def __len__(self) -> int:
         return len(self.inputs) if not hasattr(self.inputs, "shape") else self.inputs.shape[0]
@@ -58,6 +62,8 @@ class Dataset:
     @property
     def contents(self) -> str:
         """The kind, for a message."""
+        if self.window:
+            return f"windows of shape {self.window}"
         return {"table": "a table", "matrix": "a matrix", "images": "images"}[self.kind]
 
 

@@ -7,16 +7,22 @@ from typing import Any, Literal, Self
 import pydantic
 
 from jaxda.data.dataset import Dataset
+from jaxda.data.signals import flattened
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
 
 
 class MatrixEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
-    """Checks the width. An svmlight file has none of its own, and is given this one."""
+    """Checks the width. An svmlight file has none of its own, and is given this one.
+
+    Attributes:
+        window: the steps and sensors of each example, if they are flattened to make its row.
+    """
 
     kind: Literal["matrix"] = "matrix"
     width: int
+    window: tuple[int, ...] | None = None
 
     @classmethod
     def fit(cls, datasets: Sequence[Dataset]) -> Self:
@@ -30,9 +36,15 @@ class MatrixEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
                     f"the widths differ: {first.name} has {width:,} features, "
                     f"but {other.name} has {own:,}"
                 )
-        return cls(width=width)
+        return cls(width=width, window=first.window)
 
     def encode(self, dataset: Dataset) -> Any:
+        if self.window:
+            dataset = flattened(dataset)
+            if dataset.window not in (None, self.window):
+                raise InputError(
+                    f"{dataset.name} holds {dataset.contents}, but the model takes {self.window}"
+                )
         matrix = _matrix(dataset)
         if (own := matrix.shape[1]) == self.width:
             return matrix

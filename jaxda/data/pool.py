@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxda.data.dataset import Dataset, joined_if_all
+from jaxda.data.signals import holds_windows
 from jaxda.errors import InputError
 
 
@@ -22,9 +23,15 @@ def pool(datasets: Sequence[Dataset]) -> Dataset:
         from jaxda.data.tables.pool import pool_tables
 
         return pool_tables(datasets)
+    if all(holds_windows(d) and d.inputs.shape[1:] == first.inputs.shape[1:] for d in datasets):
+        inputs = np.concatenate([dataset.inputs for dataset in datasets])
+    elif first.kind == "images":
+        inputs = _images(datasets)
+    else:
+        inputs = _matrix(datasets)
     return Dataset(
         name=" + ".join(dataset.name for dataset in datasets),
-        inputs=_images(datasets) if first.kind == "images" else _matrix(datasets),
+        inputs=inputs,
         labels=_labels(datasets),
         ids=joined_if_all([dataset.ids for dataset in datasets]),
         groups=joined_if_all([dataset.groups for dataset in datasets]),

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -13,6 +14,7 @@ from jax import Array
 from jaxda.data.images.encoder import ImageEncoder, resized_side
 from jaxda.data.tables.columns import CLIP, OneHot, Scaled
 from jaxda.data.tables.encoder import TableEncoder
+from jaxda.data.tables.numerals import CLOCK
 from jaxda.errors import InputError
 from jaxda.problem.inputs import Encoder
 
@@ -42,6 +44,8 @@ def exported_input(encoder: Encoder) -> ExportedInput:
     if isinstance(encoder, ImageEncoder):
         return _images(encoder)
     notes = {"kind": "matrix", "holds": "dense rows as training was given them, unscaled"}
+    if encoder.window:
+        return ExportedInput(encoder.window, "float32", notes, jax.vmap(jnp.ravel))
     return ExportedInput((encoder.width,), "float32", notes)
 
 
@@ -53,6 +57,8 @@ def _images(encoder: ImageEncoder) -> ExportedInput:
         "mode": "RGB" if encoder.channels == 3 else "L",
         "shorter_side": resized_side(encoder),
     }
+    if encoder.white:
+        notes["deep_pixels"] = f"scale values of over 8 bits from 0..{encoder.white}"
     return ExportedInput((encoder.size, encoder.size, encoder.channels), "uint8", notes)
 
 
@@ -81,7 +87,10 @@ def _describe(column: Column) -> dict[str, Any]:
             column.name,
             offset,
         )
-    return {"name": column.name, "kind": column.kind, "offset": offset}
+    described = {"name": column.name, "kind": column.kind, "offset": offset}
+    if column.unit:
+        described["unit"] = column.unit.replace(CLOCK, "seconds")
+    return described
 
 
 def _offset(column: Scaled) -> float:

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from jaxda.data.arrays import as_chunk, converted
 from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.images.collection import Images
 from jaxda.data.images.encoder import ImageEncoder
-from jaxda.data.matrices import as_matrix
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.read import read_chunks
+from jaxda.data.signals import are_signals
+from jaxda.data.suffixes import IMAGE_SUFFIXES
 from jaxda.data.tables.encoder import TableEncoder
-from jaxda.data.tables.options import TableOptions
+from jaxda.data.tables.options import TABLE_SUFFIXES, TableOptions
 from jaxda.errors import InputError
 from jaxda.problem.embedding import Embedder
 
@@ -50,22 +52,42 @@ class Inputs:
         elif isinstance(raw, np.ndarray) and raw.ndim >= 2 and raw.size:
             step = max(1, _CHUNK_VALUES // raw[0].size)
             for start in range(0, len(raw), step):
-                yield as_dataset(raw[start : start + step], "the input", self.options, start)
+                yield as_chunk(Dataset("the input", raw[start : start + step]), start)
         else:
             yield as_dataset(raw, "the input", self.options)
 
 
-def as_dataset(raw: Any, name: str, options: TableOptions, first_row: int = 0) -> Dataset:
-    """A DataFrame, a dense or sparse matrix, an array of images, or a list of image files."""
+def as_dataset(raw: Any, name: str, options: TableOptions, every_row: bool = True) -> Dataset:
+    """A DataFrame, a dense or sparse matrix, an array of images, or a list of image files.
+
+    Unless `every_row` is needed, a DataFrame's totals are left out.
+    """
+    check_list(raw, name)
     if hasattr(raw, "columns"):
         from jaxda.data.tables.read import from_frame
 
-        return from_frame(raw, options, name)
+        return from_frame(raw, options, name, every_row)
     if isinstance(raw, list | tuple) and raw and isinstance(raw[0], str | os.PathLike):
         return Dataset(name, Images.from_paths(raw))
     values = raw if sparse.issparse(raw) else np.asarray(raw)
     if values.ndim < 2 or 0 in values.shape:
         raise InputError(f"{name} has shape {values.shape}; it needs a row for each example")
-    if values.ndim > 2:
-        return Dataset(name, Images.from_array(values, name=name, first_row=first_row))
-    return Dataset(name, as_matrix(values, name, first_row))
+    dataset = Dataset(name, values)
+    return dataset if are_signals(values) else converted(dataset)
+
+
+def check_list(raw: Any, name: str) -> None:
+    """Refuses a list of tables or of texts, which would pass for an array or for image files."""
+    if not isinstance(raw, list | tuple) or not raw:
+        return
+    if hasattr(first := raw[0], "columns"):
+        raise InputError(f"{name} is a list of DataFrames; join them with pandas.concat")
+    if not isinstance(first, str | os.PathLike) or str(first).lower().endswith(IMAGE_SUFFIXES):
+        return
+    if str(first).lower().endswith(TABLE_SUFFIXES):
+        raise InputError(f"{name} is a list of table files; read them into one DataFrame")
+    if isinstance(first, str) and not os.path.isfile(first):  # noqa: PTH113, as text may be long
+        raise InputError(
+            f"{name} is a list of texts, such as {first[:40]!r}, and a list must name image files; "
+            "turn the texts into a matrix first, as scikit-learn's CountVectorizer does"
+        )

@@ -1,16 +1,21 @@
 """Files made from a model and some input."""
 
+import dataclasses
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rich.progress import Progress
 
+from jaxda.config.settings import flatten, parse_overrides
+from jaxda.config.validation import validate
+from jaxda.data.formats import table_path
 from jaxda.data.read import read
 from jaxda.data.scaling import Domain
-from jaxda.errors import InputError
+from jaxda.data.tables.options import PARQUET_SUFFIXES, FileOptions, TableOptions
+from jaxda.errors import InputError, unknown
 from jaxda.predictor.predictions import Chunk, write_predictions
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.embedding import Embedder, backbone_encoder
@@ -19,6 +24,21 @@ from jaxda.runtime.progress import progress_bar
 from jaxda.store.files import replacing
 
 _log = logging.getLogger(__name__)
+
+
+def with_reading(predictor: Predictor, overrides: Iterable[str]) -> Predictor:
+    """The model, reading its input as `data.KEY=VALUE` overrides say."""
+    settings = parse_overrides(overrides)
+    known = [f"data.{key}" for key in (*FileOptions.model_fields, "id", "label", "ignore")]
+    for key, _ in flatten(settings):
+        if key not in known and not key.startswith("data.files."):
+            raise unknown("key for reading a file:", key, known)
+    changes = settings.get("data", {})
+    validate(TableOptions, changes, "data.")
+    options = predictor.inputs.options.overridden(changes)
+    return dataclasses.replace(
+        predictor, inputs=dataclasses.replace(predictor.inputs, options=options)
+    )
 
 
 def predict_to_file(predictor: Predictor, entry: str, output: Path, domain: Domain) -> None:
@@ -39,9 +59,8 @@ def predict_to_file(predictor: Predictor, entry: str, output: Path, domain: Doma
 def embed_to_file(entry: str, backbone: str, weights: str | None, output: Path) -> None:
     _refuse_overwriting(entry, output)
     dataset = read(entry)
-    features = Embedder.pretrained(backbone, weights).embed_cached(
-        dataset, backbone_encoder(backbone)
-    )
+    encoder = backbone_encoder(backbone).scaled_to([dataset])
+    features = Embedder.pretrained(backbone, weights).embed_cached(dataset, encoder)
     arrays: dict[str, Any] = {"features": features}
     arrays["ids"] = (
         np.arange(len(dataset)) if dataset.ids is None else np.array(dataset.ids.tolist())
@@ -62,5 +81,15 @@ def _write_arrays(output: Path, arrays: dict[str, Any]) -> None:
 
 
 def _refuse_overwriting(entry: str, output: Path) -> None:
-    if output.exists() and Path(entry).exists() and output.samefile(entry):
+    path = Path(entry).expanduser()
+    if not path.exists():
+        path = Path(str(path).rpartition("#")[0] or path)  # arrays, named with their keys
+    if output.exists() and path.exists() and output.samefile(path):
         raise InputError(f"--output would overwrite the input, {entry}")
+    if (
+        path.is_dir()
+        and output.suffix.lower() in PARQUET_SUFFIXES
+        and output.resolve().is_relative_to(path.resolve())
+        and table_path(entry)
+    ):
+        raise InputError(f"--output would become a part of the input, {entry}")

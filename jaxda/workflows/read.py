@@ -5,18 +5,23 @@ import logging
 from pathlib import Path
 from typing import Literal
 
+from jaxda.config.request import Request
 from jaxda.config.schema import Config, DataConfig, ModelConfig
+from jaxda.data.arrays import converted
 from jaxda.data.dataset import Dataset
+from jaxda.data.folding import NOT_APPLICABLE
+from jaxda.data.formats import table_path
 from jaxda.data.images.encoder import ImageEncoder
 from jaxda.data.labels import find_classes
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.pool import pool
 from jaxda.data.read import is_named, read
+from jaxda.data.signals import are_pixels, flattened, holds_windows
 from jaxda.data.tables.checks import column_warnings
 from jaxda.data.tables.encoder import TableEncoder
-from jaxda.data.tables.options import TABLE_SUFFIXES
+from jaxda.data.tables.options import ROLES, file_key
 from jaxda.data.tables.read import require_label
-from jaxda.errors import InputError
+from jaxda.errors import InputError, unknown
 from jaxda.models.network import DIGIT_NETWORKS, backbone_module
 from jaxda.models.pretrained import BACKBONES
 from jaxda.predictor.predictor import Predictor
@@ -32,24 +37,53 @@ _log = logging.getLogger(__name__)
 def read_datasets(data: DataConfig) -> dict[str, Dataset]:
     """The source and the target, and the test and validation sets if there are any."""
     options = data.table_options
+    _check_file_keys(data)
     for entry in data.source:
-        if not is_named(entry) and entry.lower().endswith(TABLE_SUFFIXES) and Path(entry).is_file():
-            require_label(Path(entry), options)
-    sources = [read(entry, options) for entry in data.source]
+        if not is_named(entry) and (path := table_path(entry)):
+            require_label(path, options.for_role("source"))
+    sources = [read(entry, options.for_role("source")) for entry in data.source]
     datasets = {"source": pool(sources)} if sources else {}
     for role in ("target", "test", "validation"):
         if entry := getattr(data, role):
-            datasets[role] = read(entry, options)
+            datasets[role] = read(entry, options.for_role(role))
     return datasets
+
+
+def _check_file_keys(data: DataConfig) -> None:
+    entries = [*data.source, data.target, data.test, data.validation]
+    known = [*ROLES, *(file_key(Path(entry)) for entry in entries if entry)]
+    for key in data.files:
+        if key not in known:  # no error, since a run inherits them from `model.from`
+            _log.warning("data.files.%s has no effect: %s", key, unknown("file", key, known))
+
+
+def lay_out(datasets: dict[str, Dataset], request: Request) -> dict[str, Dataset]:
+    """Flattens a source's windows of signals, and the others', unless the model takes images."""
+    source, model = datasets.get("source"), request.given.get("model", {})
+    if source is None or not holds_windows(source) or not request.data().robust:
+        return datasets
+    name = str(model.get("name", "mlp"))
+    if name in (*BACKBONES, *DIGIT_NETWORKS) or "from" in model:
+        return datasets
+    if (name != "mlp" or request.module) and are_pixels(source.inputs):
+        return datasets
+    return {role: flattened(datasets.pop(role)) for role in list(datasets)}
 
 
 def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | None = None) -> Task:
     """Encodes the data sets, taking each out of `datasets` so that its memory is freed."""
     own_classes = find_classes(datasets["source"]) if "source" in datasets else ()
+    for role, dataset in datasets.items():
+        if start and isinstance(start.inputs.encoder, MatrixEncoder):
+            datasets[role] = flattened(dataset)
+        elif holds_windows(dataset):
+            datasets[role] = converted(dataset)
     _check(datasets)
     output = start.output if start else Classes(own_classes)
     inputs = start.inputs if start else _choose_inputs(config, datasets)
     warnings = _idle_model_keys(config.model)
+    for label in sorted({*own_classes} & {*NOT_APPLICABLE}):
+        warnings.append(f"the label {label!r} is a class; if it means none, delete those rows")
     if isinstance(inputs.encoder, TableEncoder) and not start:
         _log.info("Columns: %s", inputs.encoder.describe())
         warnings += column_warnings(datasets["source"], datasets["target"])
@@ -71,7 +105,8 @@ def _check(datasets: dict[str, Dataset]) -> None:
 
 
 def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
-    source, model, options = datasets["source"], config.model, config.data.table_options
+    source, model = datasets["source"], config.model
+    options = config.data.table_options.for_role("target")  # later files are like the target
     if source.kind != "images":
         if model.name in (*BACKBONES, *DIGIT_NETWORKS):
             raise InputError(
@@ -88,11 +123,15 @@ def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
             else MatrixEncoder.fit([data for role, data in datasets.items() if role != "test"])
         )
         return Inputs(options, encoder)
-    if model.name not in BACKBONES:
-        channels: Literal[1, 3] = 1 if model.name == "convnet" else 3
-        return Inputs(options, ImageEncoder(size=model.image_size or 28, channels=channels))
-    embedder = Embedder.pretrained(model.name, model.weights) if _embeds_once(config) else None
-    return Inputs(options, backbone_encoder(model.name, model.image_size), embedder)
+    channels: Literal[1, 3] = 1 if model.name == "convnet" else 3
+    encoder, embedder = ImageEncoder(size=model.image_size or 28, channels=channels), None
+    if model.name in BACKBONES:
+        encoder = backbone_encoder(model.name, model.image_size)
+        if _embeds_once(config):
+            embedder = Embedder.pretrained(model.name, model.weights)
+    if options.robust:
+        encoder = encoder.scaled_to([source, datasets["target"]])
+    return Inputs(options, encoder, embedder)
 
 
 def _embeds_once(config: Config) -> bool:

@@ -1,10 +1,12 @@
 """Gathers what a finished run's report needs, and writes it."""
 
+import contextlib
 import logging
 from pathlib import Path
 from typing import Any
 
 from jaxda.data.read import read
+from jaxda.data.signals import flattened
 from jaxda.errors import InputError
 from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
@@ -53,12 +55,32 @@ def write_report(
         analysis = analyse(record, predictor, task, module)
         missing = analysis.missing
         if show_examples:
-            target = read(record.config.data.target, record.config.data.table_options)
+            data = record.config.data
+            target = read(data.target, data.table_options.for_role("target"))
+            if predictor.inputs.encoder.kind == "matrix":
+                target = flattened(target)
             examples = [with_content(example, target) for example in examples]
 
-    with replacing(path := run / "report.html") as file:
+    with replacing(path := _free_name(run)) as file:
         file.write(render(record, analysis, examples, missing).encode(errors="replace"))
     return path
+
+
+def _free_name(run: Path) -> Path:
+    """`report.html`, unless a page of the user's own has that name."""
+    path, number = run / "report.html", 1
+    while path.exists() and not _is_ours(path):
+        number += 1
+        path = run / f"report-{number}.html"
+    if number > 1:
+        _log.warning("%s is not jaxda's, and is kept", run / "report.html")
+    return path
+
+
+def _is_ours(page: Path) -> bool:
+    with contextlib.suppress(OSError), page.open("rb") as file:
+        return b": jaxda report</title>" in file.read(1 << 16)
+    return False
 
 
 def _reread(record: Record, predictor: Predictor) -> Task:

@@ -16,12 +16,13 @@ from jaxda.data.images import pixels
 from jaxda.errors import InputError, reading
 
 Stored = Path | bytes | np.ndarray
-"""A file, a file's content, or uint8 pixels of shape (height, width, channels)."""
+"""A file, a file's content, or unsigned pixels of shape (height, width, channels)."""
 
 Indices = slice | Sequence[int] | np.ndarray
 
 _CHANNELS = (1, 3, 4)
 _SIZE_SAMPLE = 64
+_DEPTH_SAMPLE = 256
 
 
 class Store(Protocol):
@@ -49,7 +50,7 @@ class Images:
 
     @classmethod
     def from_array(cls, array: Any, *, name: str = "the image array", first_row: int = 0) -> Self:
-        """From integers in 0..255 or floats in 0..1, of shape (n, height, width[, channels]).
+        """From integers in 0..65535 or floats in 0..1, of shape (n, height, width[, channels]).
 
         Channels may come first where the last axis cannot be channels. `name` and `first_row`
         are for messages.
@@ -63,7 +64,7 @@ class Images:
                 f"{name} has shape {given.shape}, but images have shape (n, height, width) or "
                 "(n, height, width, channels) with 1, 3 or 4 channels"
             )
-        return cls.from_store(pixels.to_uint8(array, name, first_row))
+        return cls.from_store(pixels.to_unsigned(array, name, first_row))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Images"]) -> Self:
@@ -84,12 +85,39 @@ class Images:
         """An image as it is kept."""
         return self.store[int(self.rows[index])]
 
-    def decode(self, index: int, at_least: int | None = None) -> Image.Image:
-        """An upright image in mode L or RGB, perhaps shrunk, but not below `at_least` a side."""
+    def decode(
+        self, index: int, at_least: int | None = None, white: int | None = None
+    ) -> Image.Image:
+        """An upright image in mode L or RGB, perhaps shrunk, but not below `at_least` a side.
+
+        `white` is the brightest value of a deep image: unset, 65535 in a file and 255 in an array.
+        """
         stored = self.stored(index)
+        name = self._name(index, stored)
+        if white and (values := self._deep_values(index)) is not None:
+            stored = pixels.scaled(values, white, name)
         if isinstance(stored, np.ndarray):
-            return pixels.plain(pixels.from_pixels(stored), self._name(index, stored))
-        return pixels.decode(stored, self._name(index, stored), at_least)
+            return pixels.plain(pixels.from_pixels(pixels.to_uint8(stored[None], name)[0]), name)
+        return pixels.decode(stored, name, at_least)
+
+    def white(self) -> int | None:
+        """The top of the bit depth that deep images use, such as 4095, if there are any."""
+        brightest = []
+        for index in np.linspace(0, len(self) - 1, min(len(self), _DEPTH_SAMPLE), dtype=int):
+            if (values := self._deep_values(index)) is None:
+                continue
+            # Arrays often keep 8-bit pixels in a wider type.
+            if values.max() > 255 or not isinstance(self.stored(index), np.ndarray):
+                brightest.append(int(values.max()))
+        if not brightest:
+            return None
+        return 2 ** max(1, *brightest).bit_length() - 1
+
+    def _deep_values(self, index: int) -> np.ndarray | None:
+        stored = self.stored(index)
+        if not isinstance(stored, np.ndarray):
+            return pixels.deep_values(stored, self._name(index, stored))
+        return stored if stored.dtype == np.uint16 else None
 
     def fingerprints(self, indices: Indices) -> list[str]:
         """A hash of each image's stored bytes, whatever its name or position."""
@@ -133,6 +161,8 @@ def _as_index(indices: Sequence[int] | np.ndarray) -> np.ndarray:
 
 def _fingerprint(stored: Stored) -> str:
     if isinstance(stored, np.ndarray):
+        if stored.max() <= 255:  # the same pixels, whatever type holds them
+            stored = stored.astype(np.uint8, copy=False)
         stored = str(stored.shape).encode() + stored.tobytes()
     elif isinstance(stored, Path):
         with reading(stored, "an image"):

@@ -1,9 +1,11 @@
 """Brings images of any size and mode to the one shape that a network takes."""
 
 import dataclasses
+import logging
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pydantic
@@ -11,8 +13,10 @@ from PIL import Image
 
 from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.images.collection import Images
-from jaxda.data.images.pixels import from_pixels, plain, to_pixels
+from jaxda.data.images.pixels import from_pixels, plain, scaled, to_pixels, to_uint8
 from jaxda.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 _BLOCK_VALUES = 2**20
 _THREADS = min(16, os.cpu_count() or 1)
@@ -23,21 +27,46 @@ Span = tuple[float, float]
 
 
 class ImageEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
-    """Resizes the shorter side to `size / crop_fraction`, then crops the central square."""
+    """Resizes the shorter side to `size / crop_fraction`, then crops the central square.
+
+    Attributes:
+        white: the value that becomes 255 in images of over 8 bits, such as 4095.
+    """
 
     kind: Literal["images"] = "images"
     size: int = pydantic.Field(gt=0)
     channels: Literal[1, 3] = 3
     crop_fraction: float = pydantic.Field(default=1.0, gt=0, le=1)
+    white: pydantic.PositiveInt | None = None
+
+    @pydantic.model_serializer(mode="wrap")
+    def _without_unset(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The cache of embeddings is named by this, and an unset field must not rename it."""
+        return {name: value for name, value in dump(self).items() if value is not None}
+
+    def scaled_to(self, datasets: Sequence[Dataset]) -> Self:
+        """With one scale for all of their deep images, so that brightness stays comparable."""
+        white = max(as_images(dataset).white() or 0 for dataset in datasets)
+        if not white:
+            return self
+        _log.info("Images of over 8 bits are scaled from 0..%d", white)
+        return self.model_copy(update={"white": white})
 
     def encode(self, dataset: Dataset) -> Rows:
         """Rows of uint8, of shape (n, size, size, channels), decoded when they are indexed."""
-        images = dataset.inputs
-        if getattr(images, "ndim", 0) > 2:
-            images = Images.from_array(images, name=dataset.name)
-        if not isinstance(images, Images):
-            raise InputError(f"{dataset.name} holds rows of features, but the model takes images")
+        images = as_images(dataset)
+        if isinstance(images.store, np.ndarray) and not self.white:
+            images = Images(to_uint8(images.store, dataset.name, dataset.first_row), images.rows)
         return _EncodedImages(images, self)
+
+
+def as_images(dataset: Dataset) -> Images:
+    images = dataset.inputs
+    if getattr(images, "ndim", 0) > 2:
+        images = Images.from_array(images, name=dataset.name, first_row=dataset.first_row)
+    if not isinstance(images, Images):
+        raise InputError(f"{dataset.name} holds rows of features, but the model takes images")
+    return images
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,7 +99,7 @@ class _EncodedImages:
 def _fill_from_files(encoded: np.ndarray, images: Images, encoder: ImageEncoder) -> None:
     def fill(index: int) -> None:
         # Twice the final size leaves the antialiasing to the bicubic filter.
-        image = images.decode(index, at_least=2 * resized_side(encoder))
+        image = images.decode(index, 2 * resized_side(encoder), encoder.white)
         across, down = _crop(*image.size, encoder)
         narrowed = _scale_width(_in_mode(image, encoder), encoder.size, across)
         encoded[index] = to_pixels(_scale_height(narrowed, encoder.size, down))
@@ -89,6 +118,8 @@ def _fill_from_array(
     step = max(1, _BLOCK_VALUES // max(array[0].size, encoder.size**2))
     for start in range(0, len(rows), step):
         block = array[rows[start : start + step]]
+        if block.dtype == np.uint16 and encoder.white:
+            block = scaled(block, encoder.white, "the image array")
         ready = block.shape[1:3] == (encoder.size,) * 2 == (resized_side(encoder),) * 2
         if not ready or block.shape[3] > encoder.channels:
             block = _resize_block(block, encoder)

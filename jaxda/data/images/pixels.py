@@ -2,9 +2,10 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from jaxda.errors import InputError, reading
 
@@ -13,19 +14,54 @@ MAX_PIXELS = 80_000_000
 # Pillow goes by content, not by name, and would hand a disguised EPS file to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _BLOCK_VALUES = 2**22
+_OTHER_ORDER = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": "RGB;16B"}
 
 
 def decode(stored: Path | bytes, name: str, at_least: int | None = None) -> Image.Image:
-    """The upright image in mode L or RGB.
+    """The upright image in mode L or RGB, with 16-bit values scaled from their whole range.
 
     With `at_least`, a large JPEG may be decoded smaller, but with no side under that length.
     """
     with reading(name, "an image"), _open(stored, name) as image:
         if at_least:
             image.draft(None, (at_least, at_least))
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-        return plain(image, name)
+        return plain(_upright(image), name)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def deep_values(stored: Path | bytes, name: str) -> np.ndarray | None:
+    """A 16-bit image's own values, of shape (height, width, channels). None for any other."""
+    with reading(name, "an image"), _open(stored, name) as image:
+        if image.mode.startswith("I"):
+            return np.atleast_3d(_upright(image))
+        # Pillow keeps the high byte of each colour. Told the other byte order, it keeps the low.
+        tiles = [(*tile[:3], _other_order(tile[3])) for tile in image.tile]
+        if tiles == [tuple(tile) for tile in image.tile]:
+            return None
+        with _open(stored, name) as again:
+            again.tile = [type(old)(*new) for old, new in zip(again.tile, tiles, strict=True)]
+            return 256 * np.array(_upright(image), np.uint16) + np.asarray(_upright(again))
+
+
+def _other_order(arguments: Any) -> Any:
+    if isinstance(arguments, tuple) and arguments:
+        return _other_order(arguments[0]), *arguments[1:]
+    return _OTHER_ORDER.get(arguments, arguments)
+
+
+def scaled(values: np.ndarray, white: int, name: str) -> np.ndarray:
+    """Deep values as uint8. A few may be brighter than `white`, but not most."""
+    if values.min() < 0 or np.mean(values > 2 * white) > 0.5:
+        raise InputError(
+            f"{name} has values from {values.min()} to {values.max()}, and the model's images go "
+            f"from 0 to {white}; save it with the bit depth that they have"
+        )
+    return np.rint(np.minimum(values, white) * (255 / white)).astype(np.uint8)
 
 
 def shorter_side(stored: Path | bytes, name: str) -> int:
@@ -34,7 +70,7 @@ def shorter_side(stored: Path | bytes, name: str) -> int:
         return min(image.size)
 
 
-def _open(stored: Path | bytes, name: str) -> Image.Image:
+def _open(stored: Path | bytes, name: str) -> ImageFile.ImageFile:
     too_large = f"{name} is over the limit of {MAX_PIXELS:,} pixels; shrink it or cut it into tiles"
     try:
         file = io.BytesIO(stored) if isinstance(stored, bytes) else stored
@@ -68,6 +104,17 @@ def from_pixels(pixels: np.ndarray) -> Image.Image:
 def to_pixels(image: Image.Image) -> np.ndarray:
     """The inverse of `from_pixels`."""
     return np.atleast_3d(np.asarray(image))
+
+
+def to_unsigned(images: np.ndarray, name: str, first_row: int = 0) -> np.ndarray:
+    """As `to_uint8`, but wider integers become uint16, since their scale is the model's to say."""
+    if (
+        images.dtype.kind in "iu"
+        and images.itemsize > 1
+        and 0 <= images.min() <= images.max() < 2**16
+    ):
+        return images.astype(np.uint16, copy=False)
+    return to_uint8(images, name, first_row)
 
 
 def to_uint8(images: np.ndarray, name: str, first_row: int = 0) -> np.ndarray:

@@ -15,7 +15,7 @@ from jaxda.data.dataset import Dataset
 from jaxda.data.scaling import Domain
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError
-from jaxda.problem.inputs import as_dataset
+from jaxda.problem.inputs import as_dataset, check_list
 
 
 def checked(X: Any, name: str) -> Any:
@@ -24,6 +24,7 @@ def checked(X: Any, name: str) -> Any:
         X = X.to_pandas()
     if isinstance(X, pd.DataFrame):
         return X
+    check_list(X, name)
     if isinstance(X, list | tuple) and X and isinstance(X[0], str | os.PathLike):
         return list(X)
     return check_array(X, accept_sparse="csr", allow_nd=True, input_name=name)
@@ -69,9 +70,13 @@ def separate(X: Any, y: Any, X_target: Any, sample_domain: Any) -> tuple[Any, np
 def as_datasets(
     source: Any, labels: np.ndarray, target: Any, options: TableOptions
 ) -> dict[str, Dataset]:
+    ours = as_dataset(source, "X", options, every_row=False)
+    theirs = as_dataset(target, "X_target", options, every_row=False)
+    if len(ours) < len(labels):
+        labels = _labels(labels[ours.inputs.index])
     return {
-        "source": dataclasses.replace(as_dataset(source, "X", options), labels=labels),
-        "target": dataclasses.replace(as_dataset(target, "X_target", options), labels=None),
+        "source": dataclasses.replace(ours, labels=labels),
+        "target": dataclasses.replace(theirs, labels=None),
     }
 
 

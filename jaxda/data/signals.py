@@ -1,0 +1,44 @@
+"""Arrays of shape (rows, steps, sensors), which cropping as images would ruin."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from jaxda.data.dataset import Dataset
+from jaxda.data.matrices import as_matrix
+
+_SMALL_SIDE = 32
+
+
+def are_signals(array: Any) -> bool:
+    """Whether an array has three axes, and a shape or values that grey images do not have."""
+    if array.ndim != 3 or array.dtype.kind not in "biuf":
+        return False
+    short, long = sorted(array.shape[1:])
+    if long > 3 * short or (short < long and short < _SMALL_SIDE):
+        return True
+    return not are_pixels(array)
+
+
+def are_pixels(array: np.ndarray) -> bool:
+    if array.dtype.kind in "bu":
+        return True
+    # Pixels that were resized or rescaled may overshoot a little.
+    if array.min() < -0.002:
+        return False
+    sample = array[:: 1 + len(array) // 64]
+    return bool(array.max() < 1.002 or (sample == np.round(sample)).all())
+
+
+def holds_windows(dataset: Dataset) -> bool:
+    """Whether it holds an array of three axes, as it was stored."""
+    return getattr(dataset.inputs, "ndim", None) == 3
+
+
+def flattened(dataset: Dataset) -> Dataset:
+    """With each example's steps end to end, as one row of a matrix."""
+    if not holds_windows(dataset):
+        return dataset
+    rows = as_matrix(dataset.inputs.reshape(len(dataset), -1), dataset.name, dataset.first_row)
+    return dataclasses.replace(dataset, inputs=rows, window=dataset.inputs.shape[1:])
