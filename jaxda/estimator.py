@@ -104,6 +104,7 @@ class DomainAdaptiveClassifier(
                 )
             given, method, target = given | {"method": {"name": "source_only"}}, None, source
         datasets = in_memory.as_datasets(source, labels, target, options)
+        labels = np.asarray(datasets["source"].labels)  # without those of any totals
         request = Request(given, chooses=True, method=method, module=module)
         config, task, predictor, results = run(request, datasets=datasets)
         for warning in results.warnings:

@@ -16,6 +16,8 @@ def config_keys(model: type[pydantic.BaseModel], prefix: str = "") -> Iterator[s
     for name, field in model.model_fields.items():
         key = prefix + (field.alias or name)
         options = typing.get_args(field.annotation) or [field.annotation]
+        if typing.get_origin(field.annotation) is dict:  # its keys are the user's own
+            options = []
         tables = [x for x in options if isinstance(x, type) and issubclass(x, pydantic.BaseModel)]
         yield from config_keys(tables[0], f"{key}.") if tables else [key]
 
@@ -23,7 +25,11 @@ def config_keys(model: type[pydantic.BaseModel], prefix: str = "") -> Iterator[s
 def check_keys(settings: Settings) -> None:
     known = [*(key for key in config_keys(Config) if key != "method"), "method.name"]
     for key, value in flatten(settings):
-        if key in known or value == {} or key.startswith(("method.", "model.options.")):
+        if (
+            key in known
+            or value == {}
+            or key.startswith(("method.", "model.options.", "data.files."))
+        ):
             continue
         if inside := [other for other in known if other.startswith(f"{key}.")]:
             raise InputError(f"{key} is a table, with keys such as {inside[0]}")

@@ -61,7 +61,7 @@ def with_content(example: Example, target: Dataset) -> Example:
 def _thumbnail(images: Images | np.ndarray, row: int) -> str:
     if not isinstance(images, Images):
         images, row = Images.from_array(images[row : row + 1]), 0
-    image = images.decode(row, at_least=_THUMBNAIL)
+    image = images.decode(row, _THUMBNAIL, images.take([row]).white())
     image.thumbnail((_THUMBNAIL, _THUMBNAIL))
     image.info.clear()  # a photograph's comments stay behind
     image.save(file := io.BytesIO(), "JPEG", quality=85)

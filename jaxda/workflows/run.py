@@ -24,7 +24,7 @@ from jaxda.problem.task import Task
 from jaxda.runtime import plugins
 from jaxda.store.folder import RunFolder
 from jaxda.workflows import identity
-from jaxda.workflows.read import prepare, read_datasets
+from jaxda.workflows.read import lay_out, prepare, read_datasets
 from jaxda.workflows.results import Results, assess
 
 _log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ def run(
 def plan(request: Request, folder: RunFolder | None, datasets: dict[str, Dataset] | None) -> Job:
     if folder and folder.has_progress():
         request = dataclasses.replace(request, kept=identity.kept_defaults(folder.path, request))
-    datasets = datasets or read_datasets(request.data())
+    datasets = lay_out(datasets or read_datasets(request.data()), request)
     source = None
     if request.needs_profile and "source" in datasets:
         source = Profile.of(datasets["source"])
