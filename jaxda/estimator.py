@@ -41,7 +41,7 @@ class DomainAdaptiveClassifier(
         model: a name, an import path, or a Linen module or its class.
         steps, learning_rate: of the method's training.
         class_weight: "balanced" gives each class the same total weight, and "auto" does so if one
-            class has 90% of the rows.
+            class has 90% of the rows, except for the method `auto`, which goes by `method.metric`.
         config: any other config keys, dotted, as in `{"model.hidden": [64]}`.
 
     Attributes:
@@ -120,7 +120,7 @@ class DomainAdaptiveClassifier(
         return self
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
-        """The likeliest label of each row. Without `sample_domain`, all rows are the target's."""
+        """Each row's label. Without `sample_domain`, all rows are the target's."""
         probabilities = self.predict_proba(X, sample_domain=sample_domain)
         return self.classes_[self.predictor_.output.decide(probabilities)]
 

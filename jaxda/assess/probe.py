@@ -1,4 +1,4 @@
-"""A linear probe between the domains, for reverse validation and for label shift."""
+"""A linear probe between the domains, for label shift."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ _RIDGE = 3.0
 class Probe:
     """Ridge regression on one domain's labels, read out on the other's rows.
 
-    It is independent of the candidates' networks, and costs one solve for all of them.
+    It is independent of the candidates' networks.
     """
 
     def __init__(self, source: Any, labels: np.ndarray, target: Any, num_classes: int) -> None:
@@ -21,14 +21,6 @@ class Probe:
         self.prior = shares(labels, num_classes)
         source, target = (x.astype(np.float64) for x in (source, target))
         self._to_target, self._to_source = _smoothers(source, target), _smoothers(target, source)
-
-    def reverse_accuracy(self, target_labels: np.ndarray) -> float:
-        """Trains on predicted target labels, and scores on the source (Zhong et al., 2010).
-
-        The score is a balanced accuracy, so that always giving one class can't look good.
-        """
-        right = self._read_out(self._to_source, target_labels).argmax(axis=1) == self.labels
-        return float(np.mean([right[self.labels == c].mean() for c in np.unique(self.labels)]))
 
     def shift(self) -> np.ndarray:
         """An estimate of the target's class shares less the source's, which errs towards zero.

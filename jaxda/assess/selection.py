@@ -1,23 +1,20 @@
 """The record of a choice among candidates."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from jaxda.assess.choice import Blend
+from jaxda.assess.estimate import Estimate
+from jaxda.problem.outputs import Scores
 
 
 class Verdict(NamedTuple):
-    """Whether the delivered model adapts, and three sentences for a person."""
+    """`adapted` claims a gain over the baseline. The last three are sentences for a person."""
 
     adapted: bool
+    kind: Literal["helped", "unclear", "unadapted"]
     outcome: str
     accuracy: str
     trust: str
-
-
-class Estimate(NamedTuple):
-    """The accuracy on the target, with its range."""
-
-    value: float
-    low: float
-    high: float
 
 
 class LabelShift(NamedTuple):
@@ -29,17 +26,24 @@ class LabelShift(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One candidate. `veto` is why it was left out."""
+    """One candidate. `veto` is why it has no weight."""
 
     name: str
+    adapts: bool
     chosen: bool
+    weight: float
     veto: str | None
     signals: dict[str, float]
     validation_score: float | None
 
 
 class Selection(NamedTuple):
+    """`source` scores the baseline on source rows: `folds` of them by cross-validation, if any."""
+
     metric: str
+    baseline: Blend
+    source: Scores
+    folds: int
     estimate: Estimate
     verdict: Verdict
     label_shift: LabelShift

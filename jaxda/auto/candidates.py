@@ -2,13 +2,18 @@
 
 import dataclasses
 import logging
+import time
 from typing import Any
 
-from jaxda.auto.portfolio import CONTROL, Candidate
+import numpy as np
+
+from jaxda.auto.portfolio import FIRST, NETWORK, Candidate
 from jaxda.config.schema import Config
-from jaxda.errors import TrainingError
-from jaxda.learners.base import Session
+from jaxda.errors import InputError, Stopped, TrainingError
+from jaxda.learners.base import Learner, Session
 from jaxda.learners.build import build_learner
+from jaxda.learners.neural import Neural
+from jaxda.learners.plain import Plain
 from jaxda.predictor import storage
 from jaxda.predictor.member import Ensemble, Member
 from jaxda.predictor.predictor import Predictor
@@ -16,61 +21,112 @@ from jaxda.problem.problem import Problem
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
-_RECORD = "candidates/{}/effort.json"
+_RECORD, _FOLDS = "candidates/{}/effort.json", "candidates/{}.folds.json"
 
 
 @dataclasses.dataclass
 class Candidates:
-    """The trained members by name, the control first, and why any others failed."""
+    """The trained members by name, and why any others failed.
+
+    Attributes:
+        controls: the learners of those that don't adapt.
+        steps: the networks' steps so far, by which the log and the checkpoints count.
+        cross_validated: how many rows the folds hold.
+    """
 
     config: Config
     problem: Problem
     session: Session
     module: Any
     members: dict[str, Member] = dataclasses.field(default_factory=dict)
+    controls: dict[str, Learner] = dataclasses.field(default_factory=dict)
     failures: dict[str, str] = dataclasses.field(default_factory=dict)
     steps: int = 0
+    cross_validated: int = 0
+    _plain: set[str] = dataclasses.field(default_factory=set)
     seconds: float = 0.0
 
     @property
     def folder(self) -> RunFolder | None:
         return self.session.folder
 
-    def train_control(self, start: Member | None) -> Member:
-        if start:  # the user's own model is the control
+    @property
+    def networks(self) -> list[str]:
+        return [name for name in self.members if name not in self._plain]
+
+    def train_first(self, start: Member | None) -> Member:
+        """The network that doesn't adapt, which is the user's own if there is one."""
+        learner = build_learner(FIRST.config(self.config, 0), module=self.module)
+        self.controls[NETWORK] = learner
+        if start:
             scaler = start.scaler.retarget(self.problem.target)
-            self._keep(CONTROL, dataclasses.replace(start.unadapted(), scaler=scaler))
+            self._keep(NETWORK, dataclasses.replace(start.unadapted(), scaler=scaler))
         else:
-            self._train(Candidate(CONTROL, {"name": CONTROL}), 0)
-        return self.members[CONTROL]
+            self._train(FIRST, learner)
+        return self.members[NETWORK]
 
     def train(self, candidates: list[Candidate]) -> None:
         for number, candidate in enumerate(candidates, start=1):
+            learner = build_learner(candidate.config(self.config, number), module=self.module)
             try:
-                self._train(candidate, number)
+                self._train(candidate, learner)
             except TrainingError as error:
                 _log.warning("%s", error)
                 self.failures[candidate.name] = "its training diverged"
                 # Or a resumed run would train it again, from a later candidate's checkpoint.
-                self._record(candidate.name, {"diverged": str(error)})
+                self._write(_RECORD.format(candidate.name), {"diverged": str(error)})
+            except InputError as error:
+                if isinstance(learner, Neural):
+                    raise
+                _log.warning("%s is left out: %s", candidate.name, error)
+                self.failures[candidate.name] = str(error)
+            else:
+                if not learner.adapts:
+                    self.controls[candidate.name] = learner
 
-    def _train(self, candidate: Candidate, number: int) -> None:
-        name, config, offset = candidate.name, candidate.config(self.config, number), self.steps
-        self.steps += config.train.steps
-        if self.folder and (record := self.folder.read_json(_RECORD.format(name))):
+    def cross_validate(self, name: str, folds: list[np.ndarray]) -> np.ndarray:
+        """A control's probabilities for each fold's rows, from a model that never saw them."""
+        if not (record := self._read(_FOLDS.format(name))):
+            _log.info("Cross-validating %s", name)
+            started = time.perf_counter()
+            found = np.concatenate([self._without(self.controls[name], fold) for fold in folds])
+            rounded = found.astype(float).round(6).tolist()
+            record = {"seconds": time.perf_counter() - started, "probabilities": rounded}
+            self._write(_FOLDS.format(name), record)
+        self.seconds += record["seconds"]
+        self.cross_validated = len(record["probabilities"])
+        return np.array(record["probabilities"])
+
+    def _without(self, learner: Learner, fold: np.ndarray) -> np.ndarray:
+        self._stop_if_asked()
+        source = self.problem.source
+        assert source is not None
+        rest = source.take(np.setdiff1d(np.arange(len(source.labels)), fold))
+        problem = dataclasses.replace(self.problem, source=rest, holdout=None, validation=None)
+        if isinstance(learner, Plain):
+            return learner.try_out(problem, source.rows[fold])
+        return learner.fit(problem, Session()).model.probabilities(source.rows[fold], "source")
+
+    def _train(self, candidate: Candidate, learner: Learner) -> None:
+        name, offset = candidate.name, self.steps
+        if isinstance(learner, Neural):
+            self.steps += learner.config.train.steps
+        else:
+            self._plain.add(name)
+        if self.folder and (record := self._read(_RECORD.format(name))):
             if "diverged" in record:
                 raise TrainingError(record["diverged"])
-            self.members[name] = storage.load(
-                self.folder.candidate(name), module=self.module or config.model.name
-            ).members[0]
+            module = self.module or self.config.model.name
+            self.members[name] = storage.load(self.folder.candidate(name), module=module).members[0]
             self.seconds += record["seconds"]
             return
+        if not isinstance(learner, Neural):  # a network stops by itself, at a checkpoint
+            self._stop_if_asked()
         _log.info("Training %s", name)
-        start = self.members.get(candidate.continues or "")
-        # Validation labels choose among the candidates, so they mustn't also tune each one.
+        # Validation labels weigh the candidates, so they mustn't also tune each one.
         problem = dataclasses.replace(self.problem, validation=None)
         session = dataclasses.replace(self.session, name=name, offset=offset)
-        fitted = build_learner(config, module=self.module).fit(problem, session, start)
+        fitted = learner.fit(problem, session, self.members.get(candidate.continues or ""))
         self.seconds += fitted.seconds
         self._keep(name, fitted.model.members[0], fitted.seconds)
 
@@ -78,9 +134,16 @@ class Candidates:
         self.members[name] = member
         if self.folder:
             predictor = Predictor(self.problem.output, self.problem.inputs, Ensemble((member,)))
-            storage.save(predictor, self.folder.candidate(name), self.folder.candidate(CONTROL))
-        self._record(name, {"seconds": seconds})
+            storage.save(predictor, self.folder.candidate(name), self.folder.candidate(NETWORK))
+        self._write(_RECORD.format(name), {"seconds": seconds})
 
-    def _record(self, name: str, record: dict[str, Any]) -> None:
+    def _stop_if_asked(self) -> None:
+        if self.folder and self.folder.stopping():
+            raise Stopped("stopped between two candidates; run the same command to go on")
+
+    def _read(self, name: str) -> dict[str, Any] | None:
+        return self.folder.read_json(name) if self.folder else None
+
+    def _write(self, name: str, record: dict[str, Any]) -> None:
         if self.folder:
-            self.folder.write_json(_RECORD.format(name), record)
+            self.folder.write_json(name, record)

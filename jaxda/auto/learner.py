@@ -1,123 +1,180 @@
-"""`auto`: a control and a portfolio, and a choice among them that needs no target label."""
+"""`auto`: many candidates, and a blend of them that needs no target label."""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
-from jaxda.assess import verdict
-from jaxda.assess.decision import SUSPECTED_SHIFT, Decision, decide, estimate_accuracy
-from jaxda.assess.selection import Entry, LabelShift, Selection
-from jaxda.assess.signals import Evidence, Predictions
+import numpy as np
+
+from jaxda.assess import choice, estimate, verdict
+from jaxda.assess.choice import Blend
+from jaxda.assess.decisions import decision_weights
+from jaxda.assess.evidence import Evidence
+from jaxda.assess.fitted import RULE
+from jaxda.assess.geometry import consistency
+from jaxda.assess.judgement import Judgement, judge
+from jaxda.assess.selection import Entry, Selection
 from jaxda.auto.candidates import Candidates
-from jaxda.auto.portfolio import CONTROL, PER_DOMAIN, portfolio
-from jaxda.auto.samples import Samples
+from jaxda.auto.gather import gather
 from jaxda.config.schema import Config
 from jaxda.errors import InputError
 from jaxda.learners.base import Fitted, Session
 from jaxda.predictor.member import Ensemble, Member
+from jaxda.problem.outputs import Classes, shares
 from jaxda.problem.problem import Labelled, Problem
-
-_MIN_TARGET_ROWS = 2
 
 
 @dataclasses.dataclass(frozen=True)
 class Auto:
+    """`module` is a Linen module or class, in place of the config's import path."""
+
     config: Config
     module: Any = None
-    adapts: bool = True
+    adapts: ClassVar[bool] = True
+
+    @property
+    def metric(self) -> str:
+        return self.config.method["metric"]
 
     def fit(self, problem: Problem, session: Session, start: Member | None = None) -> Fitted:
-        return _fit(self.config, problem, session, start, self.module)
+        costs, prevalence = self._costs(problem.output), self._prevalence(problem)
+        trained, evidence = gather(self.config, problem, session, start, self.module)
+        judged = judge(evidence, RULE, prevalence)
 
+        def output_for(blend: Blend) -> Classes:
+            weights = costs
+            if weights is None:
+                weights = decision_weights(self.metric, blend.on_target(evidence.target))
+            own = None if weights is None else tuple(weights.tolist())
+            return dataclasses.replace(problem.output, weights=own)
 
-def _fit(
-    config: Config, task: Problem, session: Session, start: Member | None, module: Any
-) -> Fitted:
-    if task.target.shape[0] < _MIN_TARGET_ROWS:
-        raise InputError("auto needs at least two target rows, and does better with hundreds")
-    samples = Samples.of(task)
-    trained = Candidates(config, task, session, module)
-    control = trained.train_control(start)
-    displaced = start is None and samples.displaced(control)
-    trained.train(portfolio(config, task, control, displaced))
-    members, metric = trained.members, config.method["metric"]
+        final, scores, selected_by = judged.final, {}, "label-free signals"
+        if data := problem.validation:
+            found = {n: x.probabilities(data.rows, "target") for n, x in trained.members.items()}
+            options = _options(judged, evidence)
+            scores = {
+                n: self._score(output_for(x), x.on_target(found), data) for n, x in options.items()
+            }
+            final = options[max(scores, key=scores.__getitem__)]
+            selected_by = f"data.validation ({self.metric})"
+        output, on_target = output_for(final), final.on_target(evidence.target)
+        held_out = judged.baseline.source(judged.baseline.mean(evidence.held_out))
+        source = output.score(held_out, evidence.held_out_labels)
+        if data:
+            right = output.decide(final.on_target(found)) == data.labels
+            expected = estimate.measure(int(right.sum()), len(right))
+            checked = verdict.Checked(len(data.labels), max(scores.values()), scores["baseline"])
+            adapts = final is judged.final or not final.weights.keys() <= evidence.held_out.keys()
+            words = verdict.validated(checked, adapts, expected, self.metric)
+        else:
+            expected = _for_decisions(judged.estimate, on_target, output)
+            judged = judged._replace(estimate=expected)
+            words = verdict.label_free(judged, evidence, output, source, self.metric)
 
-    reference = PER_DOMAIN if displaced and PER_DOMAIN in members else CONTROL
-    models = {name: samples.predictions(member) for name, member in members.items()}
-    evidence = samples.evidence(members[reference])
-    decision = decide(models, evidence, reference)
-    on_validation: dict[str, float] = {}
-    if task.validation:
-        decision, on_validation = _consult(task.validation, members, decision, metric, task)
-    final = _members_of(decision, members)
-    estimate = estimate_accuracy(models, decision, evidence)
-    right = None
-    if task.validation:
-        right = (
-            final.probabilities(task.validation.rows, "target").argmax(axis=1)
-            == task.validation.labels
+        shift = verdict.label_shift(on_target.mean(axis=0), evidence, output)
+        warnings = []
+        if shift.suspected and prevalence is None:
+            warnings.append(verdict.shift_warning(shift, output.by_label(evidence.prior)))
+        selection = Selection(
+            metric=self.metric,
+            baseline=judged.baseline,
+            source=source,
+            folds=trained.cross_validated,
+            estimate=expected,
+            verdict=words,
+            label_shift=shift,
+            candidates=_entries(trained, evidence, judged, final, scores),
+            warnings=warnings,
         )
-    words, measure = verdict.judge(
-        decision, estimate, models, evidence, metric, on_validation, right
-    )
-    shift = decision.shift
-    entries = [
-        Entry(
-            name,
-            name in decision.chosen,
-            trained.failures.get(name) or decision.vetoes.get(name),
-            _signals(name, models, evidence),
-            on_validation.get(name),
+        effort = trained.steps, trained.seconds, selected_by
+        return Fitted(
+            _ensemble(trained, final), *effort, output.weights, selection, trained.members
         )
-        for name in (*members, *trained.failures)
-    ]
-    label_shift = LabelShift(
-        shift.size, shift.size > SUSPECTED_SHIFT, task.output.by_label(shift.shares)
-    )
-    selected_by = f"data.validation ({metric})" if task.validation else "label-free signals"
-    warnings = verdict.shift_warnings(shift, evidence.probe.prior, task.output.labels)
-    selection = Selection(metric, measure, words, label_shift, entries, warnings)
-    return Fitted(final, trained.steps, trained.seconds, selected_by, selection, members)
+
+    def _costs(self, output: Classes) -> np.ndarray | None:
+        """A class that is not named costs 1."""
+        if not (costs := self.config.method["costs"]):
+            return None
+        return np.nan_to_num(output.by_number(costs, "method.costs"), nan=1.0)
+
+    def _prevalence(self, problem: Problem) -> np.ndarray | None:
+        """The classes that are not named divide the rest as they do in the source."""
+        if not self.config.data.prevalence:
+            return None
+        assert problem.source is not None
+        given = problem.output.by_number(self.config.data.prevalence, "data.prevalence")
+        others = np.isnan(given) * shares(problem.source.labels, len(given))
+        rest = 1 - np.nansum(given)
+        if rest < -0.02 or (rest > 0.02 and not others.any()):
+            raise InputError(f"the shares in data.prevalence add up to {1 - rest:g}, and not to 1")
+        whole = np.nan_to_num(given) + max(rest, 0) * others / (others.sum() or 1)
+        return whole / whole.sum()
+
+    def _score(self, output: Classes, probabilities: np.ndarray, data: Labelled) -> float:
+        if self.config.method["costs"] and self.metric == "accuracy":
+            # Accuracy, with each row counting for its class's cost.
+            costs = np.pad(output.weights or (), (0, len(data.unseen)), constant_values=1)
+            right = output.decide(probabilities) == data.labels
+            return float(np.average(right, weights=costs[data.labels]))
+        score = getattr(output.score(probabilities, data.labels, data.unseen), self.metric)
+        if score is None:
+            raise InputError(f"data.validation needs rows of two classes to measure {self.metric}")
+        return score
 
 
-def _signals(name: str, models: dict[str, Predictions], evidence: Evidence) -> dict[str, float]:
-    if name not in models:
-        return {}
-    others = [model for other, model in models.items() if other != name]
-    return evidence.signals(models[name], others or [models[name]])
+def _options(judged: Judgement, evidence: Evidence) -> dict[str, Blend]:
+    """What the user's labelled rows choose from. The earlier wins a tie."""
+    alone = {name: judged.baseline._replace(weights={name: 1.0}) for name in evidence.target}
+    return {"label-free": judged.final, "baseline": judged.baseline} | alone
 
 
-def _members_of(decision: Decision, members: dict[str, Member]) -> Ensemble:
-    bias = None if decision.shift.bias is None else tuple(decision.shift.bias.tolist())
+def _for_decisions(
+    likeliest: estimate.Estimate, probabilities: np.ndarray, output: Classes
+) -> estimate.Estimate:
+    """Giving a class that is not the likeliest costs some accuracy."""
+    decided = probabilities[np.arange(len(probabilities)), output.decide(probabilities)]
+    cost = float(np.mean(probabilities.max(axis=1) - decided))
+    return estimate.Estimate(*(max(x - cost, 0.0) for x in likeliest))
+
+
+def _ensemble(trained: Candidates, blend: Blend) -> Ensemble:
+    """The networks lead, the heaviest first. One is always kept, for its features."""
+    ranked = sorted(trained.networks, key=lambda name: -blend.weights.get(name, 0))
+    networks = [name for name in ranked if name in blend.weights] or ranked[:1]
+    names = [*networks, *(name for name in blend.weights if name not in networks)]
     return Ensemble(
-        tuple(dataclasses.replace(members[name], target_bias=bias) for name in decision.chosen)
+        members=tuple(trained.members[name] for name in names),
+        weights=tuple(blend.weights.get(name, 0.0) for name in names),
+        calibration={"source": blend.source, "target": blend.target},
+        networks=len(networks),
     )
 
 
-def _score(data: Labelled, model: Ensemble, task: Problem) -> dict[str, Any]:
-    return task.output.score(
-        model.probabilities(data.rows, "target"), data.labels, data.unseen
-    )._asdict()
-
-
-def _consult(
-    validation: Labelled, members: dict[str, Member], proposal: Decision, metric: str, task: Problem
-) -> tuple[Decision, dict[str, float]]:
-    """The user's labelled rows decide. The label-free choice runs too, and wins a tie."""
-    unbiased = proposal.shift._replace(bias=None)
-    options = {"delivered": proposal} | {
-        name: proposal._replace(chosen=[name], shift=unbiased) for name in members
-    }
-    scored = {
-        name: _score(validation, _members_of(option, members), task)[metric]
-        for name, option in options.items()
-    }
-    if None in scored.values():
-        raise InputError(f"data.validation needs rows of two classes to measure {metric}")
-    winner = max(scored, key=scored.__getitem__)
-    vetoes = {
-        n: "it did no better on data.validation" for n in members if n not in options[winner].chosen
-    }
-    decision = options[winner]._replace(
-        vetoes=vetoes, reason="that did best on your labelled target rows"
-    )
-    return decision, scored | {"delivered": scored[winner]}
+def _entries(
+    trained: Candidates,
+    evidence: Evidence,
+    judged: Judgement,
+    final: Blend,
+    scores: dict[str, float],
+) -> list[Entry]:
+    delivered = final.on_target(evidence.target).argmax(axis=1)
+    entries = []
+    for name, probabilities in evidence.target.items():
+        labels, adapts = probabilities.argmax(axis=1), name in evidence.adapted
+        signals = {
+            "confidence": float(probabilities.max(axis=1).mean()),
+            "agreement": float(np.mean(labels == delivered)),
+            "consistency": consistency(labels, evidence.geometry.neighbours),
+        }
+        if adapts:
+            signals |= judged.signals[name]
+        else:
+            held_out = evidence.held_out[name], evidence.held_out_labels
+            signals = {"source_accuracy": choice.accuracy(*held_out)} | signals
+        weight = final.weights.get(name, 0.0)
+        veto = None
+        if not weight:
+            veto = "it did no better on data.validation" if scores else "others have more merit"
+        entries.append(Entry(name, adapts, weight > 0, weight, veto, signals, scores.get(name)))
+    for name, cause in trained.failures.items():
+        entries.append(Entry(name, True, False, 0.0, cause, {}, None))
+    return entries

@@ -1,37 +1,44 @@
-"""The candidates that `auto` trains. They depend on properties of the data alone."""
+"""The candidates that `auto` trains. They depend on properties of the data alone.
+
+A stopped run's checkpoint is known by its step, counted through the networks in this order. So a
+new network goes after the others.
+"""
 
 import dataclasses
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
 from jaxda.config.schema import Config
 from jaxda.config.settings import Settings, merge
+from jaxda.data.scaling import Step
 from jaxda.predictor.member import Member
-from jaxda.problem import outputs as scores
+from jaxda.problem.outputs import shares
 from jaxda.problem.problem import Problem
 
-CONTROL, PER_DOMAIN = "source_only", "per_domain"
+NETWORK, PER_DOMAIN = "source_only", "per_domain"
 # SHOT and BNM pull the classes towards equal shares, so the source must be this close to them.
 _NEARLY_BALANCED = 0.2
+# Past these, trees cost far more than the other candidates together.
+_TREE_WIDTH, _BOOSTED_CLASSES = 256, 30
 
 _WDGRL = {"name": "wdgrl", "critic_width": 32, "critic_learning_rate": 1e-3}
+_STANDARDIZED: Step = "standardize_per_domain"
 
 
 @dataclasses.dataclass(frozen=True)
 class Candidate:
-    """A method, as changes to the control's settings.
+    """A method, as changes to the run's settings.
 
     Attributes:
-        per_domain: standardise each domain's features on their own.
+        scaling: a step that takes the place of the run's own standardising.
         continues: the candidate whose weights it starts from, if any.
-        rate, length: multiply the control's learning rate and steps.
+        rate, length: multiply the run's learning rate and steps.
     """
 
     name: str
     method: Settings
-    per_domain: bool = False
+    scaling: Step | None = None
     continues: str | None = None
     rate: float = 1.0
     length: float = 1.0
@@ -48,34 +55,61 @@ class Candidate:
             "method": self.method,
             "train": base.train.model_copy(update=merge(train, self.train)),
         }
-        if self.per_domain:
-            kept = [
-                step
-                for step in base.data.preprocess
-                if not step.startswith(("standardize", "rescale"))
-            ]
-            steps = (*kept, "standardize_per_domain")
-            changes["data"] = base.data.model_copy(update={"preprocess": steps})
+        if self.scaling:
+            replaced = ("standardize", "rescale")
+            kept = [step for step in base.data.preprocess if not step.startswith(replaced)]
+            changes["data"] = base.data.model_copy(update={"preprocess": (*kept, self.scaling)})
         return base.model_copy(update=changes)
 
 
-def portfolio(
-    config: Config, problem: Problem, control: Member, displaced: bool
-) -> list[Candidate]:
+FIRST = Candidate(NETWORK, {"name": NETWORK})
+
+
+def kind_of(problem: Problem) -> Literal["table", "counts", "wide"]:
+    """A short vector is a table's row without the names."""
+    if problem.kind == "table" or problem.kind == "counts":
+        return problem.kind
+    short = problem.kind == "vectors" and problem.target.shape[1] <= _TREE_WIDTH
+    return "table" if short else "wide"
+
+
+def networks(config: Config, problem: Problem, first: Member, displaced: bool) -> list[Candidate]:
     """`displaced` says that the target lies off the source unless each is standardised."""
     assert problem.source is not None
-    shares = scores.shares(problem.source.labels, len(problem.output))
-    balanced = np.abs(shares - shares.mean()).sum() / 2 <= _NEARLY_BALANCED
+    prior = shares(problem.source.labels, len(problem.output))
+    balanced = np.abs(prior - prior.mean()).sum() / 2 <= _NEARLY_BALANCED
     # Self-training steers towards the source's shares, which would undo class weights.
     self_trains = config.train.class_weight == "none"
-    if len(problem.target.shape) > 2 or config.model.start:
-        return _continuations(balanced, "batch_stats" in control.variables, self_trains)
-    if sparse.issparse(problem.target):
-        return _for_sparse_rows(self_trains)
-    return _for_dense_rows(balanced, self_trains, bool(config.model.hidden), displaced)
+    if problem.kind == "images" or config.model.start:
+        return _continuations(balanced, "batch_stats" in first.variables, self_trains)
+    if problem.kind == "counts":
+        return _for_counts(self_trains)
+    return _for_vectors(balanced, self_trains, bool(config.model.hidden), displaced)
 
 
-def _for_sparse_rows(self_trains: bool) -> list[Candidate]:
+def plain(config: Config, problem: Problem) -> list[Candidate]:
+    """Linear models and trees, as they are and on each domain's own quantiles."""
+    if problem.kind == "images" or config.model.start:
+        return []
+    if problem.kind == "counts":  # rows of length 1 need larger weights
+        return [Candidate("linear", {"name": "linear", "penalty": 0.1})]
+    if problem.kind == "embeddings":
+        return [Candidate("linear", {"name": "linear"}, scaling="rescale")]
+    linear, extra = {"name": "linear"}, {"name": "extra_trees", "trees": 60}
+    if kind_of(problem) == "wide":
+        return [Candidate("linear", linear)]
+    candidates = [
+        Candidate("linear", linear),
+        Candidate("extra_trees", extra),
+        Candidate("linear-quantiles", linear, scaling="quantiles_per_domain"),
+        Candidate("extra_trees-quantiles", extra, scaling="quantiles_per_domain"),
+    ]
+    if len(problem.output) <= _BOOSTED_CLASSES:
+        candidates.append(Candidate("boosted_trees", {"name": "boosted_trees", "rounds": 60}))
+    return candidates
+
+
+def _for_counts(self_trains: bool) -> list[Candidate]:
     """Words have no clusters to speak of, but they have redundancy, which masking exploits."""
     less_decay = {"weight_decay": 1e-4}
     if not self_trains:
@@ -98,21 +132,30 @@ def _for_sparse_rows(self_trains: bool) -> list[Candidate]:
     ]
 
 
-def _for_dense_rows(
+def _for_vectors(
     balanced: bool, self_trains: bool, has_extractor: bool, displaced: bool
 ) -> list[Candidate]:
-    aligned = _WDGRL | {"weight": 0.1} | ({"plus": {"self_training": {}}} if self_trains else {})
+    name, aligned = "wdgrl", _WDGRL | {"weight": 0.1}
+    if self_trains:
+        name, aligned = "wdgrl+self_training", aligned | {"plus": {"self_training": {}}}
+    scaling = _STANDARDIZED if displaced else None
     candidates = [
-        Candidate(PER_DOMAIN, {"name": CONTROL}, per_domain=True),
-        Candidate("wdgrl+self_training" if self_trains else "wdgrl", aligned, per_domain=displaced),
+        Candidate(PER_DOMAIN, {"name": NETWORK}, _STANDARDIZED),
+        Candidate(name, aligned, scaling),
     ]
+    larger = {"batch_size": 128, "weight_decay": 1e-2}
     if balanced:
-        larger = {"batch_size": 128, "weight_decay": 1e-2}
-        candidates.append(Candidate("bnm", {"name": "bnm"}, per_domain=True, train=larger))
+        candidates.append(Candidate("bnm", {"name": "bnm"}, _STANDARDIZED, train=larger))
     if balanced and has_extractor:
-        start = PER_DOMAIN if displaced else CONTROL
+        start = PER_DOMAIN if displaced else NETWORK
         candidates.append(Candidate("shot", {"name": "shot"}, continues=start))
         candidates.append(Candidate("shot-gentle", {"name": "shot"}, continues=start, rate=0.3))
+    if not displaced:
+        candidates.append(Candidate(f"{name}-per_domain", aligned, _STANDARDIZED))
+    if self_trains:
+        # Nothing pulls this one towards the source's class shares. It shares WDGRL's compilation.
+        free = _WDGRL | {"weight": 0.0, "plus": {"self_training": {"balance": 0.0}}}
+        candidates.append(Candidate("self_training", free, scaling))
     return candidates
 
 
@@ -127,6 +170,6 @@ def _continuations(balanced: bool, has_batch_norm: bool, self_trains: bool) -> l
     if len(methods) < 2:
         methods["mmd"] = ({"name": "mmd", "bandwidths": "median", **norm}, 0.5)
     return [
-        Candidate(name, method, continues=CONTROL, rate=0.3, length=length)
+        Candidate(name, method, continues=NETWORK, rate=0.3, length=length)
         for name, (method, length) in methods.items()
     ]

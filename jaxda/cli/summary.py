@@ -11,6 +11,7 @@ from jaxda.workflows.results import Results
 _SCORES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
+    "f1": "F1",
     "auroc": "AUROC",
     "average_precision": "Average precision",
     "majority_baseline": "Always the commonest class",
@@ -31,6 +32,9 @@ def print_summary(results: Results, workdir: Path) -> None:
     console.print(_table(results))
     if not results.scored_on:
         console.print("The target has no labels, so its accuracy was not measured.")
+    if results.comparison:
+        console.print(f"Measured: {results.comparison.outcome}")
+        console.print("Before those labels were looked at, the verdict was:")
     if results.selection:
         verdict = results.selection.verdict
         console.print(verdict.outcome, verdict.accuracy, verdict.trust, sep="\n")
@@ -42,6 +46,8 @@ def print_summary(results: Results, workdir: Path) -> None:
 def _table(results: Results) -> Table:
     target = "Target (test set)" if results.scored_on == "test" else "Target"
     columns = {f"Source ({results.source_scored_on})": results.source, target: results.target}
+    if results.comparison:
+        columns["Without adapting"] = results.comparison.baseline
     columns = {title: scores for title, scores in columns.items() if scores}
     table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
     for title in columns:

@@ -74,12 +74,21 @@ def for_data(source: Profile, given: Settings) -> Settings:
             del chosen["model"]
     if method_name in ("ldc", *_FROM_SOURCE_MODEL) and "train" in chosen:
         chosen["pretrain"] = chosen.pop("train")
-    # Scores other than accuracy reward finding the rare classes.
-    if source.commonest >= _DOMINANT_SHARE or method.get("metric", "accuracy") != "accuracy":
+    if method_name == "auto":
+        # It cross-validates where that is cheap, and weighs classes when it decides.
+        if "from" not in model and _trains_on_vectors(source, merge(chosen, given)):
+            chosen = merge(chosen, {"data": {"holdout": 0.0}})
+    elif source.commonest >= _DOMINANT_SHARE:
         chosen = merge(chosen, {"train": {"class_weight": "balanced"}})
     if method_name == "wdgrl":
         chosen["method"] = {"weight": 0.1, "critic_learning_rate": 1e-3}
     return chosen
+
+
+def _trains_on_vectors(source: Profile, settings: Settings) -> bool:
+    model = settings.get("model", {})
+    changes = model.get("finetune") or settings.get("train", {}).get("augment")
+    return source.kind != "images" or (model.get("name") in BACKBONES and not changes)
 
 
 def _training(family: str, method: str) -> Settings:

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
+from jaxda.config.schema import ByClass
+
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -36,9 +38,12 @@ class ExtraTrees:
 
 @dataclasses.dataclass(frozen=True)
 class Auto:
-    """`metric` is what the choice and the verdict go by."""
+    """What the decisions go by: `metric`, or else `costs`, the cost of missing each class."""
 
-    metric: Literal["accuracy", "balanced_accuracy", "auroc", "average_precision"] = "accuracy"
+    metric: Literal["accuracy", "balanced_accuracy", "f1", "auroc", "average_precision"] = (
+        "accuracy"
+    )
+    costs: Annotated[dict[str, Positive], ByClass] = dataclasses.field(default_factory=dict)
 
 
 Plain = Linear | BoostedTrees | ExtraTrees

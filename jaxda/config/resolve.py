@@ -83,5 +83,6 @@ def _inherit(settings: Settings, run: Path) -> Settings:
     name = earlier["model"]["name"]
     if plugins.is_import_path(name) and "model.name" not in given:
         raise InputError(f"the model in {run} is code of your own; to import it, set model.name")
-    data = {key: value for key, value in earlier["data"].items() if key not in ROLES[1:]}
+    of_target = (*ROLES[1:], "prevalence")
+    data = {key: value for key, value in earlier["data"].items() if key not in of_target}
     return merge({"seed": earlier["seed"], "data": data, "model": fixed["model"]}, settings)

@@ -17,6 +17,22 @@ ENTRY_KEYS = tuple(f"data.{role}" for role in ROLES)
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
+def _by_class(table: Any) -> Any:
+    """A label with a dot in it, such as 1.5, arrives as a table within the table."""
+    if not isinstance(table, dict):
+        return table
+    flat = {}
+    for name, value in table.items():
+        if isinstance(value, dict):
+            flat |= {f"{name}.{rest}": x for rest, x in _by_class(value).items()}
+        else:
+            flat[str(name)] = value
+    return flat
+
+
+ByClass = pydantic.BeforeValidator(_by_class)
+
+
 class Section(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     pass
 
@@ -28,6 +44,7 @@ class DataConfig(TableOptions, frozen=True):
     validation: str | None = None
     holdout: Fraction = 0.1
     preprocess: Annotated[tuple[Step, ...], OneOrMore] = ()
+    prevalence: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], ByClass] | None = None
 
     @property
     def table_options(self) -> TableOptions:

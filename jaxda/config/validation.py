@@ -11,6 +11,8 @@ from jaxda.config.schema import Config
 from jaxda.config.settings import Settings, flatten
 from jaxda.errors import InputError, unknown
 
+_OPEN_TABLES = ("method.", "model.options.", "data.files.", "data.prevalence.")
+
 
 def config_keys(model: type[pydantic.BaseModel], prefix: str = "") -> Iterator[str]:
     for name, field in model.model_fields.items():
@@ -25,11 +27,7 @@ def config_keys(model: type[pydantic.BaseModel], prefix: str = "") -> Iterator[s
 def check_keys(settings: Settings) -> None:
     known = [*(key for key in config_keys(Config) if key != "method"), "method.name"]
     for key, value in flatten(settings):
-        if (
-            key in known
-            or value == {}
-            or key.startswith(("method.", "model.options.", "data.files."))
-        ):
+        if key in known or value == {} or key.startswith(_OPEN_TABLES):
             continue
         if inside := [other for other in known if other.startswith(f"{key}.")]:
             raise InputError(f"{key} is a table, with keys such as {inside[0]}")

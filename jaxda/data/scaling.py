@@ -6,7 +6,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-Step = Literal["log1p", "idf", "l1", "l2", "rescale", "standardize", "standardize_per_domain"]
+from jaxda.data import quantiles
+
+Step = Literal[
+    "log1p",
+    "idf",
+    "l1",
+    "l2",
+    "rescale",
+    "standardize",
+    "standardize_per_domain",
+    "quantiles_per_domain",
+]
 Domain = Literal["source", "target"]
 
 
@@ -21,7 +32,7 @@ class Scaler:
     A sparse source stays sparse, so standardising then centres neither domain, and has no mean.
 
     Attributes:
-        statistics: {position of the step: {domain: {"mean": ..., "scale": ...}}}.
+        statistics: {position of the step: {domain: {name: array}}}.
     """
 
     steps: tuple[Step, ...] = ()
@@ -38,6 +49,13 @@ class Scaler:
             elif step == "rescale":
                 common = _common_scale(earlier.apply(source, "source"))
                 statistics[str(position)] = {"source": common, "target": common}
+            elif step == "quantiles_per_domain":
+                rows = earlier.apply(source, "source")
+                columns = quantiles.ordered_columns(rows)
+                statistics[str(position)] = {
+                    "source": quantiles.fit(rows, columns),
+                    "target": quantiles.fit(earlier.apply(target, "target"), columns),
+                }
             elif step.startswith("standardize"):
                 rows = earlier.apply(source, "source")
                 centred = not hasattr(rows, "indptr")
@@ -51,17 +69,27 @@ class Scaler:
         """The same scaler, with its per-domain statistics taken from another target."""
         statistics = dict(self.statistics)
         for position, step in enumerate(self.steps):
-            if step == "standardize_per_domain":
-                own = statistics[str(position)]["source"]
-                rows = Scaler(self.steps[:position], statistics).apply(target, "target")
-                statistics[str(position)] = {"source": own, "target": _moments(rows, "mean" in own)}
+            if not is_per_domain([step]):
+                continue
+            own = statistics[str(position)]["source"]
+            rows = Scaler(self.steps[:position], statistics).apply(target, "target")
+            if step == "quantiles_per_domain":
+                other = quantiles.fit(rows, own["columns"])
+            else:
+                other = _moments(rows, "mean" in own)
+            statistics[str(position)] = {"source": own, "target": other}
         return Scaler(self.steps, statistics)
 
     def apply(self, rows: Any, domain: Domain) -> Any:
         """Scales a NumPy, JAX or CSR array."""
         for position, step in enumerate(self.steps):
             moments = self.statistics.get(str(position), {}).get(domain)
-            rows = (_scale_sparse if hasattr(rows, "indptr") else _scale_dense)(step, rows, moments)
+            if step == "quantiles_per_domain":
+                rows = quantiles.apply(rows, moments)
+            elif hasattr(rows, "indptr"):
+                rows = _scale_sparse(step, rows, moments)
+            else:
+                rows = _scale_dense(step, rows, moments)
         return rows
 
 

@@ -31,13 +31,16 @@ class Session:
 class Fitted(NamedTuple):
     """A trained model, the step that it ended at, and what it took.
 
-    A learner that chose among `candidates` says how in `selection`.
+    Attributes:
+        decision_weights: as in `Classes`.
+        selection, candidates: how a learner of learners chose, and from what.
     """
 
     model: Ensemble
     steps: int
     seconds: float
     selected_by: str
+    decision_weights: tuple[float, ...] | None = None
     selection: Selection | None = None
     candidates: dict[str, Member] = {}  # noqa: RUF012
 

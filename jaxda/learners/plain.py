@@ -8,13 +8,13 @@ import numpy as np
 
 from jaxda.config import learners as tables
 from jaxda.config.schema import Config
-from jaxda.data.scaling import is_per_domain
+from jaxda.data.scaling import Scaler, is_per_domain
 from jaxda.learners.base import Fitted, Session, fit_scaler, require_vectors
 from jaxda.learners.linear import Logistic
 from jaxda.learners.trees import Boosting, Voting
 from jaxda.models.layers import Variables
 from jaxda.predictor.member import Architecture, Ensemble, Member
-from jaxda.problem.problem import Labelled, Problem
+from jaxda.problem.problem import Problem
 
 
 class Solution(Protocol):
@@ -48,14 +48,20 @@ class Plain:
     def fit(self, problem: Problem, session: Session, start: Member | None = None) -> Fitted:
         """Of `start`, only the preprocessing is kept."""
         require_vectors(problem, "linear models and trees")
-        assert problem.source is not None
-        started, classes = time.perf_counter(), len(problem.output)
-        scaler = fit_scaler(self.config.data.preprocess, problem, start)
-        scaled = problem.source._replace(rows=scaler.apply(problem.source.rows, "source"))
-        solution = self.solve(scaled, classes)
-        member = Member(solution.architecture, classes, scaler, solution.variables())
+        started = time.perf_counter()
+        scaler, solution = self._solve(problem, start)
+        member = Member(solution.architecture, len(problem.output), scaler, solution.variables())
         return Fitted(Ensemble((member,)), 0, time.perf_counter() - started, "a single fit")
 
-    def solve(self, scaled: Labelled, classes: int) -> Solution:
-        data = scaled.weighted(self.config.train.class_weight)
-        return _SOLVERS[type(self.settings)](self.settings, data, classes, self.config.seed)
+    def try_out(self, problem: Problem, rows: Any) -> np.ndarray:
+        """Fits, and predicts some source rows. For a model used once, nothing need be compiled."""
+        scaler, solution = self._solve(problem, None)
+        return solution.probabilities(scaler.apply(rows, "source"))
+
+    def _solve(self, problem: Problem, start: Member | None) -> tuple[Scaler, Solution]:
+        assert problem.source is not None
+        scaler = fit_scaler(self.config.data.preprocess, problem, start)
+        data = problem.source.weighted(self.config.train.class_weight)
+        data = data._replace(rows=scaler.apply(data.rows, "source"))
+        solver = _SOLVERS[type(self.settings)]
+        return scaler, solver(self.settings, data, len(problem.output), self.config.seed)

@@ -41,6 +41,8 @@ def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
         "domain": domain,
         "input": given.describe(),
         "output": {"shape": [None, len(predictor.labels)], "holds": "each class's probability"},
+        # A row's label is the class with the greatest weight × probability.
+        "decision_weights": predictor.output.weights or [1] * len(predictor.labels),
         "holds_training_rows": holds_rows,
         "platforms": PLATFORMS,
         "jax": jax.__version__,

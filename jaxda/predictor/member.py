@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal
 
 import flax.linen as nn
@@ -17,6 +17,7 @@ from jaxda.data.scaling import Domain, Scaler
 from jaxda.errors import unknown
 from jaxda.models.layers import Layers, Variables, in_domain
 from jaxda.models.network import Forest, Neighbours, Network
+from jaxda.problem.calibration import Calibration
 from jaxda.problem.outputs import Classes
 from jaxda.training.inference import as_input, by_shards, forward, infer_rows
 
@@ -42,7 +43,7 @@ class Member:
     variables: Variables
     corrections: Variables | None = None
     custom_module: nn.Module | None = None
-    #: Added to the target's logits, where its class shares differ from the source's.
+    #: Added to the target's logits. Only models in format 1 have it.
     target_bias: tuple[float, ...] | None = None
 
     @property
@@ -101,24 +102,36 @@ class Member:
 
 @dataclasses.dataclass(frozen=True)
 class Ensemble:
-    """The mean of its members' probabilities."""
+    """A weighted mean of its members' probabilities, calibrated.
+
+    Attributes:
+        weights: they sum to 1. By default they are equal.
+        calibration: for each domain that has one.
+        networks: how many of the first members give the features. By default, all.
+    """
 
     members: tuple[Member, ...]
+    weights: tuple[float, ...] | None = None
+    calibration: dict[Domain, Calibration] = dataclasses.field(default_factory=dict)
+    networks: int | None = None
 
     def probabilities(self, rows: Rows, domain: Domain) -> np.ndarray:
-        return self._combine([member.probabilities(rows, domain) for member in self.members])
+        return self._blend(lambda member: member.probabilities(rows, domain), domain)
 
     def function(self, domain: Domain) -> Callable[[Array], Array]:
         """`probabilities` in pure JAX."""
-        return lambda rows: self._combine([each.function(domain)(rows) for each in self.members])
+        return lambda rows: self._blend(lambda member: member.function(domain)(rows), domain)
 
     def features(self, rows: Rows, domain: Domain) -> np.ndarray:
-        """What each member's last layer takes in, side by side."""
-        layers = [member.layer("features", rows, domain) for member in self.members]
+        """What each network's last layer takes in, side by side."""
+        layers = [each.layer("features", rows, domain) for each in self.members[: self.networks]]
         return np.hstack([h.reshape(len(h), -1) for h in layers])
 
     def feature_count(self, rows: Rows) -> int:
-        return sum(member.feature_count(rows) for member in self.members)
+        return sum(member.feature_count(rows) for member in self.members[: self.networks])
 
-    def _combine(self, probabilities: Sequence[Any]) -> Any:
-        return sum(probabilities) / len(probabilities)
+    def _blend(self, predict: Callable[[Member], Any], domain: Domain) -> Any:
+        weights = self.weights or [1 / len(self.members)] * len(self.members)
+        pairs = zip(weights, self.members, strict=True)
+        mean = sum(weight * predict(member) for weight, member in pairs if weight)
+        return self.calibration[domain](mean) if domain in self.calibration else mean

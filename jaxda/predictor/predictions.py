@@ -10,7 +10,7 @@ import pyarrow as pa
 from jaxda.data.labels import Label
 from jaxda.data.tables import limits
 from jaxda.data.tables.write import check_format, write_table
-from jaxda.data.tables.write import csv_fields as csv_fields
+from jaxda.problem.outputs import Classes
 from jaxda.runtime import hosts
 from jaxda.store.files import replacing
 
@@ -18,12 +18,13 @@ Chunk = tuple[np.ndarray | None, np.ndarray]  # ids, and probabilities
 
 
 @hosts.first_only
-def write_predictions(path: Path, classes: Sequence[Label], chunks: Iterable[Chunk]) -> int:
+def write_predictions(path: Path, output: Classes, chunks: Iterable[Chunk]) -> int:
     """Writes `id,prediction,confidence,p_LABEL...`, and returns the number of rows.
 
     The suffix chooses the format. Rows without ids are numbered from 0, across the chunks.
     """
     check_format(path)
+    classes = output.labels
     names = ["id", "prediction", "confidence", *(f"p_{c}" for c in classes)]
     labels, step, count = _column(classes), limits.chunk_rows(len(classes)), 0
 
@@ -34,8 +35,10 @@ def write_predictions(path: Path, classes: Sequence[Label], chunks: Iterable[Chu
             for start in range(0, len(ids), step):
                 rows = slice(start, start + step)
                 part = probabilities[rows].astype(np.float32)
-                decided = labels.take(part.argmax(axis=1))
-                yield pa.table([_column(ids[rows]), decided, part.max(axis=1), *part.T], names)
+                decided = output.decide(part)
+                confidence = part[np.arange(len(part)), decided]
+                columns = [_column(ids[rows]), labels.take(decided), confidence, *part.T]
+                yield pa.table(columns, names)
             count += len(ids)
 
     with replacing(path) as file:

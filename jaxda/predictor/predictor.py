@@ -43,7 +43,7 @@ class Predictor:
         return np.array(self.labels)
 
     def predict(self, X: Any, domain: Domain = "target") -> np.ndarray:
-        """The likeliest label of each row."""
+        """Each row's label: the likeliest, unless `method.metric` or `method.costs` differ."""
         decided = [self.output.decide(p) for _, p in self.stream(X, domain)]
         return self.classes[np.concatenate(decided)]
 

@@ -9,13 +9,14 @@ from typing import Annotated, Any
 import pydantic
 
 from jaxda.data.labels import Label
-from jaxda.data.scaling import Scaler, Step
+from jaxda.data.scaling import Domain, Scaler, Step
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError, check_format, reading
 from jaxda.models.layers import Variables
 from jaxda.models.network import Neighbours
 from jaxda.predictor.member import Architecture, Custom, Ensemble, Member
 from jaxda.predictor.predictor import Predictor
+from jaxda.problem.calibration import Calibration
 from jaxda.problem.embedding import Embedder
 from jaxda.problem.inputs import Encoder, Inputs
 from jaxda.problem.outputs import Classes
@@ -45,6 +46,10 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     backbone: str | None
     backbone_weights: str | None
     members: tuple[_Member, ...]
+    weights: tuple[float, ...] | None = None
+    calibration: dict[Domain, Calibration] = {}
+    networks: int | None = None
+    decision_weights: tuple[float, ...] | None = None
 
 
 @hosts.first_only
@@ -99,6 +104,10 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         backbone=embedder.name if embedder else None,
         backbone_weights=backbone_weights,
         members=tuple(members),
+        weights=predictor.model.weights,
+        calibration=predictor.model.calibration,
+        networks=predictor.model.networks,
+        decision_weights=predictor.output.weights,
     )
     (staging / "model.json").write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
 
@@ -143,7 +152,8 @@ def load(
         )
         members.append(member)
     inputs = Inputs(manifest.table_options, manifest.encoder, embedder)
-    return Predictor(Classes(manifest.classes), inputs, Ensemble(tuple(members)))
+    model = Ensemble(tuple(members), manifest.weights, manifest.calibration, manifest.networks)
+    return Predictor(Classes(manifest.classes, manifest.decision_weights), inputs, model)
 
 
 def model_folder(run: Path) -> Path:

@@ -1,22 +1,24 @@
 """What a model predicts: from its raw output to probabilities, decisions and scores."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxda.data.labels import Label
+from jaxda.errors import unknown
 
 
 class Scores(NamedTuple):
-    """With two classes, AUROC and average precision are the rarer one's.
+    """With two classes, F1, AUROC and average precision are the rarer one's.
 
     With more, they are the mean over the classes, each against the rest.
     """
 
     accuracy: float
     balanced_accuracy: float
+    f1: float | None
     auroc: float | None
     average_precision: float | None
     recall: dict[str, float]
@@ -25,9 +27,15 @@ class Scores(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Classes:
-    """One label for each row."""
+    """One label for each row.
+
+    Attributes:
+        weights: a row gets the class with the greatest weight × probability. By default they are
+            equal, so that it gets the likeliest.
+    """
 
     labels: tuple[Label, ...]
+    weights: tuple[float, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -41,7 +49,7 @@ class Classes:
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """Each row's class number."""
-        return probabilities.argmax(axis=1)
+        return (probabilities * np.array(self.weights or 1, np.float32)).argmax(axis=1)
 
     def score(
         self, probabilities: np.ndarray, truth: np.ndarray, unseen: Sequence[Label] = ()
@@ -50,25 +58,41 @@ class Classes:
         from sklearn import metrics
 
         names = (*self.labels, *unseen)
-        right = self.decide(probabilities) == truth
+        decided = self.decide(probabilities)
+        right = decided == truth
         present, counts = np.unique(truth, return_counts=True)
         recall = {str(names[c]): float(right[truth == c].mean()) for c in present}
         ranked = [c for c in present if c < len(self) and len(present) > 1]
         if len(ranked) == 2 == len(present):
             ranked = [present[0] if counts[0] < counts[1] else present[1]]
 
-        def mean_over_classes(metric: Any) -> float | None:
-            values = [metric(truth == c, probabilities[:, c]) for c in ranked]
+        def mean_over_classes(metric: Any, claims: np.ndarray) -> float | None:
+            values = [metric(truth == c, claims[:, c]) for c in ranked]
             return float(np.mean(values)) if values else None
 
         return Scores(
             accuracy=float(right.mean()),
             balanced_accuracy=float(np.mean(list(recall.values()))),
-            auroc=mean_over_classes(metrics.roc_auc_score),
-            average_precision=mean_over_classes(metrics.average_precision_score),
+            f1=mean_over_classes(metrics.f1_score, decided[:, None] == np.arange(len(self))),
+            auroc=mean_over_classes(metrics.roc_auc_score, probabilities),
+            average_precision=mean_over_classes(metrics.average_precision_score, probabilities),
             recall=recall,
             majority_baseline=float(counts.max() / counts.sum()),
         )
+
+    def by_number(self, values: Mapping[str, float], key: str) -> np.ndarray:
+        """The values of a config's table, in the classes' order, with NaN for those it lacks."""
+        names = {str(label).lower(): number for number, label in enumerate(self.labels)}
+        names |= {
+            f"{label:g}": n for n, label in enumerate(self.labels) if isinstance(label, float)
+        }
+        names |= {str(label): number for number, label in enumerate(self.labels)}
+        found = np.full(len(self), np.nan)
+        for name, value in values.items():
+            if name not in names:
+                raise unknown(f"class in {key}:", name, map(str, self.labels))
+            found[names[name]] = value
+        return found
 
     def by_label(self, values: np.ndarray) -> dict[str, float]:
         return dict(zip(map(str, self.labels), values.tolist(), strict=True))

@@ -21,17 +21,19 @@ class Labelled(NamedTuple):
     Attributes:
         unseen: the labels that the source lacks, which are numbered after its own.
         weights: how much each row counts in training, if they differ.
+        groups: rows that share a value stay on one side of a split.
     """
 
     rows: Rows
     labels: np.ndarray
     unseen: tuple[Label, ...] = ()
     weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
 
     def take(self, numbers: np.ndarray) -> "Labelled":
-        weights = None if self.weights is None else self.weights[numbers]
+        weights, groups = (None if x is None else x[numbers] for x in (self.weights, self.groups))
         rows = split.select(self.rows, numbers)
-        return Labelled(rows, self.labels[numbers], self.unseen, weights)
+        return Labelled(rows, self.labels[numbers], self.unseen, weights, groups)
 
     def where(self, mask: np.ndarray) -> "Labelled | None":
         if mask.all():

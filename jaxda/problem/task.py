@@ -47,7 +47,7 @@ def encode_task(
         if whole.unseen:
             raise InputError(f"the model in model.from has no class {whole.unseen[0]!r}")
         mask = split.held_out(whole.labels, groups, holdout, seed)
-        source, held = whole.where(~mask), whole.where(mask)
+        source, held = whole._replace(groups=groups).where(~mask), whole.where(mask)
     if "validation" in encoded:
         validation = _labelled_rows(encoded["validation"])
     problem = Problem(output, inputs, source, held, encoded["target"].rows, validation)

@@ -17,6 +17,7 @@ from jaxda.report.record import Record
 from jaxda.report.responses import is_costly, sample
 from jaxda.report.verdict import Effect
 from jaxda.report.view import Bound, Spread, View
+from jaxda.store import tensors
 
 _log = logging.getLogger(__name__)
 _CONTROL = "source_only"
@@ -31,7 +32,8 @@ class Analysis:
 
     Attributes:
         before: what stands for "before": `control`, `uncorrected` or `input`.
-        members: how many networks the model averages. The first is the one shown.
+        members: how many the model averages. The first is the one shown.
+        unchanged: the one shown is the control.
         missing: a sentence for each part that is left out.
     """
 
@@ -41,6 +43,7 @@ class Analysis:
     target_rows: int
     held_out: int
     spreads: list[Spread]
+    unchanged: bool = False
     effect: Effect | None = None
     maps: dict[str, list[Map]] = dataclasses.field(default_factory=dict)
     legend: list[tuple[str, str]] = dataclasses.field(default_factory=list)
@@ -68,6 +71,7 @@ def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> An
         target_rows=rows.rows["target"].shape[0],
         held_out=rows.held_out,
         spreads=after.spreads(),
+        unchanged=bool(before and kind == "control" and _same_weights(before.member, after.member)),
         effect=_effect(before, after, task) if before and kind == "uncorrected" else None,
         missing=missing,
     )
@@ -94,7 +98,12 @@ def _candidates(record: Record, module: Any, most: int) -> tuple[dict[str, Membe
     """The control, then the chosen, then the rest, with the vetoed last."""
     ranked = sorted(
         record.results.get("candidates", ()),
-        key=lambda c: (c["name"] != _CONTROL, not c["chosen"], bool(c["veto"])),
+        key=lambda c: (
+            c["name"] != _CONTROL,
+            not c["chosen"],
+            -c.get("weight", 0),
+            bool(c["veto"]),
+        ),
     )
     members, missing = {}, []
     for name in (candidate["name"] for candidate in ranked[:most]):
@@ -105,6 +114,12 @@ def _candidates(record: Record, module: Any, most: int) -> tuple[dict[str, Membe
             _log.info("%s", error)
             missing.append(f"The candidate {name} has no map, because its model can’t be opened.")
     return members, missing
+
+
+def _same_weights(one: Member, other: Member) -> bool:
+    return (
+        tensors.digest(one.variables) == tensors.digest(other.variables) and not other.corrections
+    )
 
 
 def _maps(

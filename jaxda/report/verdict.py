@@ -1,9 +1,10 @@
 """The answer, in plain words."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from jaxda.assess.verdict import measured_outcome
 
 
 class Effect(NamedTuple):
@@ -35,6 +36,10 @@ _AUTO = (
 
 def verdict(results: dict[str, Any], effect: Effect | None) -> Verdict:
     if own := results.get("verdict"):
+        if measured := results.get("measured_outcome"):
+            outcome, _, figures = measured.partition(". ")
+            guess = f"Before those labels were looked at, the verdict was: {own['outcome']}"
+            return Verdict(f"{outcome}.", (figures, guess, own["accuracy"], own["trust"]), True)
         return Verdict(own["outcome"], (own["accuracy"], own["trust"]))
     if effect and effect.before is not None and effect.after is not None:
         return _measured(effect.before, effect.after)
@@ -54,14 +59,9 @@ def verdict(results: dict[str, Any], effect: Effect | None) -> Verdict:
 
 def _measured(before: np.ndarray, after: np.ndarray) -> Verdict:
     mended, broken = int(np.sum(after & ~before)), int(np.sum(before & ~after))
-    # McNemar's test, at about the 5% level.
-    if abs(mended - broken) <= 2 * math.sqrt(mended + broken):
-        outcome = "Adapting made no clear difference."
-    else:
-        outcome = "Adapting helped." if mended > broken else "Adapting did harm."
     figures = (
         f"On {len(after):,} labelled target examples, the network is {before.mean():.1%} right "
         f"without its corrections and {after.mean():.1%} right with them. "
         f"They put {mended:,} right and {broken:,} wrong."
     )
-    return Verdict(outcome, (figures,), measured=True)
+    return Verdict(measured_outcome(mended, broken), (figures,), measured=True)

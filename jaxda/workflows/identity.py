@@ -25,11 +25,13 @@ _HARMLESS = (
     *ENTRY_KEYS,
     *(f"{p}.{what}_every" for p in ("train", "pretrain") for what in ("log", "checkpoint")),
     "tensorboard",
+    # `auto` applies these to its candidates once they are trained.
+    *("method.metric", "method.costs", "data.prevalence"),
 )
 _MAY_CHANGE = (*_HARMLESS, "train.steps")
 _NEVER_KEPT = (*_HARMLESS, "method.name", "method.plus", "model.from")
 # Format 1 doesn't record which values were defaults. These are the keys whose default has changed.
-_REVISED = ("data.preprocess", "train.class_weight")
+_REVISED = ("data.holdout", "data.preprocess", "train.class_weight")
 
 
 @contextlib.contextmanager
@@ -87,7 +89,7 @@ def check_same_run(run: Path, config: Config, fingerprint: Fingerprint, may_grow
     changes = [
         f"{key} was {old.get(key, 'unset')} and is now {new.get(key, 'unset')}"
         for key in _differing(old, new)
-        if key not in _MAY_CHANGE or (key == "train.steps" and not may_grow)
+        if not key.startswith(_MAY_CHANGE) or (key == "train.steps" and not may_grow)
     ]
     if may_grow and new["train.steps"] < old["train.steps"]:
         changes.append(f"train.steps may grow from {old['train.steps']}, but not shrink")

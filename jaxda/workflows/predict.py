@@ -52,7 +52,7 @@ def predict_to_file(predictor: Predictor, entry: str, output: Path, domain: Doma
             bar.advance(task, len(probabilities))
 
     with progress_bar() as bar:
-        rows = write_predictions(output, predictor.labels, counted(bar))
+        rows = write_predictions(output, predictor.output, counted(bar))
     _log.info("Wrote %d predictions to %s", rows, output)
 
 

@@ -79,9 +79,11 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
         elif holds_windows(dataset):
             datasets[role] = converted(dataset)
     _check(datasets)
-    output = start.output if start else Classes(own_classes)
+    output = Classes(start.labels if start else own_classes)
     inputs = start.inputs if start else _choose_inputs(config, datasets)
     warnings = _idle_model_keys(config.model)
+    if config.data.prevalence and config.method["name"] != "auto":
+        warnings.append("data.prevalence has an effect only on auto")
     for label in sorted({*own_classes} & {*NOT_APPLICABLE}):
         warnings.append(f"the label {label!r} is a class; if it means none, delete those rows")
     if isinstance(inputs.encoder, TableEncoder) and not start:

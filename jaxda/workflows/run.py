@@ -19,6 +19,7 @@ from jaxda.predictor import storage
 from jaxda.predictor.member import Member
 from jaxda.predictor.predictions import write_predictions
 from jaxda.predictor.predictor import Predictor
+from jaxda.problem.outputs import Classes
 from jaxda.problem.profile import Profile
 from jaxda.problem.task import Task
 from jaxda.runtime import plugins
@@ -96,15 +97,16 @@ def finish(job: Job, fitted: Fitted, group_size: int | None = None) -> Finished:
     probabilities = fitted.model.probabilities(problem.target, "target")
     if not np.isfinite(probabilities).all():
         raise TrainingError("training diverged: some predictions are not finite")
-    predictor = Predictor(problem.output, problem.inputs, fitted.model)
-    results = assess(job.config, job.task, fitted, probabilities, group_size)
+    output = Classes(problem.output.labels, fitted.decision_weights)
+    predictor = Predictor(output, problem.inputs, fitted.model)
+    results = assess(job.config, job.task, fitted, output, probabilities, group_size)
     if folder := job.folder:
         shared = folder.candidate("source_only")
         if job.config.model.start:
             shared = storage.model_folder(Path(job.config.model.start))
         storage.save(predictor, folder.path / "model", shared)
         chunks = [(job.task.target_ids, probabilities)]
-        write_predictions(folder.path / "predictions.csv", predictor.labels, chunks)
+        write_predictions(folder.path / "predictions.csv", output, chunks)
         folder.write_json("results.json", results.as_json())
     return Finished(job.config, job.task, predictor, results)
 

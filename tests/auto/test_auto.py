@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 
+import jaxda
 from jaxda.errors import TrainingError
 from jaxda.learners.neural import Neural
 
@@ -33,10 +35,11 @@ def auto(tmp_path, cli):
             "train = { steps = 200, learning_rate = 0.01 }"
         )
         overrides = [word for setting in settings for word in ("--set", setting)]
-        status, _, errors = cli(
+        status, output, errors = cli(
             "train", "--config", config, "--workdir", tmp_path / name, *overrides
         )
         assert status == 0, errors
+        run.output = output
         return json.loads((tmp_path / name / "results.json").read_text())
 
     return run
@@ -49,6 +52,7 @@ def delivered(run):
 def test_an_offset_is_undone_whatever_the_targets_labels_are(auto, tmp_path):
     honest = auto("honest", (OFFSET, BALANCED))
     assert honest["source_only_target_accuracy"] < 0.7 and honest["target_accuracy"] > 0.95
+    assert honest["baseline_target_accuracy"] < 0.8
     assert honest["verdict"]["adapted"] and honest["selected_by"] == "label-free signals"
     low, high = honest["estimated_range"]
     assert low <= honest["target_accuracy"] <= high
@@ -76,14 +80,85 @@ def test_rare_positives_that_cannot_be_learnt_get_no_good_verdict(auto):
     assert results["target_accuracy"] == 0.98 and not results["verdict"]["adapted"]
     assert "Trust this little" in results["verdict"]["trust"]
     assert "no better than always" in results["verdict"]["accuracy"]
+    assert "whose share is estimated at 98%" in results["verdict"]["accuracy"]
+    assert "its recall is 0% and the AUROC is 0." in results["verdict"]["accuracy"]
 
 
-def test_an_estimate_above_the_accuracy_on_the_source_is_doubted(auto):
-    """No label-free signal can see that a quarter of the labels are wrong."""
+def test_noisy_labels_lower_the_estimate(auto):
     noisy = np.where(np.random.default_rng(0).random(400) < 0.25, 1 - BALANCED, BALANCED)
-    results = auto("run", (rows(BALANCED, 1), noisy), "data.holdout=0.5", source=(SOURCE[0], noisy))
-    assert results["estimated_target_accuracy"] > results["target_accuracy"]
-    assert "may be too high" in results["verdict"]["accuracy"]
+    results = auto("run", (rows(BALANCED, 1), noisy), source=(SOURCE[0], noisy))
+    low, high = results["estimated_range"]
+    assert low < results["target_accuracy"] < high and not results["verdict"]["adapted"]
+    # Three quarters can be got right, and the trees would get all of their own training rows.
+    assert results["source_scored_on"] == "cross-validation, unadapted"
+    low, high = results["source_accuracy_range"]
+    assert low < 0.75 < high < low + 0.08
+
+
+def test_what_the_labels_measured_leads_in_the_terminal_and_the_report(auto, cli, tmp_path):
+    results = auto("run", (OFFSET, 1 - BALANCED))
+    assert results["verdict"]["outcome"].startswith("Adapting probably helped")
+    assert results["measured_outcome"].startswith("Adapting did harm")
+    assert auto.output.index("Adapting did harm") < auto.output.index("probably helped")
+    assert f"{results['baseline_target_accuracy']:.1%}" in auto.output
+    assert cli("report", tmp_path / "run")[0] == 0
+    assert "<h2>Adapting did harm." in (tmp_path / "run/report.html").read_text(encoding="utf-8")
+
+
+def test_the_metric_costs_and_prevalence_change_the_decisions_without_retraining(
+    auto, cli, tmp_path
+):
+    source, target = ((rows(SKEWED, seed, gap=1.2), SKEWED) for seed in (0, 1))
+    run = tmp_path / "run"
+
+    def found(*settings):
+        results = auto("run", target, *settings, source=source)
+        return results, pd.read_csv(run / "predictions.csv")
+
+    plain, _ = found()
+    written = (run / "candidates/linear/model.json").stat().st_mtime_ns
+    by_f1, _ = found("method.metric=f1")
+    assert by_f1["target_f1"] > plain["target_f1"] + 0.03
+    balanced, _ = found("method.metric=balanced_accuracy")
+    assert balanced["target_balanced_accuracy"] > plain["target_balanced_accuracy"] + 0.08
+    _, known = found("data.prevalence.1=0.4")
+    assert known["p_1"].mean() == pytest.approx(0.4, abs=0.001)
+
+    _, costly = found("method.costs.1=4")
+    np.testing.assert_array_equal(costly["prediction"], costly["p_1"] > 1 / 5)
+    assert (costly["confidence"] < 0.5).any()
+    np.testing.assert_array_equal(jaxda.load(run).predict(target[0]), costly["prediction"])
+    assert (run / "candidates/linear/model.json").stat().st_mtime_ns == written
+
+    assert cli("export", run, "--output", tmp_path / "m.jax")[0] == 0
+    assert json.loads((tmp_path / "m.jax.json").read_bytes())["decision_weights"] == [1, 4]
+    call = jax.export.deserialize(bytearray((tmp_path / "m.jax").read_bytes())).call
+    np.testing.assert_allclose(call(target[0])[:, 1], costly["p_1"], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"method.costs": {"7": 2}}, "unknown class in method.costs: '7'"),
+        ({"method.costs": {0: -1}}, "greater than 0"),
+        ({"data.prevalence": {0: 0.9, 1: 0.3}}, "add up to 1.2"),
+    ],
+)
+def test_wrong_costs_and_shares_are_refused(config, message):
+    with pytest.raises(jaxda.InputError, match=message):
+        jaxda.DomainAdaptiveClassifier(config=config).fit(*SOURCE, X_target=OFFSET)
+
+
+def test_one_target_row_is_named_as_the_cause():
+    with pytest.raises(jaxda.InputError, match="the target has only 1 row"):
+        jaxda.DomainAdaptiveClassifier().fit(*SOURCE, X_target=OFFSET[:1])
+
+
+def test_a_gradient_method_can_start_from_what_auto_delivers(auto, cli, tmp_path):
+    auto("run", (rows(BALANCED, 1),))
+    assert jaxda.load(tmp_path / "run").transform(OFFSET).shape[1] % 16 == 0
+    settings = "method.name=source_only", f"model.from={tmp_path / 'run'}"
+    assert auto("next", (rows(BALANCED, 1), BALANCED), *settings)["target_accuracy"] > 0.95
 
 
 def test_validation_rows_decide_by_the_named_metric(auto, tmp_path):
@@ -91,7 +166,7 @@ def test_validation_rows_decide_by_the_named_metric(auto, tmp_path):
     np.savez(tmp_path / "checked.npz", OFFSET[:40], 1 - BALANCED[:40])
     settings = f"data.validation={tmp_path / 'checked.npz'}", "method.metric=balanced_accuracy"
     results = auto("run", (OFFSET,), *settings)
-    assert results["chosen"] == "source_only"
+    assert not results["verdict"]["adapted"] and results["validation_accuracy"] > 0.3
     assert results["selected_by"] == "data.validation (balanced_accuracy)"
     assert "40 rows its balanced accuracy" in results["verdict"]["outcome"]
     predicted = pd.read_csv(tmp_path / "run" / "predictions.csv")["prediction"][:40]
@@ -103,7 +178,7 @@ def test_a_run_resumes_between_candidates_and_outlives_one_that_diverges(
 ):
     trained, fit = [], Neural.fit
 
-    def spy(learner, problem, session, start):
+    def spy(learner, problem, session, start=None):
         trained.append(session.name)
         if session.name == "bnm":
             raise TrainingError("loss is nan")
@@ -114,7 +189,7 @@ def test_a_run_resumes_between_candidates_and_outlives_one_that_diverges(
     vetoes = {candidate["name"]: candidate["veto"] for candidate in results["candidates"]}
     assert vetoes["bnm"] == "its training diverged"
 
-    first, last = delivered(run), trained[-1]
+    first, last = delivered(run), [*filter(None, trained)][-1]
     for part in ("model", "checkpoints", f"candidates/{last}"):
         shutil.rmtree(run / part)
     trained.clear()

@@ -6,6 +6,10 @@ import pytest
 from scipy import sparse
 
 from jaxda import DomainAdaptiveClassifier
+from jaxda.auto import portfolio
+from jaxda.config.request import Request
+from jaxda.workflows.estimator.in_memory import as_datasets
+from jaxda.workflows.run import plan
 
 LABELS = np.arange(120) % 3
 
@@ -32,6 +36,7 @@ def test_the_default_estimator_on_a_table():
     source, target = (pd.DataFrame(vectors(seed), columns=[*"abcd"]) for seed in (0, 1))
     model = DomainAdaptiveClassifier().fit(source, LABELS, X_target=target)
     assert trained(model) >= {"source_only", "per_domain", "wdgrl+self_training", "bnm", "shot"}
+    assert trained(model) >= {"linear", "boosted_trees", "extra_trees", "extra_trees-quantiles"}
     assert model.score(target, LABELS) > 0.95
     assert model.transform(target).shape[1] == len(model.get_feature_names_out()) >= 256
 
@@ -39,7 +44,7 @@ def test_the_default_estimator_on_a_table():
 @pytest.mark.parametrize(
     ("make", "config", "expected"),
     [
-        (counts, {}, {"wdgrl", "wdgrl+self_training", "wdgrl+self_training-soft"}),
+        (counts, {}, {"linear", "wdgrl", "wdgrl+self_training", "wdgrl+self_training-soft"}),
         (images, {"model.image_size": 16, "train.batch_size": 8}, {"adabn", "shot"}),
     ],
     ids=["counts", "images"],
@@ -49,3 +54,17 @@ def test_the_other_kinds(make, config, expected):
     model.fit(make(0), LABELS, X_target=make(1))
     assert trained(model) >= {"source_only", *expected}
     assert model.score(make(1), LABELS) > 0.9
+
+
+def test_a_table_with_many_categories_is_still_a_table():
+    frame = pd.DataFrame(vectors(0).repeat(30, axis=0), columns=[*"abcd"])
+    frame["postcode"] = [f"P{row % 1200}" for row in range(len(frame))]
+    request = Request({"data": {"source": "s", "target": "t"}, "method": {"name": "auto"}})
+    datasets = as_datasets(frame, LABELS.repeat(30), frame, request.data().table_options)
+    job = plan(request, None, datasets)
+    problem = job.task.problem
+    assert sparse.issparse(problem.target) and portfolio.kind_of(problem) == "table"
+    assert "boosted_trees" in [each.name for each in portfolio.plain(job.config, problem)]
+    assert "per_domain" in [
+        each.name for each in portfolio.networks(job.config, problem, None, False)
+    ]

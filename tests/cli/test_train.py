@@ -225,3 +225,11 @@ def test_a_key_that_the_network_ignores_gets_a_warning(project):
 def test_a_checkpoint_of_another_network_is_refused():
     with pytest.raises(jaxda.InputError, match="the checkpoint has no b-c"):
         fill({"a": 0, "b": {"c": 0}}, {"a": np.ones(1)})
+
+
+@pytest.mark.parametrize("pattern", ["network-*", "model.json"])
+def test_a_model_folder_that_lacks_a_file_names_it(project, pattern):
+    (file,) = (project.train("run") / "model").glob(pattern)
+    file.unlink()
+    with pytest.raises(jaxda.InputError, match=f"lacks its file {file.name}"):
+        jaxda.load(project.folder / "run")

@@ -1,4 +1,5 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import sparse
@@ -95,3 +96,19 @@ def test_rescale_centres_and_keeps_the_features_proportions():
     source = np.float32([[0, 5], [2, 19]])  # deviations 1 and 7, so a mean variance of 25
     scaled = Scaler.fit(["rescale"], source, source + 1).apply(source + 1, "target")
     np.testing.assert_allclose(scaled, np.array([[0, -6], [2, 8]]) / 5, atol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_quantiles_undo_any_rising_change_of_a_column_and_leave_flags_alone(form):
+    source = np.float32(np.c_[np.arange(65), np.arange(65) % 2])
+    target = np.float32(np.c_[np.exp(np.arange(65) / 9), np.arange(65) % 5 == 0])
+    scaler = Scaler.fit(["quantiles_per_domain"], form(source), form(target))
+    ranks = 12**0.5 * ((np.arange(65) + 0.5) / 65 - 0.5)
+    for rows, domain in [(source, "source"), (target, "target")]:
+        expected = np.c_[ranks, rows[:, 1]]
+        found = sparse.csr_array(scaler.apply(form(rows), domain)).toarray()
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+        np.testing.assert_allclose(scaler.apply(jnp.asarray(rows), domain), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        scaler.retarget(3 * source).apply(3 * source, "target")[:, 0], ranks, atol=1e-6
+    )

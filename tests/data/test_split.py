@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
+from jaxda.data import split
 from jaxda.data.split import MAX_HELD_OUT, held_out, select
 
 LABELS = np.repeat([0, 1, 2], [200, 50, 10])
@@ -71,3 +72,15 @@ def test_select_reads_nothing_from_disk_until_asked():
     assert (chosen.shape, chosen.dtype, reads) == ((3, 4, 4, 3), np.uint8, [])
     chosen[1:], chosen[np.array([2, 0])]
     assert reads == [[2, 5], [5, 7]]
+
+
+def test_folds_cover_a_small_source_keep_groups_whole_and_leave_every_class_to_train_on():
+    labels, groups = np.r_[np.arange(90) % 2, 2], np.arange(91) // 6
+    found = split.folds(labels, groups, 0)
+    assert sorted(np.concatenate(found)) == list(range(90))  # the last class has one row
+    assert sum(len(set(groups[fold])) for fold in found) == 15
+
+
+def test_one_fold_is_enough_for_a_large_source():
+    (fold,) = split.folds(np.arange(90_000) % 3, None, 0)
+    np.testing.assert_array_equal(np.bincount(fold % 3), [1000] * 3)

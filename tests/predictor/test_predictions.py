@@ -11,7 +11,12 @@ import pytest
 
 from jaxda.data.tables import limits, write
 from jaxda.errors import InputError
-from jaxda.predictor.predictions import write_predictions
+from jaxda.predictor import predictions
+from jaxda.problem.outputs import Classes
+
+
+def write_predictions(path, labels, chunks):
+    return predictions.write_predictions(path, Classes(tuple(labels)), chunks)
 
 
 def rows(path):

@@ -17,6 +17,7 @@ def test_two_classes_are_ranked_by_the_rarer_one():
         {
             "accuracy": 3 / 5,
             "balanced_accuracy": 7 / 12,
+            "f1": 1 / 2,
             "auroc": 5 / 6,
             "average_precision": (1 + 2 / 3) / 2,
             "majority_baseline": 3 / 5,

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from jaxda.config.schema import Config
-from jaxda.predictor.predictions import csv_fields
+from jaxda.data.tables.write import csv_fields
 from jaxda.workflows.sweep.grid import Point, show
 
 #: The figures that a table may go by, with what to tell its reader. The first available is used.

@@ -1,0 +1,164 @@
+"""The tasks that `auto` is fitted and judged on."""
+
+import dataclasses
+import itertools
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks import amazon, office31, office_caltech
+from benchmarks.harness import between, task_name
+from jaxda.config.request import Request
+from jaxda.config.settings import from_dotted
+from jaxda.data.benchmarks.catalogue import data_root
+from jaxda.data.dataset import Dataset
+from jaxda.workflows.read import read_datasets
+
+
+class Task(NamedTuple):
+    """`data_set` is what is left out as a whole, when a rule is fitted to judge this task."""
+
+    family: str
+    name: str
+    settings: dict[str, Any]
+    #: The target's last class is thinned by this factor, and the others by less and less.
+    imbalance: float = 1.0
+    #: The labels become whether they reach this.
+    cut: int | None = None
+    #: The source and the target are random halves of one file.
+    halved: bool = False
+    #: Each of the target's numeric columns is moved and stretched, by about this many deviations.
+    drift: float = 0.0
+
+    @property
+    def data_set(self) -> str:
+        if "data.label" in self.settings:
+            return Path(self.settings["data.source"]).parent.name
+        benchmark = self.settings["data.source"].partition(":")[0]
+        # Office-Caltech has photos of Office-31's, and the digits' two sets are one pair.
+        return {"office_caltech_surf": "office31", "usps": "mnist"}.get(benchmark, benchmark)
+
+    @property
+    def request(self) -> Request:
+        return Request(from_dotted(self.settings | {"method.name": "auto"}))
+
+    def read(self) -> dict[str, Dataset]:
+        datasets = read_datasets(self.request.data())
+        if self.halved:
+            order = np.random.default_rng(0).permutation(len(datasets["source"]))
+            halves = zip(datasets.items(), np.array_split(order, 2), strict=True)
+            datasets = {role: _take(data, rows) for (role, data), rows in halves}
+        if self.imbalance != 1:
+            for role in {"target", "test"} & datasets.keys():
+                datasets[role] = _thinned(datasets[role], self.imbalance)
+        if self.drift:
+            datasets["target"] = _drifted(datasets["target"], self.drift)
+        if self.cut:
+            for role, data in datasets.items():
+                datasets[role] = dataclasses.replace(data, labels=np.int64(data.labels >= self.cut))
+        return datasets
+
+
+def tables() -> Iterator[Task]:
+    """Every classification task in `shifts/`."""
+    for path in sorted(data_root().glob("shifts/*/about.json")):
+        about = json.loads(path.read_bytes())
+        for pair in about["tasks"] if about["kind"] == "classification" else ():
+            source, target = (str(path.parent / f"{domain}.csv.gz") for domain in pair)
+            settings = {"data.source": source, "data.target": target, "data.label": "label"}
+            yield Task(path.parent.name, "→".join(pair), settings)
+
+
+def planted() -> Iterator[Task]:
+    """One domain of each of those sets, with only the class shares or only the scales changed."""
+    firsts = {task.family: task for task in reversed([*tables()])}
+    sizes = itertools.cycle([(10, 0.5), (1 / 10, 2), (3, 1), (1, 4)])
+    for task, (factor, drift) in zip(firsts.values(), sizes, strict=False):
+        settings = task.settings | {"data.target": task.settings["data.source"]}
+        yield Task("priors", task.family, settings, factor, halved=True)
+        yield Task("drift", task.family, settings, halved=True, drift=drift)
+
+
+def reviews(source: str, target: str) -> dict[str, Any]:
+    return between("amazon", f"{source}/train", f"{target}/train") | {
+        "data.test": f"amazon:{target}/test"
+    }
+
+
+def photos(backbone: str, source: str, target: str) -> dict[str, Any]:
+    return between("office31", source, target) | {"model.name": backbone}
+
+
+def digits(source: str, target: str) -> dict[str, Any]:
+    return {
+        "data.source": f"{source}:train",
+        "data.target": f"{target}:train",
+        "data.test": f"{target}:test",
+    }
+
+
+def others() -> Iterator[Task]:
+    """Reviews, photos, digits and wines."""
+    for pair in amazon.TASKS:
+        yield Task("amazon", task_name(*pair), reviews(*pair))
+    for backbone, pair in itertools.product(("resnet18", "resnet50", "dinov2"), office31.TASKS):
+        yield Task(backbone, task_name(*pair), photos(backbone, *pair))
+    for pair in office_caltech.TASKS:
+        yield Task("surf", task_name(*pair), between("office_caltech_surf", *pair))
+    for pair in itertools.permutations(("red", "white")):
+        yield Task("wine", task_name(*pair), between("wine", *pair))
+    for pair in itertools.permutations(("mnist", "usps")):
+        yield Task("digits", task_name(*pair), digits(*pair))
+    unbalanced = [
+        ("amazon B→D", reviews("books", "dvd"), 9),
+        ("amazon D→K", reviews("dvd", "kitchen"), 1 / 9),
+        ("amazon E→K", reviews("electronics", "kitchen"), 4),
+        ("amazon K→D", reviews("kitchen", "dvd"), 1 / 4),
+        ("resnet50 A→W", photos("resnet50", "amazon", "webcam"), 10),
+        ("dinov2 W→A", photos("dinov2", "webcam", "amazon"), 20),
+        ("surf C→A", between("office_caltech_surf", "caltech10", "amazon"), 10),
+        ("surf A→C", between("office_caltech_surf", "amazon", "caltech10"), 1 / 20),
+        ("amazon B→K", reviews("books", "kitchen"), 1 / 6),
+        ("amazon K→B", reviews("kitchen", "books"), 3),
+        ("dinov2 A→D", photos("dinov2", "amazon", "dslr"), 10),
+        ("resnet50 D→A", photos("resnet50", "dslr", "amazon"), 1 / 10),
+        ("surf C→W", between("office_caltech_surf", "caltech10", "webcam"), 5),
+        ("surf W→A", between("office_caltech_surf", "webcam", "amazon"), 1 / 10),
+        ("surf A→W", between("office_caltech_surf", "amazon", "webcam"), 1 / 5),
+        ("surf D→C", between("office_caltech_surf", "dslr", "caltech10"), 10),
+    ]
+    for name, settings, factor in unbalanced:
+        yield Task("unbalanced", f"{name} ×{max(factor, 1 / factor):.0f}", settings, factor)
+    for pair, seed in itertools.product(itertools.permutations(("red", "white")), range(10)):
+        settings = between("wine", *pair) | {"seed": seed}
+        yield Task("good_wine", f"{task_name(*pair)} seed {seed}", settings, cut=6)
+
+
+def _thinned(dataset: Dataset, imbalance: float) -> Dataset:
+    assert dataset.labels is not None
+    classes, numbers = np.unique(dataset.labels, return_inverse=True)
+    kept = imbalance ** -np.linspace(0, 1, len(classes))
+    rows = np.flatnonzero(
+        np.random.default_rng(0).random(len(numbers)) < (kept / kept.max())[numbers]
+    )
+    return _take(dataset, rows)
+
+
+def _drifted(table: Dataset, size: float) -> Dataset:
+    random, frame = np.random.default_rng(0), table.inputs.copy()
+    for name, column in frame.select_dtypes("number").items():
+        if column.nunique() > 2:
+            offset, stretch = size * random.normal(size=2)
+            frame[name] = (
+                column + offset * column.std() + (column - column.mean()) * np.expm1(stretch / 4)
+            )
+    return dataclasses.replace(table, inputs=frame)
+
+
+def _take(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    inputs = dataset.inputs
+    inputs = inputs.take(rows) if dataset.kind != "matrix" else inputs[rows]
+    return dataclasses.replace(dataset, inputs=inputs, labels=dataset.labels[rows], ids=None)

@@ -1,0 +1,111 @@
+"""From the candidates' predictions to their weights."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from jaxda.assess.evidence import Evidence
+from jaxda.assess.geometry import consistency
+from jaxda.assess.rule import Terms
+from jaxda.problem.calibration import Calibration
+from jaxda.problem.outputs import shares
+
+#: A candidate with less weight would only slow prediction down.
+_LEAST_WEIGHT = 0.02
+
+
+class Blend(NamedTuple):
+    """A weighted mean of candidates, and its calibration for each domain."""
+
+    weights: dict[str, float]
+    source: Calibration = Calibration()
+    target: Calibration = Calibration()
+
+    def mean(self, probabilities: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.sum([w * probabilities[name] for name, w in self.weights.items()], axis=0)
+
+    def on_target(self, probabilities: Mapping[str, np.ndarray]) -> np.ndarray:
+        return self.target(self.mean(probabilities))
+
+
+def baseline(evidence: Evidence, sharpness: float) -> Blend:
+    """The best that can be had without adapting, as cross-validation on the source tells."""
+    labels = evidence.held_out_labels
+    errors = np.array([brier(found, labels) for found in evidence.held_out.values()])
+    weights = _pruned(
+        dict(zip(evidence.held_out, special.softmax(-sharpness * errors), strict=True))
+    )
+    calibration = _temperature(Blend(weights).mean(evidence.held_out), labels)
+    return Blend(weights, calibration, calibration)
+
+
+def signals(evidence: Evidence, base: Blend, tolerance: float) -> dict[str, dict[str, float]]:
+    """What speaks for and against each adapted candidate."""
+    geometry, classes = evidence.geometry, evidence.classes
+    before = base.mean(evidence.target).argmax(axis=1)
+    labels = {name: evidence.target[name].argmax(axis=1) for name in evidence.adapted}
+    at_home = accuracy(base.mean(evidence.held_out), evidence.held_out_labels)
+    # Clusters bear labels out only if classes form them. Two could as well be swapped.
+    separation = max(geometry.source_consistency, 0.0)
+    telling = separation * (1 - 2 / classes)
+    # Where classes overlap, quantiles can hide a change of their shares.
+    rescaled = separation * geometry.only_rescaled(tolerance)
+
+    def roughness(found: np.ndarray) -> float:
+        return np.log(1.03 - consistency(found, geometry.neighbours))
+
+    found = {}
+    for name, after in labels.items():
+        changed = after != before
+        seconded = [other[changed] == after[changed] for n, other in labels.items() if n != name]
+        moved = total_variation(shares(before, classes), shares(after, classes))
+        found[name] = {
+            "clustering": telling * float(np.clip(roughness(before) - roughness(after), -1.5, 1.5)),
+            "support": float(np.mean(seconded)) if seconded and changed.any() else 0.0,
+            "rescaling": rescaled * (name in evidence.per_domain),
+            "forgetting": max(at_home - accuracy(evidence.source[name], evidence.labels), 0.0),
+            "shares_moved": float(moved / np.log(classes)),
+        }
+    return found
+
+
+def blend(base: Blend, merits: Terms, boldness: float, lean: float, moved: float) -> Blend:
+    """Without a lean, adapted candidates of no merit either way would share half of the weight.
+
+    `moved`, from 0 to 1, is how sure it is that there is anything for them to adapt to.
+    """
+    start = lean + np.log(max(moved, 1e-9) / max(len(merits), 1))
+    kept, *adapted = special.softmax([0.0, *(start + boldness * x for x in merits.values())])
+    weights = {name: kept * weight for name, weight in base.weights.items()}
+    return base._replace(weights=_pruned(weights | dict(zip(merits, adapted, strict=True))))
+
+
+def accuracy(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.mean(probabilities.argmax(axis=1) == labels))
+
+
+def brier(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """The mean squared distance from the truth. A label past the last column has probability 0."""
+    right = probabilities * (labels[:, None] == np.arange(probabilities.shape[1]))
+    return float(np.mean(1 + np.sum(probabilities**2 - 2 * right, axis=1)))
+
+
+def total_variation(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.abs(a - b).sum() / 2)
+
+
+def _pruned(weights: dict[str, float]) -> dict[str, float]:
+    kept = {name: weight for name, weight in weights.items() if weight >= _LEAST_WEIGHT}
+    return {name: float(weight / sum(kept.values())) for name, weight in kept.items()}
+
+
+def _temperature(probabilities: np.ndarray, labels: np.ndarray) -> Calibration:
+    """The one under which the labels are likeliest (Guo et al., 2017)."""
+
+    def loss(temperature: float) -> float:
+        right = Calibration(temperature)(probabilities)[np.arange(len(labels)), labels]
+        return -np.mean(np.log(right + 1e-12))
+
+    return Calibration(float(optimize.minimize_scalar(loss, bounds=(0.5, 10)).x))

@@ -1,0 +1,54 @@
+"""The target's class shares, and the bias on the logits that allows for them."""
+
+import numpy as np
+
+from jaxda.assess.choice import Blend
+from jaxda.assess.evidence import Evidence
+from jaxda.problem.calibration import logits_of
+from jaxda.problem.outputs import Classes
+
+_ROUNDS = 200
+#: No class is taken to have shrunk below this much of its share, so that clear rows still get it.
+_LEAST_RATIO = 0.02
+
+
+def pure_shift(evidence: Evidence, base: Blend, tolerance: float) -> np.ndarray:
+    """Bayes' bias, as far as the domains differ and other class shares explain all of it."""
+    geometry, prior = evidence.geometry, evidence.prior
+    sure = geometry.differ(tolerance) * (1 - geometry.moved(tolerance))
+    if sure < 0.01:
+        return np.zeros(len(prior))
+    return sure * log_ratio(likeliest_shares(base.on_target(evidence.target), prior), prior)
+
+
+def likeliest_shares(probabilities: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """By EM (Saerens et al., 2002). It runs away unless the shares are all that changed."""
+    found = prior
+    for _ in range(_ROUNDS):
+        weighted = probabilities * (found / prior)
+        last, found = found, (weighted / weighted.sum(axis=1, keepdims=True)).mean(axis=0)
+        if np.abs(found - last).max() < 1e-4:
+            break
+    return found
+
+
+def log_ratio(found: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Bayes' rule for other class shares, as a bias."""
+    return np.log(np.maximum(found / prior, _LEAST_RATIO))
+
+
+def probed_shift(evidence: Evidence, blend: Blend) -> np.ndarray:
+    """A bias against the pull of the blend's adapted candidates to the source's shares."""
+    pull = sum(blend.weights.get(name, 0) for name in evidence.adapted)
+    seen = evidence.geometry.probe_shift
+    # The probe sees a little shift where there is none, so a small one counts for much less.
+    return pull * np.abs(seen).sum() ** 2 * log_ratio(evidence.prior + seen, evidence.prior)
+
+
+def bias_for_shares(probabilities: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The bias under which the mean probabilities are the `wanted` shares."""
+    logits, bias = logits_of(probabilities), np.zeros(len(wanted))
+    for _ in range(_ROUNDS):
+        found = Classes.link(logits + bias).mean(axis=0)
+        bias += np.log((wanted + 1e-9) / (found + 1e-9))
+    return bias
