@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 from sklearn.linear_model import GammaRegressor, LogisticRegression
 
 from benchmarks import tasks
@@ -22,15 +22,19 @@ from jaxda.cli import process
 SHARPNESS = (3.0, 10.0, 30.0)
 TOLERANCE = (1.0, 2.0, 3.0, 4.0, 6.0, 9.0)
 BOLDNESS = (2.0, 3.0, 4.0, 6.0)
-LEAN = (0.0, -0.5, 0.5, -1.0, 1.0, 1.5)
+LEAN = (-1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5)
 PROBE = (0.0, 2.0, 5.0, 12.0, 30.0, 75.0, 200.0)
+CLAIM = np.arange(0.01, 0.2, 0.005)
 ACCURACY = ("confidence", "baseline_belief", "common_belief", "consensus")
 SPREAD = ("dissent", "moved")
 
 _TASKS_OF_A_SET = 8  # a data set with more counts as this many
-_FALSE_CLAIMS = 0.05
+_FALSE_CLAIMS = 0.1
+_INDIFFERENCE = 0.001  # in accuracy
 HARM = 0.005
 _COVERAGE = 0.9
+
+Gain = Callable[[int, float], float]  # on one trial, with one value of a constant
 
 
 class Outcome(NamedTuple):
@@ -78,26 +82,31 @@ class Fitter:
             for at, name in enumerate(sets)
             if name != without
         }
-        self.sharpness = self._best(SHARPNESS, lambda at, x: self._once(self._sharpness, at, x))
-        self.tolerance = self._best(
-            TOLERANCE, lambda at, x: self._once(self._tolerance, at, self.sharpness, x)
-        )
+        self.sharpness = self._best(SHARPNESS, self._sharpness)
+        self.tolerance = round(self._centre(TOLERANCE, self._tolerance), 1)
         rule = Rule(self.sharpness, self.tolerance, self._merit(), 0.0, {}, {}, {}, {}, 0.0)
-        rule = self._best([rule._replace(boldness=x) for x in BOLDNESS], self._gain)
+        boldness = self._centre(BOLDNESS, lambda at, x: self._gain(at, rule._replace(boldness=x)))
+        rule = rule._replace(boldness=boldness)
         for kind in sorted({self.trials[at].evidence.kind for at in self.weights}):
             rule = self._for_kind(rule, kind)
         return self._claim(self._estimate(rule))
 
-    def _best(
-        self, grid: Sequence[Any], gain: Callable[..., float], kind: str | None = None
-    ) -> Any:
-        """A lost point counts twice. The first value wins unless another is clearly better."""
+    def _utility(self, grid: Sequence[float], gain: Gain, kind: str | None) -> np.ndarray:
+        """Each value's mean gain, where a point that is lost counts twice."""
         chosen = [at for at in self.weights if kind in (None, self.trials[at].evidence.kind)]
         gains = np.array([[gain(at, value) for at in chosen] for value in grid])
         weights = [self.weights[at] for at in chosen]
-        utility = np.average(gains + np.minimum(gains, 0), axis=1, weights=weights)
-        utility[0] += 0.0005
-        return grid[int(utility.argmax())]
+        return np.average(gains + np.minimum(gains, 0), axis=1, weights=weights)
+
+    def _best(self, grid: Sequence[float], gain: Gain, kind: str | None = None) -> float:
+        """The first value that is about as good as any."""
+        utility = self._utility(grid, gain, kind)
+        return grid[int(np.argmax(utility > utility.max() - _INDIFFERENCE))]
+
+    def _centre(self, grid: Sequence[float], gain: Gain, kind: str | None = None) -> float:
+        """The middle of the good values. The very best one would hang on a single task."""
+        shares = special.softmax(self._utility(grid, gain, kind) / _INDIFFERENCE)
+        return round(float(shares @ grid), 2)
 
     def _once(self, function: Callable[..., Any], *arguments: Any) -> Any:
         if (key := (function.__name__, *arguments)) not in self._known:
@@ -121,9 +130,9 @@ class Fitter:
     def _sharpness(self, at: int, sharpness: float) -> float:
         return self._once(self._baseline, at, sharpness)[1].mean()
 
-    def _tolerance(self, at: int, sharpness: float, tolerance: float) -> float:
+    def _tolerance(self, at: int, tolerance: float) -> float:
         _, evidence, scored, truth = self.trials[at]
-        base, right = self._once(self._baseline, at, sharpness)
+        base, right = self._once(self._baseline, at, self.sharpness)
         corrected = base.target.shifted(priors.pure_shift(evidence, base, tolerance))
         return accuracy(corrected(base.mean(scored)), truth) - right.mean()
 
@@ -150,11 +159,14 @@ class Fitter:
         return _terms(signals, [*model.intercept_, *model.coef_[0] / scale])
 
     def _for_kind(self, rule: Rule, kind: str) -> Rule:
-        """One constant at a time."""
-        rules = [rule._replace(probe={**rule.probe, kind: x}) for x in PROBE]
-        rule = self._best(rules, self._gain, kind)
-        rules = [rule._replace(lean={**rule.lean, kind: x}) for x in LEAN]
-        return self._best(rules, self._gain, kind)
+        def with_probe(value: float) -> Rule:
+            return rule._replace(probe={**rule.probe, kind: value})
+
+        def with_lean(value: float) -> Rule:
+            return rule._replace(lean={**rule.lean, kind: value})
+
+        rule = with_probe(self._best(PROBE, lambda at, x: self._gain(at, with_probe(x)), kind))
+        return with_lean(self._centre(LEAN, lambda at, x: self._gain(at, with_lean(x)), kind))
 
     def _gain(self, at: int, rule: Rule) -> float:
         _, evidence, scored, truth = self.trials[at]
@@ -184,7 +196,7 @@ class Fitter:
         return rule._replace(accuracy=_terms(ACCURACY, theta), spread=_terms(SPREAD, spread))
 
     def _claim(self, rule: Rule) -> Rule:
-        """The least expected gain above which few claims are false."""
+        """The least expected gain at which the risk that a claim is false is low enough."""
         gains, harmed = [], []
         for (at, final), signals, found in zip(
             self.chosen.items(), self.rows, self.truth, strict=True
@@ -192,12 +204,12 @@ class Fitter:
             base, right, _ = self._known_of(at)
             gains.append(conclude(self.trials[at].evidence, base, final, signals, rule)[2])
             harmed.append(found < right.mean() - HARM)
-        gains, weights = np.array(gains), np.array([*self.weights.values()])
-        for least in np.arange(0.01, 0.2, 0.005):
-            claims = weights * (gains > least)
-            if claims @ harmed <= _FALSE_CLAIMS * claims.sum():
-                break
-        return rule._replace(claim=round(float(least), 3))
+        weights = 10 * np.array([*self.weights.values()])
+        # Changes too small to do harm would hide that the risk falls as the gain grows.
+        weights *= np.array(gains) > HARM
+        risk = LogisticRegression().fit(np.c_[np.sqrt(100 * np.maximum(gains, 0))], harmed, weights)
+        safe = risk.predict_proba(np.c_[np.sqrt(100 * CLAIM)])[:, 1] <= _FALSE_CLAIMS
+        return rule._replace(claim=round(float(min(CLAIM[safe], default=CLAIM[-1])), 3))
 
 
 def _design(rows: Sequence[dict[str, float]], names: Sequence[str]) -> np.ndarray:

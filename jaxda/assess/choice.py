@@ -61,12 +61,13 @@ def signals(evidence: Evidence, base: Blend, tolerance: float) -> dict[str, dict
         changed = after != before
         seconded = [other[changed] == after[changed] for n, other in labels.items() if n != name]
         moved = total_variation(shares(before, classes), shares(after, classes))
+        rescaling = rescaled * (name in evidence.per_domain)
         found[name] = {
             "clustering": telling * float(np.clip(roughness(before) - roughness(after), -1.5, 1.5)),
             "support": float(np.mean(seconded)) if seconded and changed.any() else 0.0,
-            "rescaling": rescaled * (name in evidence.per_domain),
+            "rescaling": rescaling,
             "forgetting": max(at_home - accuracy(evidence.source[name], evidence.labels), 0.0),
-            "shares_moved": float(moved / np.log(classes)),
+            "shares_moved": float((1 - rescaled) * moved / np.log(classes)),
         }
     return found
 

@@ -14,10 +14,12 @@ _LEAST_RATIO = 0.02
 
 def pure_shift(evidence: Evidence, base: Blend, tolerance: float) -> np.ndarray:
     """Bayes' bias, as far as the domains differ and other class shares explain all of it."""
-    geometry, prior = evidence.geometry, evidence.prior
+    geometry = evidence.geometry
     sure = geometry.differ(tolerance) * (1 - geometry.moved(tolerance))
     if sure < 0.01:
-        return np.zeros(len(prior))
+        return np.zeros(evidence.classes)
+    # The shares that the model believes in, since EM would take any error in them for a shift.
+    prior = base.source(base.mean(evidence.held_out)).mean(axis=0)
     return sure * log_ratio(likeliest_shares(base.on_target(evidence.target), prior), prior)
 
 

@@ -72,7 +72,7 @@ def label_free(
         outcome = f"Adapting is not known to help, so the model predicts as {_BASELINE} does."
     sentences = [_estimated(judged.estimate, after.mean(axis=0))]
     sentences += _other_scores(evidence, output, source, metric)
-    trust = [_trust(judged.estimate, len(before), source), *rivalry]
+    trust = [_trust(judged.estimate, len(before), source, bool(rivalry)), *rivalry]
     trust.append(f"It rests on no target label; to be sure, {_LABEL_SOME}.")
     return Verdict(judged.helped, kind, outcome, " ".join(sentences), " ".join(trust))
 
@@ -157,13 +157,14 @@ def _other_scores(evidence: Evidence, output: Classes, source: Scores, metric: s
     return sentences
 
 
-def _trust(accuracy: Estimate, target_rows: int, source: Scores) -> str:
+def _trust(accuracy: Estimate, target_rows: int, source: Scores, ambiguous: bool) -> str:
     width = accuracy.high - accuracy.low
     doubts = {
         "the model tells the classes apart poorly even on the source": (
             skill(source.balanced_accuracy, len(source.recall)) < 0.2
         ),
         "the target is small": target_rows < _FEW_ROWS,
+        "the shift is ambiguous": ambiguous,
         "the range is wide": width > _WIDE,
     }
     if found := [doubt for doubt, holds in doubts.items() if holds]:

@@ -21,7 +21,7 @@ def _by_class(table: Any) -> Any:
     """A label with a dot in it, such as 1.5, arrives as a table within the table."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{rest}": x for rest, x in _by_class(value).items()}

@@ -44,10 +44,9 @@ def apply(rows: Any, fitted: dict[str, np.ndarray]) -> Any:
     """Ranks a NumPy, JAX or CSR array."""
     columns, knots, ranks = fitted["columns"], fitted["knots"], fitted["ranks"]
     if hasattr(rows, "at"):
-        import jax
-
-        interpolate = jax.vmap(jax.numpy.interp, (1, 0, 0), 1)
-        return rows.at[:, columns].set(interpolate(rows[:, columns], knots, ranks))
+        xp = rows.__array_namespace__()
+        interpolate = xp.vectorize(xp.interp, signature="(n),(k),(k)->(n)")
+        return rows.at[:, columns].set(interpolate(rows[:, columns].T, knots, ranks).T)
     if sparse.issparse(rows):
         others = np.setdiff1d(np.arange(rows.shape[1]), columns)
         ranked = apply(rows[:, columns].toarray(), fitted | {"columns": np.arange(len(columns))})
