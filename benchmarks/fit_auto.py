@@ -204,6 +204,8 @@ class Fitter:
             base, right, _ = self._known_of(at)
             gains.append(conclude(self.trials[at].evidence, base, final, signals, rule)[2])
             harmed.append(found < right.mean() - HARM)
+        if not any(harmed):
+            return rule._replace(claim=float(CLAIM[0]))
         weights = 10 * np.array([*self.weights.values()])
         # Changes too small to do harm would hide that the risk falls as the gain grows.
         weights *= np.array(gains) > HARM

@@ -53,6 +53,8 @@ def test_a_table_with_no_header(tmp_path, cli):
     assert json.loads((tmp_path / "run" / "results.json").read_text())["target_accuracy"] > 0.8
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("optimized")
 @pytest.mark.skipif(not os.environ.get("JAXDA_DATA"), reason="needs the benchmark data")
 def test_wine(tmp_path, cli):
     red, white = (
