@@ -36,7 +36,7 @@ def likeliest_shares(probabilities: np.ndarray, prior: np.ndarray) -> np.ndarray
 
 def log_ratio(found: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Bayes' rule for other class shares, as a bias."""
-    return np.log(np.maximum(found / prior, _LEAST_RATIO))
+    return np.log(np.maximum(found / np.maximum(prior, 1e-9), _LEAST_RATIO))
 
 
 def probed_shift(evidence: Evidence, blend: Blend) -> np.ndarray:

@@ -69,7 +69,7 @@ def label_free(
         )
     else:
         kind = "unadapted"
-        outcome = f"Adapting is not known to help, so the model predicts as {_BASELINE} does."
+        outcome = f"Adapting is not known to help, so the predictions are those of {_BASELINE}."
     sentences = [_estimated(judged.estimate, after.mean(axis=0))]
     sentences += _other_scores(evidence, output, source, metric)
     trust = [_trust(judged.estimate, len(before), source, bool(rivalry)), *rivalry]

@@ -60,7 +60,9 @@ class Candidates:
         self.controls[NETWORK] = learner
         if start:
             scaler = start.scaler.retarget(self.problem.target)
-            self._keep(NETWORK, dataclasses.replace(start.unadapted(), scaler=scaler))
+            self.members[NETWORK] = dataclasses.replace(start.unadapted(), scaler=scaler)
+            if not self._read(_RECORD.format(NETWORK)):
+                self._keep(NETWORK, self.members[NETWORK])
         else:
             self._train(FIRST, learner)
         return self.members[NETWORK]

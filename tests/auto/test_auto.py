@@ -195,3 +195,11 @@ def test_a_run_resumes_between_candidates_and_outlives_one_that_diverges(
     trained.clear()
     auto("run", (OFFSET,))
     assert trained == [last] and delivered(run) == first
+
+
+def test_it_starts_from_the_users_model_and_can_be_run_again(auto, tmp_path):
+    target = rows(BALANCED, 1), BALANCED
+    auto("own", target, "method.name=source_only")
+    first, again = (auto("run", target, f"model.from={tmp_path / 'own'}") for _ in range(2))
+    assert first["baseline"] == {"source_only": 1} and first["target_accuracy"] > 0.95
+    assert again["candidates"] == first["candidates"]
