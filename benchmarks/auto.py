@@ -2,13 +2,12 @@
 
 import argparse
 
-from jaxda.assess.fitted import RULE
-
 from benchmarks import tasks
 from benchmarks.fit_auto import Outcome, all_trials, held_out
 from benchmarks.harness import print_table
 from benchmarks.summary import HEADER, summary
 from benchmarks.trials import trial
+from jaxda.assess.fitted import RULE
 from jaxda.cli import process
 
 

@@ -21,22 +21,9 @@ from jaxda.workflows import identity
 from jaxda.workflows.run import plan
 
 # What comes after the evidence. Editing it retrains nothing.
-_RULE = (
-    *(
-        f"assess/{name}.py"
-        for name in (
-            "rule",
-            "fitted",
-            "choice",
-            "priors",
-            "estimate",
-            "judgement",
-            "decisions",
-            "verdict",
-        )
-    ),
-    *("assess/selection.py", "auto/learner.py", "cli/", "report/", "workflows/results.py"),
-)
+_JUDGING = ("rule", "fitted", "choice", "priors", "estimate", "judgement", "decisions", "verdict")
+_DELIVERING = ("assess/selection", "auto/learner", "auto/validation", "workflows/results")
+_RULE = (*(f"assess/{name}" for name in _JUDGING), *_DELIVERING, "cli/", "report/")
 
 
 class Trial(NamedTuple):

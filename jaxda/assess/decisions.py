@@ -1,8 +1,35 @@
 """Which class to give a row, when the likeliest is not the best by the user's metric."""
 
+import dataclasses
+from typing import NamedTuple, Self
+
 import numpy as np
 
+from jaxda.problem.outputs import Classes
+
 _THRESHOLDS = np.geomspace(1 / 50, 50, 81)
+
+
+class Aim(NamedTuple):
+    """What the user wants of the labels. `costs`, of missing each class, outrank the metric."""
+
+    classes: Classes
+    metric: str
+    costs: np.ndarray | None
+
+    @classmethod
+    def of(cls, classes: Classes, metric: str, costs: dict[str, float]) -> Self:
+        """A class that `costs` doesn't name costs 1."""
+        if not costs:
+            return cls(classes, metric, None)
+        return cls(classes, metric, np.nan_to_num(classes.by_number(costs, "method.costs"), nan=1))
+
+    def output_for(self, on_target: np.ndarray) -> Classes:
+        """The classes, with the rule that suits a model with these probabilities."""
+        weights = decision_weights(self.metric, on_target) if self.costs is None else self.costs
+        if weights is None:
+            return self.classes
+        return dataclasses.replace(self.classes, weights=tuple(weights.tolist()))
 
 
 def decision_weights(metric: str, probabilities: np.ndarray) -> np.ndarray | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxda.assess import choice, estimate, verdict
 from jaxda.assess.choice import Blend
-from jaxda.assess.decisions import decision_weights
+from jaxda.assess.decisions import Aim
 from jaxda.assess.evidence import Evidence
 from jaxda.assess.fitted import RULE
 from jaxda.assess.geometry import consistency
@@ -15,12 +15,13 @@ from jaxda.assess.judgement import Judgement, judge
 from jaxda.assess.selection import Entry, Selection
 from jaxda.auto.candidates import Candidates
 from jaxda.auto.gather import gather
+from jaxda.auto.validation import consult
 from jaxda.config.schema import Config
 from jaxda.errors import InputError
 from jaxda.learners.base import Fitted, Session
 from jaxda.predictor.member import Ensemble, Member
 from jaxda.problem.outputs import Classes, shares
-from jaxda.problem.problem import Labelled, Problem
+from jaxda.problem.problem import Problem
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,51 +32,33 @@ class Auto:
     module: Any = None
     adapts: ClassVar[bool] = True
 
-    @property
-    def metric(self) -> str:
-        return self.config.method["metric"]
-
     def fit(self, problem: Problem, session: Session, start: Member | None = None) -> Fitted:
-        costs, prevalence = self._costs(problem.output), self._prevalence(problem)
+        aim = Aim.of(problem.output, self.config.method["metric"], self.config.method["costs"])
+        prevalence = _prevalence(self.config, problem)
         trained, evidence = gather(self.config, problem, session, start, self.module)
         judged = judge(evidence, RULE, prevalence)
+        final, selected_by, consulted = judged.final, "label-free signals", None
+        if problem.validation:
+            consulted = consult(problem.validation, trained.members, evidence, judged, aim)
+            final, selected_by = consulted.blend, f"data.validation ({aim.metric})"
 
-        def output_for(blend: Blend) -> Classes:
-            weights = costs
-            if weights is None:
-                weights = decision_weights(self.metric, blend.on_target(evidence.target))
-            own = None if weights is None else tuple(weights.tolist())
-            return dataclasses.replace(problem.output, weights=own)
-
-        final, scores, selected_by = judged.final, {}, "label-free signals"
-        if data := problem.validation:
-            found = {n: x.probabilities(data.rows, "target") for n, x in trained.members.items()}
-            options = _options(judged, evidence)
-            scores = {
-                n: self._score(output_for(x), x.on_target(found), data) for n, x in options.items()
-            }
-            final = options[max(scores, key=scores.__getitem__)]
-            selected_by = f"data.validation ({self.metric})"
-        output, on_target = output_for(final), final.on_target(evidence.target)
+        on_target = final.on_target(evidence.target)
+        output = aim.output_for(on_target)
         held_out = judged.baseline.source(judged.baseline.mean(evidence.held_out))
         source = output.score(held_out, evidence.held_out_labels)
-        if data:
-            right = output.decide(final.on_target(found)) == data.labels
-            expected = estimate.measure(int(right.sum()), len(right))
-            checked = verdict.Checked(len(data.labels), max(scores.values()), scores["baseline"])
-            adapts = final is judged.final or not final.weights.keys() <= evidence.held_out.keys()
-            words = verdict.validated(checked, adapts, expected, self.metric)
+        if consulted:
+            expected, words, scores = consulted.accuracy, consulted.verdict, consulted.scores
         else:
-            expected = _for_decisions(judged.estimate, on_target, output)
+            expected, scores = _for_decisions(judged.estimate, on_target, output), {}
             judged = judged._replace(estimate=expected)
-            words = verdict.label_free(judged, evidence, output, source, self.metric)
+            words = verdict.label_free(judged, evidence, output, source, aim.metric)
 
         shift = verdict.label_shift(on_target.mean(axis=0), evidence, output)
         warnings = []
         if shift.suspected and prevalence is None:
             warnings.append(verdict.shift_warning(shift, output.by_label(evidence.prior)))
         selection = Selection(
-            metric=self.metric,
+            metric=aim.metric,
             baseline=judged.baseline,
             source=source,
             folds=trained.cross_validated,
@@ -85,46 +68,29 @@ class Auto:
             candidates=_entries(trained, evidence, judged, final, scores),
             warnings=warnings,
         )
-        effort = trained.steps, trained.seconds, selected_by
         return Fitted(
-            _ensemble(trained, final), *effort, output.weights, selection, trained.members
+            model=_ensemble(trained, final),
+            steps=trained.steps,
+            seconds=trained.seconds,
+            selected_by=selected_by,
+            decision_weights=output.weights,
+            selection=selection,
+            candidates=trained.members,
         )
 
-    def _costs(self, output: Classes) -> np.ndarray | None:
-        """A class that is not named costs 1."""
-        if not (costs := self.config.method["costs"]):
-            return None
-        return np.nan_to_num(output.by_number(costs, "method.costs"), nan=1.0)
 
-    def _prevalence(self, problem: Problem) -> np.ndarray | None:
-        """The classes that are not named divide the rest as they do in the source."""
-        if not self.config.data.prevalence:
-            return None
-        assert problem.source is not None
-        given = problem.output.by_number(self.config.data.prevalence, "data.prevalence")
-        others = np.isnan(given) * shares(problem.source.labels, len(given))
-        rest = 1 - np.nansum(given)
-        if rest < -0.02 or (rest > 0.02 and not others.any()):
-            raise InputError(f"the shares in data.prevalence add up to {1 - rest:g}, and not to 1")
-        whole = np.nan_to_num(given) + max(rest, 0) * others / (others.sum() or 1)
-        return whole / whole.sum()
-
-    def _score(self, output: Classes, probabilities: np.ndarray, data: Labelled) -> float:
-        if self.config.method["costs"] and self.metric == "accuracy":
-            # Accuracy, with each row counting for its class's cost.
-            costs = np.pad(output.weights or (), (0, len(data.unseen)), constant_values=1)
-            right = output.decide(probabilities) == data.labels
-            return float(np.average(right, weights=costs[data.labels]))
-        score = getattr(output.score(probabilities, data.labels, data.unseen), self.metric)
-        if score is None:
-            raise InputError(f"data.validation needs rows of two classes to measure {self.metric}")
-        return score
-
-
-def _options(judged: Judgement, evidence: Evidence) -> dict[str, Blend]:
-    """What the user's labelled rows choose from. The earlier wins a tie."""
-    alone = {name: judged.baseline._replace(weights={name: 1.0}) for name in evidence.target}
-    return {"label-free": judged.final, "baseline": judged.baseline} | alone
+def _prevalence(config: Config, problem: Problem) -> np.ndarray | None:
+    """The classes that are not named divide the rest as they do in the source."""
+    if not config.data.prevalence:
+        return None
+    assert problem.source is not None
+    given = problem.output.by_number(config.data.prevalence, "data.prevalence")
+    others = np.isnan(given) * shares(problem.source.labels, len(given))
+    rest = 1 - np.nansum(given)
+    if rest < -0.02 or (rest > 0.02 and not others.any()):
+        raise InputError(f"the shares in data.prevalence add up to {1 - rest:g}, and not to 1")
+    whole = np.nan_to_num(given) + max(rest, 0) * others / (others.sum() or 1)
+    return whole / whole.sum()
 
 
 def _for_decisions(
