@@ -11,7 +11,6 @@ from jaxda.config.request import Request
 from jaxda.workflows.estimator.in_memory import as_datasets
 from jaxda.workflows.run import plan
 
-pytestmark = pytest.mark.usefixtures("optimized")
 LABELS = np.arange(120) % 3
 
 
@@ -34,6 +33,7 @@ def trained(model):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("optimized")
 def test_the_default_estimator_on_a_table():
     source, target = (pd.DataFrame(vectors(seed), columns=[*"abcd"]) for seed in (0, 1))
     model = DomainAdaptiveClassifier().fit(source, LABELS, X_target=target)
