@@ -49,7 +49,7 @@ def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) ->
             del written["method"]
         given = merge(anchor(written, path.parent), parse_overrides(overrides))
         results = run(Request(given), RunFolder(folder)).results
-        print(config, *overrides, f"-> {results.target.accuracy:.4f}", file=sys.stderr)
+        print(config, *overrides, f"-> {results['target_accuracy']:.4f}", file=sys.stderr)
         discard(folder, "checkpoints", *(() if keep_model else ("model",)))
     return read_trial(folder)
 

@@ -10,7 +10,7 @@ from benchmarks.cache import RUNS
 from benchmarks.harness import trial
 from jaxda.cli import process
 from jaxda.data.read import read
-from jaxda.report.charts import COLOURS
+from jaxda.report.colours import COLOURS
 
 SHOWN = 400  # rows of each domain
 DOMAINS = {"source": "digits:upright", "target": "digits:rotated"}

@@ -1,13 +1,15 @@
 """The scikit-learn estimator."""
 
+import dataclasses
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import flax.linen as nn
 import numpy as np
+import pandas as pd
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -19,13 +21,23 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxda.config.request import Request
+from jaxda.data.dataset import Dataset
 from jaxda.data.scaling import Domain
+from jaxda.errors import InputError
 from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
 from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
-from jaxda.workflows.estimator import callers, in_memory, packing, parameters
+from jaxda.problem.inputs import as_dataset
+from jaxda.runtime import notices
+from jaxda.workflows.deliver import Product
+from jaxda.workflows.estimator import callers, in_memory, own_model, packing, parameters
+from jaxda.workflows.estimator.memory import Memory
+from jaxda.workflows.results import selection_of
 from jaxda.workflows.run import run
+
+if TYPE_CHECKING:
+    from jaxda.report.notebook import Report
 
 
 class DomainAdaptiveClassifier(
@@ -38,17 +50,22 @@ class DomainAdaptiveClassifier(
 
     Args:
         method: a name, an import path, or an object such as `jaxda.methods.WDGRL(weight=0.3)`.
-        model: a name, an import path, or a Linen module or its class.
+        model: a name, an import path, a Linen module or its class, or a scikit-learn classifier
+            of your own, fitted or not, which `auto` then estimates, repairs and compares with.
         steps, learning_rate: of the method's training.
         class_weight: "balanced" gives each class the same total weight, and "auto" does so if one
             class has 90% of the rows, except for the method `auto`, which goes by `method.metric`.
         config: any other config keys, dotted, as in `{"model.hidden": [64]}`.
 
     Attributes:
-        classes_: the source's labels, in the order of `predict_proba`'s columns.
+        classes_: the source's labels, in the order of `predict_proba`'s columns, and then any
+            that `refine` has added.
         config_: the settings that training used, with every default filled in.
         selection_: what `auto` adds to `results.json`, such as `verdict`; else empty.
         predictor_: the trained model, as `jaxda.load` would return it.
+        model_: the scikit-learn classifier, fitted, if `model` is one.
+        to_label_: the positions of the target rows that are most worth labelling.
+        unfamiliar_: how unlike any source class each target row is, from 0 to 1, or NaN.
     """
 
     # As in skada, these are routed here without a call to `set_fit_request` and its like.
@@ -61,7 +78,7 @@ class DomainAdaptiveClassifier(
     def __init__(
         self,
         method: str | Method | Subspace = "auto",
-        model: str | nn.Module | type[nn.Module] | None = None,
+        model: str | nn.Module | type[nn.Module] | BaseEstimator | None = None,
         *,
         steps: int | None = None,
         learning_rate: float | None = None,
@@ -77,24 +94,36 @@ class DomainAdaptiveClassifier(
         self.random_state = random_state
         self.config = config
 
-    def fit(self, X: Any, y: Any, *, X_target: Any = None, sample_domain: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        y_target: Any = None,
+    ) -> Self:
         """Trains, given the target's rows in one of two ways.
 
         Args:
             X_target: the target's rows, where X holds only the source's.
             sample_domain: for each row of X, a number that is negative for the target and not for
                 the source. The target rows' entries in y are never read.
+            y_target: a label for each target row, with None or NaN where there is none. The model
+                is refined with them.
         """
+        is_own = own_model.is_estimator(self.model)
         given = parameters.to_settings(**self.get_params(deep=False))
         method = None if isinstance(self.method, str) else self.method
-        module = None if isinstance(self.model, str) else self.model
-        options = Request(given, method=method).data().table_options
+        module = None if is_own or isinstance(self.model, str) else self.model
 
         X = in_memory.checked(X, "X")
         source, labels, target = in_memory.separate(X, y, X_target, sample_domain)
         if X_target is not None:
             callers.check_target_intact(self, in_memory.count(source) == in_memory.count(target))
             callers.warn_if_unscaled(source, target)
+        if target is None and is_own:
+            raise InputError("to repair a model, give fit X_target or sample_domain")
         if target is None:
             if given["method"]["name"] != "source_only":
                 warnings.warn(
@@ -103,21 +132,57 @@ class DomainAdaptiveClassifier(
                     stacklevel=2,
                 )
             given, method, target = given | {"method": {"name": "source_only"}}, None, source
-        datasets = in_memory.as_datasets(source, labels, target, options)
-        labels = np.asarray(datasets["source"].labels)  # without those of any totals
+        self.model_, self._columns = None, in_memory.columns(X)
+        if is_own:
+            self.model_, scores = own_model.fitted(self.model, source, labels)
+            source, given["data"]["scores"] = own_model.joined(source, scores)
         request = Request(given, chooses=True, method=method, module=module)
-        config, task, predictor, results = run(request, datasets=datasets)
-        for warning in results.warnings:
-            warnings.warn(warning, stacklevel=2)
+        options = request.data().table_options
+        with notices.collected() as said:
+            datasets = in_memory.as_datasets(source, labels, self._with_scores(target), options)
+        labels = np.asarray(datasets["source"].labels)  # without those of any totals
+        config, task, product, candidates = run(request, datasets=datasets)
+        product.results["warnings"][:0] = said
 
         validate_data(self, X, skip_check_array=True)
-        self.classes_ = np.unique(labels)
-        self.selection_ = results.selection_json()
-        self.config_ = config.to_toml()
-        self.predictor_ = predictor
-        self._columns = in_memory.columns(X)
-        self._n_features_out = predictor.model.feature_count(task.problem.target)
+        self.classes_, self.config_ = np.unique(labels), config.to_toml()
+        self._n_features_out = product.predictor.model.feature_count(task.problem.target)
+        self._keep(product, Memory(target=task.problem.target, candidates=candidates))
+        if y_target is not None:
+            self._refine(target, y_target, None)
+        self._warn(())
         return self
+
+    def refine(self, X: Any, y: Any, *, X_target: Any = None) -> Self:
+        """Learns from labelled target rows, with those of earlier calls, and measures the model.
+
+        Args:
+            X, y: best the target's rows at `to_label_`. A label may be None, NaN or a new class.
+            X_target: the target's rows, which an unpickled estimator no longer has.
+        """
+        check_is_fitted(self)
+        before = self._results.get("warnings", ())
+        self._refine(X, y, X_target)
+        self._warn(before)
+        return self
+
+    def check(self, X: Any, y: Any = None) -> "Report":
+        """Compares later rows with the target's, as `jaxda check` does. Labels are only scored."""
+        from jaxda.report.notebook import Report
+        from jaxda.workflows.check import check
+
+        check_is_fitted(self)
+        with notices.as_python_warnings():
+            return Report(check(self.predictor_, self._examples(X, y))[0])
+
+    def report(self) -> "Report":
+        """How good the model is, what changed, and what to do next. A notebook displays it."""
+        from jaxda.report.notebook import Report
+
+        check_is_fitted(self)
+        if not self._results:
+            raise InputError("an estimator that was fitted by 0.1.0 has no report; fit it again")
+        return Report(self._results)
 
     def predict(self, X: Any, *, sample_domain: Any = None) -> np.ndarray:
         """Each row's label. Without `sample_domain`, all rows are the target's."""
@@ -155,22 +220,68 @@ class DomainAdaptiveClassifier(
         state = dict(super().__getstate__())
         if "predictor_" in state:
             state["predictor_"] = packing.pack(self.predictor_)
+            state["_memory"] = self._memory.lasting()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "predictor_" in state:
             self.predictor_ = packing.unpack(state["predictor_"])
+            self._memory = Memory(**state.get("_memory", {}))
+            self._results, self.model_ = state.get("_results", {}), state.get("model_")
+
+    def _refine(self, X: Any, y: Any, X_target: Any) -> None:
+        examples = self._examples(X, y)
+        if not (known := np.flatnonzero(pd.notna(examples.labels))).size:
+            raise InputError("there is no label to refine with: all are missing")
+        memory = self._memory.with_labels(self.predictor_, examples.take(known))
+        if X_target is not None:
+            target = self.predictor_.inputs.encode(self._examples(X_target, None))
+            memory = dataclasses.replace(memory, target=target)
+        results = self._results or {"warnings": []}
+        self._keep(memory.refine(self.predictor_, results, self.config_["method"]), memory)
+
+    def _keep(self, product: Product, memory: Memory) -> None:
+        assert memory.target is not None
+        budget = self.config_["data"].get("label_budget", 50)
+        self.to_label_ = product.worth_labelling(memory.target, budget, self.config_["seed"])
+        self.unfamiliar_ = product.unfamiliar_scores()
+        self.predictor_, self._memory = product.predictor, memory.asking(self.to_label_)
+        self._results = product.results | {"rows_to_label": len(self.to_label_)}
+        self.selection_ = selection_of(self._results)
+        known = self.classes_[: self.predictor_.members[0].num_classes]
+        added = self.predictor_.labels[len(known) :]
+        self.classes_ = np.append(known, added) if added else known
+
+    def _warn(self, said: Collection[str]) -> None:
+        for warning in self._results["warnings"]:
+            if warning not in said:
+                warnings.warn(warning, stacklevel=3)
+
+    def _examples(self, X: Any, y: Any) -> Dataset:
+        examples = as_dataset(self._taken(X), "X", self.predictor_.inputs.options)
+        labels = None if y is None else in_memory.partial_labels(y, len(examples))
+        return dataclasses.replace(examples, labels=labels)
+
+    def _taken(self, X: Any) -> Any:
+        """X as the predictor takes it."""
+        X = in_memory.checked(X, "X")
+        # A table's columns are found by name, and images are resized.
+        if self.predictor_.inputs.encoder.kind == "matrix":
+            validate_data(self, X, skip_check_array=True, reset=False)
+        return self._with_scores(in_memory.with_columns(X, self._columns, "X"))
+
+    def _with_scores(self, X: Any) -> Any:
+        if self.model_ is None:
+            return X
+        own = X[self._columns] if self._columns else X
+        return own_model.joined(X, own_model.output(self.model_, own))[0]
 
     def _apply(
         self, function: Callable[[Predictor, Any, Domain], np.ndarray], X: Any, sample_domain: Any
     ) -> np.ndarray:
         check_is_fitted(self)
-        X = in_memory.checked(X, "X")
-        # A table's columns are found by name, and images are resized.
-        if self.predictor_.inputs.encoder.kind == "matrix":
-            validate_data(self, X, skip_check_array=True, reset=False)
-        X = in_memory.with_columns(X, self._columns, "X")
+        X = self._taken(X)
         return in_memory.by_domain(
             lambda rows, domain: function(self.predictor_, rows, domain), X, sample_domain
         )

@@ -33,7 +33,7 @@ def test_own_module_as_an_object(main_of):
 
 def test_own_module_by_import_path(tmp_path):
     request = Request.from_file(EXAMPLES / "own_module.toml", ["model.options.width=48"])
-    assert run(request, RunFolder(tmp_path)).results.target.accuracy > ADAPTED
+    assert run(request, RunFolder(tmp_path)).results["target_accuracy"] > ADAPTED
     predictor = jaxda.load(tmp_path, module=f"{EXAMPLES / 'own_module.py'}:GatedNet")
     assert predictor.transform("digits:rotated").shape == (898, 48)
 
@@ -45,7 +45,7 @@ def test_own_method_as_an_object(main_of):
 
 def test_own_method_by_import_path(tmp_path):
     finished = run(Request.from_file(EXAMPLES / "own_method.toml"), RunFolder(tmp_path))
-    assert finished.results.target.accuracy > ADAPTED
+    assert finished.results["target_accuracy"] > ADAPTED
     # Prediction has no need of the method's code.
     assert jaxda.load(tmp_path).predict("digits:rotated").shape == (898,)
 

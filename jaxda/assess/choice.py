@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from jaxda.assess.evidence import Evidence
+from jaxda.assess.evidence import OWN, Evidence
 from jaxda.assess.geometry import consistency
 from jaxda.assess.rule import Terms
 from jaxda.problem.calibration import Calibration
@@ -37,6 +37,8 @@ def baseline(evidence: Evidence, sharpness: float) -> Blend:
     weights = _pruned(
         dict(zip(evidence.held_out, special.softmax(-sharpness * errors), strict=True))
     )
+    if OWN in weights and len(weights) > 1:
+        weights = _favouring_own(weights, evidence)
     calibration = _temperature(Blend(weights).mean(evidence.held_out), labels)
     return Blend(weights, calibration, calibration)
 
@@ -100,6 +102,16 @@ def total_variation(a: np.ndarray, b: np.ndarray) -> float:
 def _pruned(weights: dict[str, float]) -> dict[str, float]:
     kept = {name: weight for name, weight in weights.items() if weight >= _LEAST_WEIGHT}
     return {name: float(weight / sum(kept.values())) for name, weight in kept.items()}
+
+
+def _favouring_own(weights: dict[str, float], evidence: Evidence) -> dict[str, float]:
+    """The user's model may know more than the columns do, and then gets the share that is best."""
+    others = {name: x / (1 - weights[OWN]) for name, x in weights.items() if name != OWN}
+    own, rest = evidence.held_out[OWN], Blend(others).mean(evidence.held_out)
+    shares_tried = np.linspace(weights[OWN], 1, 20)
+    errors = [brier(x * own + (1 - x) * rest, evidence.held_out_labels) for x in shares_tried]
+    share = shares_tried[np.argmin(errors)]
+    return _pruned({OWN: share} | {name: (1 - share) * x for name, x in others.items()})
 
 
 def _temperature(probabilities: np.ndarray, labels: np.ndarray) -> Calibration:

@@ -57,6 +57,13 @@ def measure(right: int, rows: int) -> Estimate:
     return Estimate(right / rows, float(low), float(high))
 
 
+def for_decisions(likeliest: Estimate, probabilities: np.ndarray, decided: np.ndarray) -> Estimate:
+    """Giving a class that is not the likeliest costs some accuracy."""
+    given = probabilities[np.arange(len(decided)), decided]
+    cost = float(np.mean(probabilities.max(axis=1) - given))
+    return Estimate(*(max(x - cost, 0.0) for x in likeliest))
+
+
 def as_sure_as(calibration: Calibration, probabilities: np.ndarray, expected: float) -> Calibration:
     """Tempered, so that the mean confidence on these rows is the `expected` accuracy."""
 

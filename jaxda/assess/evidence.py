@@ -7,6 +7,9 @@ import numpy as np
 from jaxda.assess.geometry import Geometry
 from jaxda.problem.outputs import shares
 
+#: The candidate that is the user's own model.
+OWN = "your_model"
+
 
 class Evidence(NamedTuple):
     """Probabilities, by candidate, for a sample of each domain.

@@ -8,7 +8,7 @@ import numpy as np
 from jaxda.assess import choice, estimate, priors
 from jaxda.assess.choice import Blend
 from jaxda.assess.estimate import Estimate
-from jaxda.assess.evidence import Evidence
+from jaxda.assess.evidence import OWN, Evidence
 from jaxda.assess.rule import Rule, Terms, weigh
 
 
@@ -42,6 +42,9 @@ def judge(evidence: Evidence, rule: Rule, prevalence: np.ndarray | None = None) 
     final, expected, gain = conclude(evidence, base, final, found, rule)
     if prevalence is not None:  # tempering has drawn the shares together
         final = _with_prevalence(final, evidence, prevalence)
+    if OWN in evidence.held_out:  # the claim is then against the user's model alone
+        base = base._replace(weights={OWN: 1.0})
+        gain = _gain(final.on_target(evidence.target), evidence.target[OWN])
     moved = evidence.geometry.moved(rule.tolerance)
     return Judgement(base, final, signals, moved, expected, gain, gain > rule.claim)
 
@@ -62,9 +65,13 @@ def conclude(
     """The blend, made as sure as its estimate; that estimate; and the gain that it expects."""
     expected, mean = estimate.estimate(signals, rule), final.mean(evidence.target)
     calibration = estimate.as_sure_as(final.target, mean, expected.value)
-    probabilities, before = calibration(mean), base.mean(evidence.target).argmax(axis=1)
-    gain = np.mean(probabilities.max(axis=1) - probabilities[np.arange(len(before)), before])
-    return final._replace(target=calibration), expected, float(gain)
+    gain = _gain(calibration(mean), base.mean(evidence.target))
+    return final._replace(target=calibration), expected, gain
+
+
+def _gain(probabilities: np.ndarray, other: np.ndarray) -> float:
+    believed = probabilities[np.arange(len(other)), other.argmax(axis=1)]
+    return float(np.mean(probabilities.max(axis=1) - believed))
 
 
 def _with_prevalence(blend: Blend, evidence: Evidence, prevalence: np.ndarray) -> Blend:

@@ -34,7 +34,7 @@ class Entry(NamedTuple):
     weight: float
     veto: str | None
     signals: dict[str, float]
-    validation_score: float | None
+    validation_score: float | None = None
 
 
 class Selection(NamedTuple):

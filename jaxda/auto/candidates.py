@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from jaxda.assess.evidence import OWN
 from jaxda.auto.portfolio import FIRST, NETWORK, Candidate
 from jaxda.config.schema import Config
 from jaxda.errors import InputError, Stopped, TrainingError
 from jaxda.learners.base import Learner, Session
 from jaxda.learners.build import build_learner
 from jaxda.learners.neural import Neural
+from jaxda.learners.own import Own
 from jaxda.learners.plain import Plain
 from jaxda.predictor import storage
 from jaxda.predictor.member import Ensemble, Member
@@ -85,6 +87,10 @@ class Candidates:
             else:
                 if not learner.adapts:
                     self.controls[candidate.name] = learner
+
+    def read_own(self) -> None:
+        self.controls[OWN] = Own()
+        self._train(Candidate(OWN, {}), self.controls[OWN])
 
     def cross_validate(self, name: str, folds: list[np.ndarray]) -> np.ndarray:
         """A control's probabilities for each fold's rows, from a model that never saw them."""

@@ -39,6 +39,8 @@ def gather(
     displaced = start is None and problem.kind != "images" and _displaced(*places)
     trained.train(portfolio.networks(config, problem, first, displaced))
     trained.train(portfolio.plain(config, problem))
+    if problem.inputs.score_features:
+        trained.read_own()
 
     held_out_labels, held_out = _held_out(trained, is_dear=problem.kind == "images" or bool(start))
     members, classes = trained.members.items(), len(problem.output)

@@ -8,19 +8,18 @@ import numpy as np
 from jaxda.assess import choice, estimate, verdict
 from jaxda.assess.choice import Blend
 from jaxda.assess.decisions import Aim
-from jaxda.assess.evidence import Evidence
+from jaxda.assess.evidence import OWN, Evidence
 from jaxda.assess.fitted import RULE
 from jaxda.assess.geometry import consistency
 from jaxda.assess.judgement import Judgement, judge
 from jaxda.assess.selection import Entry, Selection
 from jaxda.auto.candidates import Candidates
 from jaxda.auto.gather import gather
-from jaxda.auto.validation import consult
 from jaxda.config.schema import Config
 from jaxda.errors import InputError
 from jaxda.learners.base import Fitted, Session
 from jaxda.predictor.member import Ensemble, Member
-from jaxda.problem.outputs import Classes, shares
+from jaxda.problem.outputs import shares
 from jaxda.problem.problem import Problem
 
 
@@ -37,24 +36,16 @@ class Auto:
         prevalence = _prevalence(self.config, problem)
         trained, evidence = gather(self.config, problem, session, start, self.module)
         judged = judge(evidence, RULE, prevalence)
-        final, selected_by, consulted = judged.final, "label-free signals", None
-        if problem.validation:
-            consulted = consult(problem.validation, trained.members, evidence, judged, aim)
-            final, selected_by = consulted.blend, f"data.validation ({aim.metric})"
-
-        on_target = final.on_target(evidence.target)
+        on_target = judged.final.on_target(evidence.target)
         output = aim.output_for(on_target)
         held_out = judged.baseline.source(judged.baseline.mean(evidence.held_out))
         source = output.score(held_out, evidence.held_out_labels)
-        if consulted:
-            expected, words, scores = consulted.accuracy, consulted.verdict, consulted.scores
-        else:
-            expected, scores = _for_decisions(judged.estimate, on_target, output), {}
-            judged = judged._replace(estimate=expected)
-            words = verdict.label_free(judged, evidence, output, source, aim.metric)
+        expected = estimate.for_decisions(judged.estimate, on_target, output.decide(on_target))
+        judged = judged._replace(estimate=expected)
+        words = verdict.label_free(judged, evidence, output, source, aim.metric)
 
-        shift = verdict.label_shift(on_target.mean(axis=0), evidence, output)
-        warnings = []
+        shift = verdict.label_shift(on_target.mean(axis=0), evidence.prior, output)
+        warnings = _of_own_scores(evidence)
         if shift.suspected and prevalence is None:
             warnings.append(verdict.shift_warning(shift, output.by_label(evidence.prior)))
         selection = Selection(
@@ -65,14 +56,14 @@ class Auto:
             estimate=expected,
             verdict=words,
             label_shift=shift,
-            candidates=_entries(trained, evidence, judged, final, scores),
+            candidates=_entries(trained, evidence, judged),
             warnings=warnings,
         )
         return Fitted(
-            model=_ensemble(trained, final),
+            model=_ensemble(trained, judged.final),
             steps=trained.steps,
             seconds=trained.seconds,
-            selected_by=selected_by,
+            selected_by="label-free signals",
             decision_weights=output.weights,
             selection=selection,
             candidates=trained.members,
@@ -93,13 +84,17 @@ def _prevalence(config: Config, problem: Problem) -> np.ndarray | None:
     return whole / whole.sum()
 
 
-def _for_decisions(
-    likeliest: estimate.Estimate, probabilities: np.ndarray, output: Classes
-) -> estimate.Estimate:
-    """Giving a class that is not the likeliest costs some accuracy."""
-    decided = probabilities[np.arange(len(probabilities)), output.decide(probabilities)]
-    cost = float(np.mean(probabilities.max(axis=1) - decided))
-    return estimate.Estimate(*(max(x - cost, 0.0) for x in likeliest))
+def _of_own_scores(evidence: Evidence) -> list[str]:
+    labels = evidence.held_out_labels
+    errors = {name: 1 - choice.accuracy(x, labels) for name, x in evidence.held_out.items()}
+    own = errors.pop(OWN, 1.0)
+    if own > min(errors.values()) / 3 - 0.01:
+        return []
+    return [
+        f"data.scores is {1 - own:.0%} right on the source, and other models at most "
+        f"{1 - min(errors.values()):.0%}. If your model was trained on these rows, give its "
+        "out-of-fold output for them, or it is trusted too far"
+    ]
 
 
 def _ensemble(trained: Candidates, blend: Blend) -> Ensemble:
@@ -115,14 +110,8 @@ def _ensemble(trained: Candidates, blend: Blend) -> Ensemble:
     )
 
 
-def _entries(
-    trained: Candidates,
-    evidence: Evidence,
-    judged: Judgement,
-    final: Blend,
-    scores: dict[str, float],
-) -> list[Entry]:
-    delivered = final.on_target(evidence.target).argmax(axis=1)
+def _entries(trained: Candidates, evidence: Evidence, judged: Judgement) -> list[Entry]:
+    delivered = judged.final.on_target(evidence.target).argmax(axis=1)
     entries = []
     for name, probabilities in evidence.target.items():
         labels, adapts = probabilities.argmax(axis=1), name in evidence.adapted
@@ -136,11 +125,9 @@ def _entries(
         else:
             held_out = evidence.held_out[name], evidence.held_out_labels
             signals = {"source_accuracy": choice.accuracy(*held_out)} | signals
-        weight = final.weights.get(name, 0.0)
-        veto = None
-        if not weight:
-            veto = "it did no better on data.validation" if scores else "others have more merit"
-        entries.append(Entry(name, adapts, weight > 0, weight, veto, signals, scores.get(name)))
+        weight = judged.final.weights.get(name, 0.0)
+        veto = None if weight else "others have more merit"
+        entries.append(Entry(name, adapts, weight > 0, weight, veto, signals))
     for name, cause in trained.failures.items():
-        entries.append(Entry(name, True, False, 0.0, cause, {}, None))
+        entries.append(Entry(name, True, False, 0.0, cause, {}))
     return entries

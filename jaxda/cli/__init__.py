@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import jaxda
-from jaxda.cli import data, job, models, process, report, sweep, training
+from jaxda.cli import data, job, loop, models, process, report, sweep, training
 
 app = typer.Typer(
     help="Adapt a classifier from labelled source data to unlabelled target data.",
@@ -16,10 +16,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (training.adapt, training.train, models.predict, models.embed, models.export):
+_LOOP = training.adapt, loop.refine, loop.check, models.predict, report.report
+for command in (*_LOOP, training.train, sweep.sweep, models.embed, models.export):
     app.command()(command)
-app.command()(sweep.sweep)
-app.command()(report.report)
 app.add_typer(data.app, name="data")
 
 

@@ -1,12 +1,16 @@
-"""A run's results, for a person."""
+"""The results of a run or a check, for a person."""
 
+import shlex
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from jaxda.workflows.results import Results
+from jaxda.report import advice
+from jaxda.report.verdict import of_check
 
 _SCORES = {
     "accuracy": "Accuracy",
@@ -18,41 +22,71 @@ _SCORES = {
 }
 
 
-def print_summary(results: Results, workdir: Path) -> None:
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    name = Path(results.method).name
-    if results.steps:
-        name += f" on {Path(results.model).name}"
-    work = f"{results.steps:,} steps, " if results.steps else ""
-    devices = f"{results.devices} × " if results.devices > 1 else ""
+def print_summary(results: dict[str, Any], workdir: Path, said: Collection[str]) -> None:
+    """`said` are the warnings that the terminal has shown already."""
+    console = _console()
+    name, steps, devices = Path(results["method"]).name, results["steps"], results["devices"]
+    if steps:
+        name += f" on {Path(results['model']).name}: {steps:,} steps,"
     console.print(
-        f"{name}: {work}{results.seconds:.1f} s "
-        f"on {devices}{results.device}; selected by {results.selected_by}"
+        f"{name}{':' * (not steps)} {results['seconds']:.1f} s "
+        f"on {f'{devices} × ' * (devices > 1)}{results['device']}; "
+        f"selected by {results['selected_by']}"
     )
-    console.print(_table(results))
-    if not results.scored_on:
+    _print_scores(console, results)
+    if not results["scored_on"]:
         console.print("The target has no labels, so its accuracy was not measured.")
-    if results.comparison:
-        console.print(f"Measured: {results.comparison.outcome}")
+    if measured := results.get("measured_outcome"):
+        console.print(f"Measured: {measured}")
         console.print("Before those labels were looked at, the verdict was:")
-    if results.selection:
-        verdict = results.selection.verdict
-        console.print(verdict.outcome, verdict.accuracy, verdict.trust, sep="\n")
-    for warning in results.warnings:
-        console.print(f"Warning: {warning}")
+    if verdict := results.get("verdict"):
+        console.print(verdict["outcome"], verdict["accuracy"], verdict["trust"], sep="\n")
+    if (own := results.get("baseline_estimated_accuracy")) is not None:
+        low, high = results["baseline_estimated_range"]
+        console.print(f"Your own model's is probably about {own:.0%} ({low:.0%} to {high:.0%}).")
+    _print_advice(console, results, workdir, said)
     console.print(f"Predictions: {workdir / 'predictions.csv'}")
 
 
-def _table(results: Results) -> Table:
-    target = "Target (test set)" if results.scored_on == "test" else "Target"
-    columns = {f"Source ({results.source_scored_on})": results.source, target: results.target}
-    if results.comparison:
-        columns["Without adapting"] = results.comparison.baseline
-    columns = {title: scores for title, scores in columns.items() if scores}
+def print_check(results: dict[str, Any], run: Path, said: Collection[str]) -> None:
+    console, answer = _console(), of_check(results)
+    _print_scores(console, results)
+    console.print(answer.outcome, *answer.details, sep="\n")
+    _print_advice(console, results, run, said)
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def _print_advice(
+    console: Console, results: dict[str, Any], run: Path, said: Collection[str]
+) -> None:
+    console.print("\nWhat changed:", *advice.changes(results))
+    for shift in (results.get("shifts") or [])[:3]:
+        console.print(f"  {shift['column']}: {shift['advice']}")
+    for warning in results["warnings"]:
+        if warning not in said:
+            console.print(f"Warning: {warning}")
+    console.print("\nWhat to do next:")
+    for step in advice.next_steps(results, advice.Commands.for_folder(shlex.quote(str(run)))):
+        console.print(f"  {step.text}" + f"\n    {step.command}" * bool(step.command))
+    console.print()
+
+
+def _print_scores(console: Console, results: dict[str, Any]) -> None:
+    is_own = "baseline_estimated_accuracy" in results
+    titles = {
+        "source": f"Source ({results.get('source_scored_on')})",
+        "target": "Target (test set)" if results.get("scored_on") == "test" else "Target",
+        "baseline_target": "Your own model" if is_own else "Without adapting",
+    }
+    prefixes = [prefix for prefix in titles if results.get(f"{prefix}_accuracy") is not None]
     table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
-    for title in columns:
-        table.add_column(title, justify="right")
+    for prefix in prefixes:
+        table.add_column(titles[prefix], justify="right")
     for key, title in _SCORES.items():
-        values = (getattr(scores, key) for scores in columns.values())
+        values = (results.get(f"{prefix}_{key}") for prefix in prefixes)
         table.add_row(title, *("-" if x is None else f"{x:.1%}" for x in values))
-    return table
+    if prefixes:
+        console.print(table)

@@ -51,15 +51,16 @@ def adapt(
 
 def _run(request: "Request", workdir: Path, report: bool) -> None:
     from jaxda.cli.summary import print_summary
-    from jaxda.runtime import hosts
+    from jaxda.runtime import hosts, notices
     from jaxda.store.folder import RunFolder
     from jaxda.workflows.run import run
 
-    _, task, _, results = run(request, RunFolder(workdir, saving_on_signal))
+    with notices.collected() as said:
+        done = run(request, RunFolder(workdir, saving_on_signal))
     if not hosts.is_first():
         return
-    print_summary(results, workdir)
+    print_summary(done.results, workdir, said)
     if report:
         from jaxda.workflows.report import write_report
 
-        print(f"Report: {write_report(workdir, task=task, module=results.model)}")
+        print(f"Report: {write_report(workdir, task=done.task, module=done.config.model.name)}")

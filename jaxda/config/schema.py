@@ -45,6 +45,7 @@ class DataConfig(TableOptions, frozen=True):
     holdout: Fraction = 0.1
     preprocess: Annotated[tuple[Step, ...], OneOrMore] = ()
     prevalence: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], ByClass] | None = None
+    label_budget: Annotated[int, Field(ge=0, le=10_000)] = 50
 
     @property
     def table_options(self) -> TableOptions:

@@ -37,7 +37,7 @@ def iter_arrays(path: Path, keys: Sequence[str] = ()) -> Iterator[Dataset]:
     values_per_row = math.prod(stored.inputs.shape[1:]) if dense else 1
     step = min(_CHUNK_ROWS, max(1, _CHUNK_VALUES // values_per_row))
     for start in range(0, len(stored), step):
-        yield as_chunk(stored.sliced(slice(start, start + step)), start)
+        yield as_chunk(stored.take(slice(start, start + step)), start)
 
 
 def as_chunk(stored: Dataset, first_row: int) -> Dataset:

@@ -47,11 +47,14 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.inputs) if not hasattr(self.inputs, "shape") else self.inputs.shape[0]
 
-    def sliced(self, rows: slice) -> "Dataset":
-        """Some examples of an array or a set of images. Images stay undecoded."""
-        inputs = self.inputs[rows] if hasattr(self.inputs, "ndim") else self.inputs.take(rows)
-        labels, ids = (None if a is None else a[rows] for a in (self.labels, self.ids))
-        return dataclasses.replace(self, inputs=inputs, labels=labels, ids=ids)
+    def take(self, rows: slice | np.ndarray) -> "Dataset":
+        """Some of the examples. Images stay undecoded."""
+        whole = self.inputs.iloc if self.kind == "table" else self.inputs
+        inputs = whole[rows] if hasattr(self.inputs, "ndim") else whole.take(rows)
+        labels, ids, groups = (
+            None if a is None else a[rows] for a in (self.labels, self.ids, self.groups)
+        )
+        return dataclasses.replace(self, inputs=inputs, labels=labels, ids=ids, groups=groups)
 
     @property
     def kind(self) -> Literal["table", "matrix", "images"]:

@@ -101,7 +101,7 @@ def in_chunks(dataset: Dataset) -> Iterator[Dataset]:
         yield dataset
         return
     for start in range(0, len(dataset), _CHUNK_IMAGES):
-        yield dataset.sliced(slice(start, start + _CHUNK_IMAGES))
+        yield dataset.take(slice(start, start + _CHUNK_IMAGES))
 
 
 def _split_keys(entry: str) -> tuple[Path, list[str]]:

@@ -19,6 +19,7 @@ Step = Literal[
     "quantiles_per_domain",
 ]
 Domain = Literal["source", "target"]
+Span = tuple[int, int | None]
 
 
 def is_per_domain(steps: Sequence[Step]) -> bool:
@@ -33,16 +34,20 @@ class Scaler:
 
     Attributes:
         statistics: {position of the step: {domain: {name: array}}}.
+        columns: the start and the stop of those that it keeps, if not all.
     """
 
     steps: tuple[Step, ...] = ()
     statistics: dict[str, Any] = dataclasses.field(default_factory=dict)
+    columns: Span | None = None
 
     @classmethod
-    def fit(cls, steps: Sequence[Step], source: Any, target: Any) -> "Scaler":
+    def fit(
+        cls, steps: Sequence[Step], source: Any, target: Any, columns: Span | None = None
+    ) -> "Scaler":
         statistics: dict[str, Any] = {}
         for position, step in enumerate(steps):
-            earlier = cls(tuple(steps[:position]), statistics)
+            earlier = cls(tuple(steps[:position]), statistics, columns)
             if step == "idf":
                 rarity = _rarity(earlier.apply(source, "source"), earlier.apply(target, "target"))
                 statistics[str(position)] = {"source": rarity, "target": rarity}
@@ -51,10 +56,10 @@ class Scaler:
                 statistics[str(position)] = {"source": common, "target": common}
             elif step == "quantiles_per_domain":
                 rows = earlier.apply(source, "source")
-                columns = quantiles.ordered_columns(rows)
+                ordered = quantiles.ordered_columns(rows)
                 statistics[str(position)] = {
-                    "source": quantiles.fit(rows, columns),
-                    "target": quantiles.fit(earlier.apply(target, "target"), columns),
+                    "source": quantiles.fit(rows, ordered),
+                    "target": quantiles.fit(earlier.apply(target, "target"), ordered),
                 }
             elif step.startswith("standardize"):
                 rows = earlier.apply(source, "source")
@@ -63,7 +68,7 @@ class Scaler:
                 if step == "standardize_per_domain":
                     other = _moments(earlier.apply(target, "target"), centred)
                 statistics[str(position)] = {"source": own, "target": other}
-        return cls(tuple(steps), statistics)
+        return cls(tuple(steps), statistics, columns)
 
     def retarget(self, target: Any) -> "Scaler":
         """The same scaler, with its per-domain statistics taken from another target."""
@@ -72,16 +77,18 @@ class Scaler:
             if not is_per_domain([step]):
                 continue
             own = statistics[str(position)]["source"]
-            rows = Scaler(self.steps[:position], statistics).apply(target, "target")
+            rows = Scaler(self.steps[:position], statistics, self.columns).apply(target, "target")
             if step == "quantiles_per_domain":
                 other = quantiles.fit(rows, own["columns"])
             else:
                 other = _moments(rows, "mean" in own)
             statistics[str(position)] = {"source": own, "target": other}
-        return Scaler(self.steps, statistics)
+        return Scaler(self.steps, statistics, self.columns)
 
     def apply(self, rows: Any, domain: Domain) -> Any:
         """Scales a NumPy, JAX or CSR array."""
+        if self.columns:
+            rows = rows[:, slice(*self.columns)]
         for position, step in enumerate(self.steps):
             moments = self.statistics.get(str(position), {}).get(domain)
             if step == "quantiles_per_domain":

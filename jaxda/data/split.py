@@ -1,6 +1,8 @@
 """Holds out some of the source, to measure accuracy on."""
 
 import dataclasses
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from jaxda.data.dataset import Rows
 
 MAX_HELD_OUT = 10_000
+_BATCH, _SAMPLED_VALUES = 4096, 20_000_000
 _FOLDS, _CROSS_VALIDATED = 3, 3000
 
 
@@ -58,6 +61,22 @@ def _units(labels: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, n
 def select(rows: Rows, numbers: np.ndarray) -> Rows:
     """Some of the rows. Images on disk stay there."""
     return rows[numbers] if hasattr(rows, "ndim") else _Selection(rows, numbers)
+
+
+def sample(count: int, most: int) -> np.ndarray:
+    """Row numbers at random, in order. Even spacing could fall in step with a file."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+
+def affordable(rows: Rows, most: int) -> np.ndarray:
+    """A `sample` of at most so many, and of fewer where each row is large, as a photo is."""
+    values = rows.nnz / rows.shape[0] if hasattr(rows, "nnz") else math.prod(rows.shape[1:])
+    return sample(rows.shape[0], min(most, max(int(_SAMPLED_VALUES / (values + 1)), 200)))
+
+
+def batches_of(rows: Rows) -> Iterator[Rows]:
+    for start in range(0, rows.shape[0], _BATCH):
+        yield select(rows, np.arange(start, min(start + _BATCH, rows.shape[0])))
 
 
 @dataclasses.dataclass(frozen=True)

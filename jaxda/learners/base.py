@@ -58,7 +58,9 @@ def fit_scaler(steps: tuple[Step, ...], problem: Problem, start: Member | None) 
     if start:
         return start.scaler.retarget(problem.target)
     assert problem.source is not None
-    return Scaler.fit(steps, problem.source.rows, problem.target)
+    # The user's model may have been trained on the source, where its output would then mislead.
+    hidden = problem.inputs.score_features
+    return Scaler.fit(steps, problem.source.rows, problem.target, (0, -hidden) if hidden else None)
 
 
 def require_vectors(problem: Problem, who: str) -> None:

@@ -3,6 +3,7 @@
 import functools
 from typing import Literal
 
+import flax.linen as nn
 import pydantic
 
 from jaxda.models import digits
@@ -11,6 +12,7 @@ from jaxda.models.mlp import mlp
 from jaxda.models.neighbours import NearestNeighbour, Projection
 from jaxda.models.pixels import Pixels
 from jaxda.models.pretrained import BACKBONES
+from jaxda.models.readout import Reading
 from jaxda.models.stages import Identity, Stage, Stages, stage
 
 DIGIT_NETWORKS = {"lenet": digits.lenet, "svhnnet": digits.svhnnet, "convnet": digits.convnet}
@@ -51,7 +53,17 @@ class Forest(pydantic.BaseModel, frozen=True, extra="forbid"):
     votes: bool
 
     def build(self, num_classes: int) -> Stages:
-        return _build_forest(self.votes)
+        return _build_last(Trees, votes=self.votes)
+
+
+class Readout(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """Another model's output, as its `probabilities` or else its logits."""
+
+    kind: Literal["readout"] = "readout"
+    probabilities: bool
+
+    def build(self, num_classes: int) -> Stages:
+        return _build_last(Reading, probabilities=self.probabilities)
 
 
 @functools.cache
@@ -75,5 +87,5 @@ def _build(network: Network, num_classes: int) -> Stages:
 
 
 @functools.cache
-def _build_forest(votes: bool) -> Stages:
-    return Stages((stage("logits", Trees, votes=votes),))
+def _build_last(kind: type[nn.Module], **options: bool) -> Stages:
+    return Stages((stage("logits", kind, **options),))

@@ -10,7 +10,7 @@ import jax
 from jax import Array
 
 from jaxda.data.scaling import Domain
-from jaxda.models.network import Neighbours, backbone_module
+from jaxda.models.network import backbone_module
 from jaxda.predictor.export_inputs import exported_input
 from jaxda.predictor.predictor import Predictor
 from jaxda.store.files import replacing
@@ -34,7 +34,6 @@ def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
 
     spec = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("rows"), *given.shape), given.dtype)
     serialized = _export(probabilities, spec).serialize()
-    holds_rows = any(isinstance(m.architecture, Neighbours) for m in predictor.members)
     description: dict[str, Any] = {
         "format": FORMAT,
         "classes": predictor.labels,
@@ -43,7 +42,7 @@ def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
         "output": {"shape": [None, len(predictor.labels)], "holds": "each class's probability"},
         # A row's label is the class with the greatest weight × probability.
         "decision_weights": predictor.output.weights or [1] * len(predictor.labels),
-        "holds_training_rows": holds_rows,
+        "holds_training_rows": predictor.holds_training_rows,
         "platforms": PLATFORMS,
         "jax": jax.__version__,
     }
@@ -51,8 +50,8 @@ def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
     with replacing(beside) as text, replacing(output) as binary:
         binary.write(serialized)
         text.write(json.dumps(description, indent=2, ensure_ascii=False).encode())
-    if holds_rows:
-        _log.warning("%s holds the source's rows, projected, with their labels", output)
+    if predictor.holds_training_rows:
+        _log.warning("%s holds labelled rows, from which their values can be worked out", output)
     _log.info("Wrote %s, and its classes and input to %s", output, beside)
 
 

@@ -3,23 +3,29 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pydantic
 from jax import Array
+from scipy import sparse
 
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain, Scaler
+from jaxda.data.split import batches_of
 from jaxda.errors import unknown
 from jaxda.models.layers import Layers, Variables, in_domain
-from jaxda.models.network import Forest, Neighbours, Network
+from jaxda.models.network import Forest, Neighbours, Network, Readout
 from jaxda.problem.calibration import Calibration
 from jaxda.problem.outputs import Classes
+from jaxda.problem.refinement import Layer, Refinement, Sight, widened
 from jaxda.training.inference import as_input, by_shards, forward, infer_rows
+
+_PLACE_WIDTH = 4096
 
 
 class Custom(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -30,7 +36,7 @@ class Custom(pydantic.BaseModel, frozen=True, extra="forbid"):
     options: dict[str, Any] = {}
 
 
-Architecture = Network | Neighbours | Forest | Custom
+Architecture = Network | Neighbours | Forest | Readout | Custom
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,7 +96,8 @@ class Member:
 
     def feature_count(self, rows: Rows) -> int:
         """How many features it makes of one row, found without running it."""
-        layers, _ = jax.eval_shape(lambda: self.layers(rows[:2], "source"))
+        scaled = self.scaler.apply(rows[:2], "source")
+        layers, _ = jax.eval_shape(lambda: self.layers(scaled, "source"))
         return math.prod(layers["features"].shape[1:])
 
     def _weights(self, domain: Domain) -> tuple[Variables, Variables | None]:
@@ -108,19 +115,60 @@ class Ensemble:
         weights: they sum to 1. By default they are equal.
         calibration: for each domain that has one.
         networks: how many of the first members give the features. By default, all.
+        refinement: what labelled target rows have taught. It may add classes.
     """
 
     members: tuple[Member, ...]
     weights: tuple[float, ...] | None = None
     calibration: dict[Domain, Calibration] = dataclasses.field(default_factory=dict)
     networks: int | None = None
+    refinement: Refinement | None = None
 
     def probabilities(self, rows: Rows, domain: Domain) -> np.ndarray:
-        return self._blend(lambda member: member.probabilities(rows, domain), domain)
+        if self.refinement and domain == "target":
+            sights = (self.sight(batch, self.refinement.layer) for batch in batches_of(rows))
+            found = [self.refinement(sight.in_float64()) for sight in sights]
+            return np.concatenate(found, dtype=np.float32)
+        return self._blend(lambda at: self.members[at].probabilities(rows, domain), domain)
 
     def function(self, domain: Domain) -> Callable[[Array], Array]:
         """`probabilities` in pure JAX."""
-        return lambda rows: self._blend(lambda member: member.function(domain)(rows), domain)
+
+        def probabilities(rows: Array) -> Array:
+            votes = [member.function(domain)(rows) for member in self.members]
+            if not self.refinement or domain != "target":
+                return self._blend(votes.__getitem__, domain)
+            place, first = rows, self.members[0]
+            if (layer := self.refinement.layer) != "rows":
+                layers, _ = first.layers(first.scaler.apply(rows, domain), domain)
+                place = jax.vmap(jnp.ravel)(layers[layer])
+            return self.refinement(self._sight(place, votes))
+
+        return probabilities
+
+    def layer_for(self, rows: Rows) -> Layer:
+        """Where such rows are best compared. Pixels and word counts say little as they are."""
+        if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.shape[1] <= _PLACE_WIDTH:
+            return "rows"
+        first = self.members[0]
+        is_narrow = rows.shape[1] <= _PLACE_WIDTH
+        if len(rows.shape) == 2 and not (is_narrow or getattr(first.architecture, "hidden", False)):
+            return "logits"
+        return "features" if first.feature_count(rows) <= _PLACE_WIDTH else "logits"
+
+    def place(self, rows: Rows, layer: Layer, domain: Domain = "target") -> np.ndarray:
+        if layer != "rows":
+            return self.members[0].layer(layer, rows, domain).reshape(rows.shape[0], -1)
+        return rows.toarray() if sparse.issparse(rows) else np.asarray(rows)  # type: ignore
+
+    def sight(self, rows: Rows, layer: Layer) -> Sight:
+        """What it makes of target rows before any refinement."""
+        votes = [member.probabilities(rows, "target") for member in self.members]
+        return self._sight(self.place(rows, layer), votes)
+
+    def _sight(self, place: Any, votes: Sequence[Any]) -> Sight:
+        stacked = votes[0].__array_namespace__().stack(votes, axis=1)
+        return Sight(place, stacked, self._frozen(votes.__getitem__, "target"))
 
     def features(self, rows: Rows, domain: Domain) -> np.ndarray:
         """What each network's last layer takes in, side by side."""
@@ -130,8 +178,11 @@ class Ensemble:
     def feature_count(self, rows: Rows) -> int:
         return sum(member.feature_count(rows) for member in self.members[: self.networks])
 
-    def _blend(self, predict: Callable[[Member], Any], domain: Domain) -> Any:
+    def _blend(self, vote: Callable[[int], Any], domain: Domain) -> Any:
+        frozen = self._frozen(vote, domain)
+        return widened(frozen, self.refinement.classes) if self.refinement else frozen
+
+    def _frozen(self, vote: Callable[[int], Any], domain: Domain) -> Any:
         weights = self.weights or [1 / len(self.members)] * len(self.members)
-        pairs = zip(weights, self.members, strict=True)
-        mean = sum(weight * predict(member) for weight, member in pairs if weight)
+        mean = sum(weight * vote(at) for at, weight in enumerate(weights) if weight)
         return self.calibration[domain](mean) if domain in self.calibration else mean

@@ -46,6 +46,16 @@ def write_predictions(path: Path, output: Classes, chunks: Iterable[Chunk]) -> i
     return count
 
 
+@hosts.first_only
+def write_unfamiliar(path: Path, ids: np.ndarray, scores: np.ndarray, chances: np.ndarray) -> None:
+    """Writes `id,score,chance`, with the highest score first."""
+    order = np.argsort(-scores, kind="stable")
+    figures = (x[order].round(4).astype(np.float32) for x in (scores, chances))
+    table = pa.table([_column(ids[order]), *figures], ["id", "score", "chance"])
+    with replacing(path) as file:
+        write_table(file, path, table.column_names, [table])
+
+
 def _column(values: Sequence[Label] | np.ndarray) -> pa.Array:
     """Numbers or booleans if all are of one type, and otherwise text."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":

@@ -9,17 +9,18 @@ from typing import Annotated, Any
 import pydantic
 
 from jaxda.data.labels import Label
-from jaxda.data.scaling import Domain, Scaler, Step
+from jaxda.data.scaling import Domain, Scaler, Span, Step
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError, check_format, reading
 from jaxda.models.layers import Variables
-from jaxda.models.network import Neighbours
 from jaxda.predictor.member import Architecture, Custom, Ensemble, Member
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.calibration import Calibration
 from jaxda.problem.embedding import Embedder
 from jaxda.problem.inputs import Encoder, Inputs
 from jaxda.problem.outputs import Classes
+from jaxda.problem.reference import Reference
+from jaxda.problem.refinement import Layer, Refinement
 from jaxda.runtime import hosts, plugins
 from jaxda.store import tensors
 from jaxda.store.files import replacing_folder
@@ -35,6 +36,13 @@ class _Member(pydantic.BaseModel, extra="forbid"):
     statistics: str | None
     corrected: bool
     target_bias: tuple[float, ...] | None = None
+    columns: Span | None = None
+
+
+class _Refinement(pydantic.BaseModel, extra="forbid"):
+    layer: Layer
+    arrays: str
+    new_classes: int
 
 
 class _Manifest(pydantic.BaseModel, extra="forbid"):
@@ -50,6 +58,8 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     calibration: dict[Domain, Calibration] = {}
     networks: int | None = None
     decision_weights: tuple[float, ...] | None = None
+    refinement: _Refinement | None = None
+    reference: str | None = None
 
 
 @hosts.first_only
@@ -93,12 +103,18 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
             statistics=store("statistics", statistics) if statistics else None,
             corrected=bool(member.corrections),
             target_bias=member.target_bias,
+            columns=member.scaler.columns,
         )
         members.append(described)
+    refined = None
+    if refinement := predictor.model.refinement:
+        added = refinement.classes - predictor.members[0].num_classes
+        arrays = store("refinement", refinement.state())
+        refined = _Refinement(layer=refinement.layer, arrays=arrays, new_classes=added)
     manifest = _Manifest(
         format=FORMAT,
         classes=predictor.labels,
-        holds_training_rows=any(isinstance(m.architecture, Neighbours) for m in members),
+        holds_training_rows=predictor.holds_training_rows,
         table_options=predictor.inputs.options,
         encoder=predictor.inputs.encoder,
         backbone=embedder.name if embedder else None,
@@ -108,6 +124,8 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         calibration=predictor.model.calibration,
         networks=predictor.model.networks,
         decision_weights=predictor.output.weights,
+        refinement=refined,
+        reference=store("reference", predictor.reference.state()) if predictor.reference else None,
     )
     (staging / "model.json").write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
 
@@ -133,7 +151,11 @@ def load(
         embedder = Embedder(
             manifest.backbone, _fetch(folder, "backbone", manifest.backbone_weights)
         )
-    members = []
+    members, classes, refinement = [], len(manifest.classes), None
+    if refined := manifest.refinement:
+        classes -= refined.new_classes
+        arrays = _fetch(folder, "refinement", refined.arrays)
+        refinement = Refinement.from_state(refined.layer, arrays)
     for index, saved in enumerate(manifest.members):
         correction_file = Path(correction) if correction else None
         if saved.corrected and not correction:
@@ -141,19 +163,22 @@ def load(
         statistics = _fetch(folder, "statistics", saved.statistics) if saved.statistics else {}
         member = Member(
             architecture=saved.architecture,
-            num_classes=len(manifest.classes),
-            scaler=Scaler(saved.preprocess, statistics),
+            num_classes=classes,
+            scaler=Scaler(saved.preprocess, statistics, saved.columns),
             variables=_fetch(folder, "network", saved.network),
             corrections=_read_correction(correction_file, saved.network)
             if correction_file
             else None,
             target_bias=saved.target_bias,
-            custom_module=_custom_module(saved.architecture, module, len(manifest.classes), folder),
+            custom_module=_custom_module(saved.architecture, module, classes, folder),
         )
         members.append(member)
     inputs = Inputs(manifest.table_options, manifest.encoder, embedder)
-    model = Ensemble(tuple(members), manifest.weights, manifest.calibration, manifest.networks)
-    return Predictor(Classes(manifest.classes, manifest.decision_weights), inputs, model)
+    blend = manifest.weights, manifest.calibration, manifest.networks
+    model, reference = Ensemble(tuple(members), *blend, refinement), None
+    if manifest.reference:
+        reference = Reference.from_state(_fetch(folder, "reference", manifest.reference))
+    return Predictor(Classes(manifest.classes, manifest.decision_weights), inputs, model, reference)
 
 
 def model_folder(run: Path) -> Path:

@@ -33,6 +33,14 @@ class Inputs:
     encoder: Encoder
     embedder: Embedder | None = None
 
+    @property
+    def score_features(self) -> int:
+        """How many of the last features hold the output of the user's own model."""
+        count = len(self.options.scores)
+        if count and isinstance(self.encoder, TableEncoder):
+            return sum(column.width for column in self.encoder.columns[-count:])
+        return count
+
     def encode(self, dataset: Dataset, cached: bool = False) -> Rows:
         if isinstance(self.encoder, TableEncoder) and dataset.kind != "table":
             raise InputError(

@@ -55,30 +55,35 @@ class Classes:
         self, probabilities: np.ndarray, truth: np.ndarray, unseen: Sequence[Label] = ()
     ) -> Scores:
         """`unseen` names the classes past the last column, which are never predicted."""
-        from sklearn import metrics
-
         names = (*self.labels, *unseen)
-        decided = self.decide(probabilities)
-        right = decided == truth
+        right = self.decide(probabilities) == truth
         present, counts = np.unique(truth, return_counts=True)
         recall = {str(names[c]): float(right[truth == c].mean()) for c in present}
-        ranked = [c for c in present if c < len(self) and len(present) > 1]
-        if len(ranked) == 2 == len(present):
-            ranked = [present[0] if counts[0] < counts[1] else present[1]]
-
-        def mean_over_classes(metric: Any, claims: np.ndarray) -> float | None:
-            values = [metric(truth == c, claims[:, c]) for c in ranked]
-            return float(np.mean(values)) if values else None
-
         return Scores(
             accuracy=float(right.mean()),
             balanced_accuracy=float(np.mean(list(recall.values()))),
-            f1=mean_over_classes(metrics.f1_score, decided[:, None] == np.arange(len(self))),
-            auroc=mean_over_classes(metrics.roc_auc_score, probabilities),
-            average_precision=mean_over_classes(metrics.average_precision_score, probabilities),
+            f1=self.metric("f1", probabilities, truth),
+            auroc=self.metric("auroc", probabilities, truth),
+            average_precision=self.metric("average_precision", probabilities, truth),
             recall=recall,
             majority_baseline=float(counts.max() / counts.sum()),
         )
+
+    def metric(self, name: str, probabilities: np.ndarray, truth: np.ndarray) -> float | None:
+        """One of the `Scores`, or None if it needs more classes than `truth` has."""
+        decided = self.decide(probabilities)
+        present, counts = np.unique(truth, return_counts=True)
+        if name == "accuracy":
+            return float(np.mean(decided == truth))
+        if name == "balanced_accuracy":
+            return float(np.mean([np.mean(decided[truth == c] == c) for c in present]))
+        ranked = [c for c in present if c < len(self) and len(present) > 1]
+        if len(ranked) == 2 == len(present):
+            ranked = [present[0] if counts[0] < counts[1] else present[1]]
+        values = [
+            _of_one_class(name, truth == c, decided == c, probabilities[:, c]) for c in ranked
+        ]
+        return float(np.mean(values)) if values else None
 
     def by_number(self, values: Mapping[str, float], key: str) -> np.ndarray:
         """The values of a config's table, in the classes' order, with NaN for those it lacks."""
@@ -96,6 +101,17 @@ class Classes:
 
     def by_label(self, values: np.ndarray) -> dict[str, float]:
         return dict(zip(map(str, self.labels), values.tolist(), strict=True))
+
+
+def _of_one_class(name: str, truth: np.ndarray, given: np.ndarray, claims: np.ndarray) -> float:
+    """As scikit-learn's, which takes longer to import than `jaxda check` takes to predict."""
+    if name == "f1":
+        return 2 * np.sum(truth & given) / (truth.sum() + given.sum())
+    _, levels = np.unique(-claims, return_inverse=True)
+    hits, misses = np.bincount(levels, truth), np.bincount(levels, ~truth)
+    if name == "auroc":
+        return float(misses @ (hits.cumsum() - hits / 2) / (hits.sum() * misses.sum()))
+    return float(hits @ (hits.cumsum() / (hits + misses).cumsum()) / hits.sum())
 
 
 def skill(balanced_accuracy: float, num_classes: int) -> float:

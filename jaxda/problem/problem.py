@@ -1,6 +1,7 @@
 """All that a learner may see."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import sparse
 
 from jaxda.data import split
 from jaxda.data.dataset import Rows
-from jaxda.data.labels import Label, balancing_weights
+from jaxda.data.labels import Label, balancing_weights, class_numbers
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.outputs import Classes
 
@@ -45,6 +46,11 @@ class Labelled(NamedTuple):
         if count >= len(self.labels):
             return self
         return self.take(np.linspace(0, len(self.labels) - 1, count).astype(int))
+
+    def among(self, old: Sequence[Label], new: Sequence[Label]) -> "Labelled":
+        """Numbered among the `new` classes instead of the `old`."""
+        numbers, unseen = class_numbers(np.array([*old, *self.unseen], object), new)
+        return self._replace(labels=numbers[self.labels], unseen=tuple(unseen))
 
     def weighted(self, class_weight: str) -> "Labelled":
         """With `train.class_weight` multiplied into the weights."""

@@ -8,10 +8,12 @@ import numpy as np
 from jaxda.data import split
 from jaxda.data.dataset import Dataset
 from jaxda.data.labels import MISSING, Label, class_numbers
+from jaxda.data.tables.encoder import TableEncoder
 from jaxda.errors import InputError
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.outputs import Classes
 from jaxda.problem.problem import Labelled, Problem
+from jaxda.problem.summary import SUMMARISED, Summary
 from jaxda.training.feed import fits
 
 
@@ -22,13 +24,17 @@ class Task:
     Attributes:
         scored: the test set, or else the target with its labels. They are only ever reported.
         fingerprint: a hash of all that training depends on.
+        summaries: of a table's own values, by role.
+        originals: what leads back to the target's rows: its images, or a table's line numbers.
     """
 
     problem: Problem
     target_ids: np.ndarray | None
     scored: Labelled | None
     fingerprint: dict[str, str]
-    warnings: tuple[str, ...]
+    summaries: dict[str, Summary]
+    originals: Dataset | None
+    warnings: tuple[str, ...] = ()
 
 
 def encode_task(
@@ -36,10 +42,14 @@ def encode_task(
 ) -> Task:
     """Takes each data set out of `datasets` as it is encoded, so that its memory is freed."""
     groups = datasets["source"].groups if "source" in datasets else None
-    target_ids = datasets["target"].ids
-    encoded, fingerprint = {}, {}
+    target_ids, originals = datasets["target"].ids, _originals(datasets["target"])
+    encoded, fingerprint, summaries = {}, {}, {}
     for role in list(datasets):
-        encoded[role], fingerprint[role] = _encode(role, datasets.pop(role), inputs, output)
+        encoded[role], fingerprint[role] = _encode(role, datasets[role], inputs, output)
+        if role in ("source", "target") and isinstance(inputs.encoder, TableEncoder):
+            some = datasets[role].take(split.sample(len(datasets[role]), SUMMARISED))
+            summaries[role] = Summary.of_table(some, inputs.encoder)
+        del datasets[role]
     fingerprint.pop("test", None)
 
     source = held = validation = None
@@ -52,11 +62,15 @@ def encode_task(
         validation = _labelled_rows(encoded["validation"])
     problem = Problem(output, inputs, source, held, encoded["target"].rows, validation)
 
-    scored, warnings = _labelled_rows(encoded.get("test", encoded["target"])), []
-    if scored and scored.unseen:
-        names = ", ".join(map(repr, scored.unseen[:5]))
-        warnings.append(f"the source has no class {names}, so those rows are scored as wrong")
-    return Task(problem, target_ids, scored, fingerprint, tuple(warnings))
+    scored = _labelled_rows(encoded.get("test", encoded["target"]))
+    return Task(problem, target_ids, scored, fingerprint, summaries, originals)
+
+
+def _originals(target: Dataset) -> Dataset | None:
+    """A matrix needs none, since encoding leaves it as it is."""
+    if target.kind == "matrix":
+        return None
+    return Dataset(target.name, target.inputs[[]] if target.kind == "table" else target.inputs)
 
 
 def _labelled_rows(data: Labelled) -> Labelled | None:

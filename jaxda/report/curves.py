@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxda.report import charts
+from jaxda.report.colours import COLOURS
 
 Log = list[dict[str, Any]]
 
@@ -48,7 +49,7 @@ def phases(log: Log, restart: bool) -> dict[str, Log]:
 
 def curves(log: Log, restart: bool) -> list[Curve]:
     logs = phases(log, restart)
-    colours = dict(zip(logs, itertools.cycle(charts.COLOURS)))
+    colours = dict(zip(logs, itertools.cycle(COLOURS)))
     metrics = {key: text for key, text in _METRICS.items() if any(key in record for record in log)}
     drawn = []
     for key, (title, note) in (metrics or {"loss": ("Loss", "")}).items():

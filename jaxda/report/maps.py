@@ -8,6 +8,7 @@ from scipy import linalg
 
 from jaxda.data.labels import Label
 from jaxda.report import charts, diagnostics
+from jaxda.report.colours import COLOURS, OTHER, SOURCE, TARGET
 from jaxda.report.view import View
 
 _POINTS = 150  # for each domain
@@ -29,15 +30,15 @@ class Mapper:
 
         # Past ten classes, colours can't be told apart, so the commonest get them.
         counts = np.bincount(self._classes(view), minlength=len(classes))
-        coloured = np.sort(np.argsort(-counts, kind="stable")[: len(charts.COLOURS)])
-        self._colours = np.full(len(classes), charts.OTHER)
-        self._colours[coloured] = charts.COLOURS[: len(coloured)]
+        coloured = np.sort(np.argsort(-counts, kind="stable")[: len(COLOURS)])
+        self._colours = np.full(len(classes), OTHER)
+        self._colours[coloured] = COLOURS[: len(coloured)]
         self.legend = [(str(classes[c]), self._colours[c]) for c in coloured]
         if others := len(classes) - len(coloured):
-            self.legend.append((f"{others:,} more", charts.OTHER))
+            self.legend.append((f"{others:,} more", OTHER))
 
     def by_domain(self, title: str, view: View, layer: str) -> Map:
-        colours = np.where(self._rows < view.sources, charts.SOURCE, charts.TARGET)
+        colours = np.where(self._rows < view.sources, SOURCE, TARGET)
         return self._draw(title, view, layer, colours)
 
     def by_class(self, title: str, view: View, layer: str) -> Map:

@@ -1,40 +1,78 @@
 """Puts the parts together as one HTML page."""
 
+import contextlib
+import logging
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 
 from jaxda.data.read import is_named
-from jaxda.report import charts
-from jaxda.report.analysis import Analysis
-from jaxda.report.curves import curves
-from jaxda.report.examples import Example
-from jaxda.report.record import Record
-from jaxda.report.verdict import verdict
+from jaxda.report import advice, colours
+from jaxda.report.verdict import Verdict, of_check, of_run
+from jaxda.store.files import replacing
 
+if TYPE_CHECKING:  # they import the plotting library, which a check has no use for
+    from jaxda.report.analysis import Analysis
+    from jaxda.report.curves import Curve
+    from jaxda.report.examples import Example
+
+_log = logging.getLogger(__name__)
 _CLASSES = 32
 _FOLDERS = re.compile(r"""(?<![^\s'"(\[=])(?:[A-Za-z]:|\\)?(?:[/\\][^\s/\\][^/\\\n]*)+[/\\]""")
 
 
 def render(
-    record: Record, analysis: Analysis | None, examples: list[Example], missing: list[str]
+    results: dict[str, Any],
+    names: tuple[str, str],
+    commands: advice.Commands,
+    curves: "Sequence[Curve] | None" = None,
+    analysis: "Analysis | None" = None,
+    examples: "Sequence[Example]" = (),
+    missing: Sequence[str] = (),
 ) -> str:
-    """`missing` has a sentence for each part that is left out."""
-    results, data = record.results, record.config.data
+    """The page of a run's results, or a check's. `missing` says what is left out, and why."""
     return _template().render(
         results=results,
-        source=" + ".join(map(_entry_name, data.source)) or "a trained model",
-        target=_entry_name(data.target),
-        verdict=verdict(results, analysis.effect if analysis else None),
-        curves=curves(record.metrics(), restart="candidates" in results),
+        source=names[0],
+        target=names[1],
+        verdict=verdict_of(results, analysis),
+        changes=advice.changes(results),
+        steps=advice.next_steps(results, commands),
+        curves=curves,
         analysis=analysis,
         shares=_shares(results),
         examples=examples,
         missing=missing,
     )
+
+
+def verdict_of(results: dict[str, Any], analysis: "Analysis | None" = None) -> Verdict:
+    if "adapt_again" in results:
+        return of_check(results)
+    return of_run(results, analysis.effect if analysis else None)
+
+
+def write(folder: Path, page: str) -> Path:
+    """As `report.html`, unless a page of the user's own has that name."""
+    path, number = folder / "report.html", 1
+    while path.exists() and not _is_ours(path):
+        number += 1
+        path = folder / f"report-{number}.html"
+    if number > 1:
+        _log.warning("%s is not jaxda's, and is kept", folder / "report.html")
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
+    return path
+
+
+def _is_ours(page: Path) -> bool:
+    with contextlib.suppress(OSError), page.open("rb") as file:
+        return b": jaxda report</title>" in file.read(1 << 16)
+    return False
 
 
 def _shares(results: dict[str, Any]) -> dict[str, dict[str, float | None]]:
@@ -48,7 +86,7 @@ def _shares(results: dict[str, Any]) -> dict[str, dict[str, float | None]]:
     return {c: {kind: shares.get(c) for kind, shares in kinds.items()} for c in labels}
 
 
-def _entry_name(entry: str) -> str:
+def entry_name(entry: str) -> str:
     return entry if is_named(entry) else Path(entry).name
 
 
@@ -68,7 +106,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["charts"] = charts
+    environment.globals |= {"colours": colours, "kinds": advice.KINDS}
     environment.filters |= {
         "percent": _formatter(".1%"),
         "number": _formatter(".3g"),

@@ -34,7 +34,22 @@ _AUTO = (
 )
 
 
-def verdict(results: dict[str, Any], effect: Effect | None) -> Verdict:
+def of_check(results: dict[str, Any]) -> Verdict:
+    details = [*results["reasons"]]
+    if (measured := results["target_accuracy"]) is not None:
+        details.append(f"Accuracy on {results['labelled_rows']:,} labelled rows is {measured:.1%}.")
+    elif (value := results["estimated_target_accuracy"]) is not None:
+        low, high = results["estimated_range"]
+        details.append(f"Accuracy is probably about {value:.0%} ({low:.0%} to {high:.0%}).")
+    else:
+        details.append("Only a model that auto made, or that was refined, has an estimate.")
+    if measured is None:
+        details.append("Without labels, a change in what the classes mean can't be seen.")
+    outcome = "Adapt again." if results["adapt_again"] else "There is no cause to adapt again."
+    return Verdict(outcome, tuple(details), measured is not None)
+
+
+def of_run(results: dict[str, Any], effect: Effect | None) -> Verdict:
     if own := results.get("verdict"):
         if measured := results.get("measured_outcome"):
             outcome, _, figures = measured.partition(". ")

@@ -105,6 +105,8 @@ class RunFolder:
             "metrics.jsonl",
             "results.json",
             "predictions.csv",
+            "unfamiliar.csv",
+            "asked.json",
             "model",
             "checkpoints",
             "candidates",

@@ -19,12 +19,14 @@ from jaxda.store.folder import RunFolder
 
 FORMAT = 2
 Fingerprint = dict[str, str]  # a hash of each data set or file of code, by its role
+#: Stands among a run's data for the labels of `refine`, so that no training resumes there.
+REFINED = "refined"
 
 # The data is compared by content, so it may move. The others leave the trained model as it is.
 _HARMLESS = (
     *ENTRY_KEYS,
     *(f"{p}.{what}_every" for p in ("train", "pretrain") for what in ("log", "checkpoint")),
-    "tensorboard",
+    *("tensorboard", "data.label_budget"),
     # `auto` applies these to its candidates once they are trained.
     *("method.metric", "method.costs", "data.prevalence"),
 )
@@ -84,6 +86,8 @@ def stored_fingerprint(run: Path, of: str = "data") -> Fingerprint:
 
 def check_same_run(run: Path, config: Config, fingerprint: Fingerprint, may_grow: bool) -> None:
     """`may_grow` allows more steps than the folder's run was given."""
+    if "labels" in stored_fingerprint(run):
+        raise InputError(f"{run} holds a refined model; choose another --workdir")
     changed_data = _differing(stored_fingerprint(run), fingerprint)
     old, new = _as_meant(run, config.method["name"]), _dotted(config.to_toml())
     changes = [

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
-from jaxda.config.settings import flatten, parse_overrides
+from jaxda.config.settings import Settings, flatten, parse_overrides
 from jaxda.config.validation import validate
 from jaxda.data.formats import table_path
 from jaxda.data.read import read
@@ -28,17 +28,20 @@ _log = logging.getLogger(__name__)
 
 def with_reading(predictor: Predictor, overrides: Iterable[str]) -> Predictor:
     """The model, reading its input as `data.KEY=VALUE` overrides say."""
-    settings = parse_overrides(overrides)
-    known = [f"data.{key}" for key in (*FileOptions.model_fields, "id", "label", "ignore")]
-    for key, _ in flatten(settings):
-        if key not in known and not key.startswith("data.files."):
-            raise unknown("key for reading a file:", key, known)
-    changes = settings.get("data", {})
-    validate(TableOptions, changes, "data.")
-    options = predictor.inputs.options.overridden(changes)
+    options = overridden(predictor.inputs.options, parse_overrides(overrides))
     return dataclasses.replace(
         predictor, inputs=dataclasses.replace(predictor.inputs, options=options)
     )
+
+
+def overridden(options: TableOptions, settings: Settings) -> TableOptions:
+    known = [f"data.{key}" for key in (*FileOptions.model_fields, "id", "label", "ignore")]
+    changes = settings.get("data", {})
+    for key, _ in flatten(settings):
+        if key not in known and not key.startswith("data.files.") and (changes or key != "data"):
+            raise unknown("key for reading a file:", key, known)
+    validate(TableOptions, changes, "data.")
+    return options.overridden(changes)
 
 
 def predict_to_file(predictor: Predictor, entry: str, output: Path, domain: Domain) -> None:

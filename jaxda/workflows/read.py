@@ -7,6 +7,7 @@ from typing import Literal
 
 from jaxda.config.request import Request
 from jaxda.config.schema import Config, DataConfig, ModelConfig
+from jaxda.data import sheets
 from jaxda.data.arrays import converted
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import NOT_APPLICABLE
@@ -19,7 +20,7 @@ from jaxda.data.read import is_named, read
 from jaxda.data.signals import are_pixels, flattened, holds_windows
 from jaxda.data.tables.checks import column_warnings
 from jaxda.data.tables.encoder import TableEncoder
-from jaxda.data.tables.options import ROLES, file_key
+from jaxda.data.tables.options import ROLES, TableOptions, file_key
 from jaxda.data.tables.read import require_label
 from jaxda.errors import InputError, unknown
 from jaxda.models.network import DIGIT_NETWORKS, backbone_module
@@ -43,10 +44,26 @@ def read_datasets(data: DataConfig) -> dict[str, Dataset]:
             require_label(path, options.for_role("source"))
     sources = [read(entry, options.for_role("source")) for entry in data.source]
     datasets = {"source": pool(sources)} if sources else {}
-    for role in ("target", "test", "validation"):
+    for role in ("target", "test"):
         if entry := getattr(data, role):
             datasets[role] = read(entry, options.for_role(role))
+    if data.validation:
+        datasets["validation"] = _read_validation(data.validation, options, datasets["target"])
     return datasets
+
+
+def _read_validation(entry: str, options: TableOptions, target: Dataset) -> Dataset:
+    """A run's own sheet is a table, whatever its rows stand for."""
+    path = None if is_named(entry) else table_path(entry)
+    if not path or (target.kind == "table" and not is_sheet(path)):
+        return read(entry, options.for_role("validation"))
+    kind = "matrix" if holds_windows(target) and not are_pixels(target.inputs) else target.kind
+    sheet = sheets.read_sheet(path, sheets.reading_options(options).for_role("validation"), kind)
+    return dataclasses.replace(sheet.examples(), labels=sheet.labels)
+
+
+def is_sheet(path: Path) -> bool:
+    return path.stem in ("labels", "to_label") and (path.parent / "run.json").exists()
 
 
 def _check_file_keys(data: DataConfig) -> None:
@@ -82,8 +99,9 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
     output = Classes(start.labels if start else own_classes)
     inputs = start.inputs if start else _choose_inputs(config, datasets)
     warnings = _idle_model_keys(config.model)
-    if config.data.prevalence and config.method["name"] != "auto":
-        warnings.append("data.prevalence has an effect only on auto")
+    for key in ("prevalence", "scores"):
+        if getattr(config.data, key) and config.method["name"] != "auto":
+            warnings.append(f"data.{key} has an effect only on auto")
     for label in sorted({*own_classes} & {*NOT_APPLICABLE}):
         warnings.append(f"the label {label!r} is a class; if it means none, delete those rows")
     if isinstance(inputs.encoder, TableEncoder) and not start:
@@ -92,7 +110,7 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
     task = encode_task(datasets, inputs, output, config.data.holdout, config.seed)
     if config.data.preprocess and task.problem.kind == "images":
         raise InputError("data.preprocess applies to feature vectors, and this model takes images")
-    return dataclasses.replace(task, warnings=(*warnings, *task.warnings))
+    return dataclasses.replace(task, warnings=tuple(warnings))
 
 
 def _check(datasets: dict[str, Dataset]) -> None:
@@ -109,6 +127,7 @@ def _check(datasets: dict[str, Dataset]) -> None:
 def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
     source, model = datasets["source"], config.model
     options = config.data.table_options.for_role("target")  # later files are like the target
+    _check_scores(options, source)
     if source.kind != "images":
         if model.name in (*BACKBONES, *DIGIT_NETWORKS):
             raise InputError(
@@ -119,7 +138,7 @@ def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
                 f"augmentation is for images, but {source.name} holds {source.contents}"
             )
         encoder: Encoder = (
-            TableEncoder.fit(source, datasets["target"], options.robust)
+            TableEncoder.fit(source, datasets["target"], options.robust, options.scores)
             if source.kind == "table"
             # The test set has no say, so that it changes nothing in the model.
             else MatrixEncoder.fit([data for role, data in datasets.items() if role != "test"])
@@ -134,6 +153,17 @@ def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
     if options.robust:
         encoder = encoder.scaled_to([source, datasets["target"]])
     return Inputs(options, encoder, embedder)
+
+
+def _check_scores(options: TableOptions, source: Dataset) -> None:
+    if not options.scores or source.kind == "table":
+        return
+    width = source.inputs.shape[1] if source.kind == "matrix" else 0
+    if options.scores != tuple(range(width)[1:][-len(options.scores) :]):
+        raise InputError(
+            "data.scores names columns of a table, or the last positions of a matrix from 0, "
+            f"and {source.name} holds {source.contents}" + f" of width {width}" * bool(width)
+        )
 
 
 def _embeds_once(config: Config) -> bool:

@@ -3,13 +3,11 @@
 import dataclasses
 import importlib.metadata
 import platform
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import numpy as np
 
 import jaxda
-from jaxda.assess import verdict
 from jaxda.assess.estimate import measure
 from jaxda.assess.selection import Selection
 from jaxda.config.schema import Config
@@ -20,22 +18,17 @@ from jaxda.problem.outputs import Classes, Scores, shares, skill
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.problem.task import Task
 from jaxda.runtime import hosts
+from jaxda.workflows.scoring import prefixed
 
-
-class Comparison(NamedTuple):
-    outcome: str
-    baseline: Scores
-    candidates: dict[str, Scores]
+_OF_A_SELECTION = (
+    *("chosen", "metric", "measured_", "baseline", "estimated_", "verdict", "label"),
+    *("source_only_", "candidates", "shifts", "unfamiliar_"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    """The fields are as in `results.json`.
-
-    Attributes:
-        selection: how `auto` chose.
-        comparison: its candidates and its baseline on the target's labels, after the choice.
-    """
+    """What is known without a look at the target. `selection` is how `auto` chose."""
 
     method: str
     model: str
@@ -46,12 +39,9 @@ class Results:
     source: Scores | None
     source_range: tuple[float, float] | None
     scored_on: str | None
-    target: Scores | None
     validation_accuracy: float | None
     source_shares: dict[str, float] | None
-    predicted_shares: dict[str, float]
     selection: Selection | None
-    comparison: Comparison | None
     group_size: int | None
     warnings: list[str]
     device: str
@@ -68,13 +58,11 @@ class Results:
             "seconds": self.seconds,
             "selected_by": self.selected_by,
             "source_scored_on": self.source_scored_on,
-            **_prefixed("source", self.source),
+            **prefixed("source", self.source),
             "source_accuracy_range": self.source_range,
             "scored_on": self.scored_on,
-            **_prefixed("target", self.target),
             "source_shares": self.source_shares,
-            "predicted_shares": self.predicted_shares,
-            **self.selection_json(),
+            **_selection_json(self.selection),
             **{key: value for key, value in optional.items() if value is not None},
             "warnings": self.warnings,
             "versions": {"jaxda": jaxda.__version__, "python": platform.python_version()}
@@ -83,56 +71,36 @@ class Results:
             "devices": self.devices,
         }
 
-    def selection_json(self) -> dict[str, Any]:
-        if not (selection := self.selection):
-            return {}
-        metric, estimate, comparison = selection.metric, selection.estimate, self.comparison
 
-        def measured(name: str, score: str = "accuracy") -> float | None:
-            return comparison and getattr(comparison.candidates.get(name), score, None)
+def selection_of(results: dict[str, Any]) -> dict[str, Any]:
+    """What `auto` and labels add to the results."""
+    return {
+        k: x for k, x in results.items() if k.startswith(_OF_A_SELECTION) and "verdict" in results
+    }
 
-        return {
-            "chosen": ", ".join(entry.name for entry in selection.candidates if entry.chosen),
-            "metric": metric,
-            "measured_outcome": comparison and comparison.outcome,
-            "baseline": selection.baseline.weights,
-            "baseline_target_accuracy": comparison and comparison.baseline.accuracy,
-            f"baseline_target_{metric}": comparison and getattr(comparison.baseline, metric),
-            "estimated_target_accuracy": estimate.value,
-            "estimated_range": [estimate.low, estimate.high],
-            "verdict": selection.verdict._asdict(),
-            "source_only_target_accuracy": measured("source_only"),
-            f"source_only_target_{metric}": measured("source_only", metric),
-            "label_shift": selection.label_shift._asdict(),
-            "candidates": [
-                entry._asdict() | {"target_accuracy": measured(entry.name)}
-                for entry in selection.candidates
-            ],
-        }
+
+def _selection_json(selection: Selection | None) -> dict[str, Any]:
+    if not selection:
+        return {}
+    return {
+        "chosen": ", ".join(entry.name for entry in selection.candidates if entry.chosen),
+        "metric": selection.metric,
+        "baseline": selection.baseline.weights,
+        "verdict": selection.verdict._asdict(),
+        "label_shift": selection.label_shift._asdict(),
+        "candidates": [entry._asdict() for entry in selection.candidates],
+    }
 
 
 def assess(
-    config: Config,
-    task: Task,
-    fitted: Fitted,
-    output: Classes,
-    on_target: np.ndarray,
-    group_size: int | None,
+    config: Config, task: Task, fitted: Fitted, output: Classes, group_size: int | None
 ) -> Results:
-    """Scores the model, given its probabilities on the target. Every choice has been made."""
     problem, scored = task.problem, task.scored
-    on_scored = on_target
-    if scored and scored.rows is not problem.target:
-        on_scored = fitted.model.probabilities(scored.rows, "target")
     validation_accuracy = None
     if problem.validation:
         validation_accuracy = _score(fitted, output, problem.validation, "target").accuracy
 
-    def by_label(labels: np.ndarray) -> dict[str, float]:
-        return output.by_label(shares(labels, len(output)))
-
     source_scored_on, source, source_range = _on_source(problem, fitted, output)
-    predicted = by_label(output.decide(on_target))
     warnings = [*task.warnings, *(fitted.selection.warnings if fitted.selection else ())]
     return Results(
         method=config.method["name"],
@@ -144,14 +112,12 @@ def assess(
         source=source,
         source_range=source_range,
         scored_on=scored and ("test" if config.data.test else "target"),
-        target=scored and output.score(on_scored, scored.labels, scored.unseen),
         validation_accuracy=validation_accuracy,
-        source_shares=problem.source and by_label(problem.source.labels),
-        predicted_shares=predicted,
+        source_shares=problem.source
+        and output.by_label(shares(problem.source.labels, len(output))),
         selection=fitted.selection,
-        comparison=scored and _compare(fitted, output, scored, on_scored),
         group_size=group_size,
-        warnings=warnings + _doubts(predicted, len(on_target), source, config),
+        warnings=warnings + _doubts(source, config),
         device=jax.devices()[0].device_kind,
         devices=len(hosts.devices()),
     )
@@ -180,33 +146,8 @@ def _on_source(
     return basis, scores, (low, high)
 
 
-def _compare(
-    fitted: Fitted, output: Classes, scored: Labelled, on_scored: np.ndarray
-) -> Comparison | None:
-    if fitted.selection is None:
-        return None
-    found = {n: x.probabilities(scored.rows, "target") for n, x in fitted.candidates.items()}
-    baseline = fitted.selection.baseline.on_target(found)
-    right = (output.decide(each) == scored.labels for each in (on_scored, baseline))
-    return Comparison(
-        outcome=verdict.measured(*right),
-        baseline=output.score(baseline, scored.labels, scored.unseen),
-        candidates={n: output.score(x, scored.labels, scored.unseen) for n, x in found.items()},
-    )
-
-
-def _prefixed(domain: str, scores: Scores | None) -> dict[str, Any]:
-    return {f"{domain}_{name}": getattr(scores, name, None) for name in Scores._fields}
-
-
-def _doubts(
-    predicted: dict[str, float], target_rows: int, source: Scores | None, config: Config
-) -> list[str]:
-    """Signs, needing no target label, that a good-looking accuracy means little."""
+def _doubts(source: Scores | None, config: Config) -> list[str]:
     doubts = []
-    label, share = max(predicted.items(), key=lambda item: item[1])
-    if share == 1 and target_rows >= 20:
-        doubts.append(f"every target row is predicted as {label}")
     if source and skill(source.balanced_accuracy, len(source.recall)) < 0.05:
         remedy = 'train.class_weight = "balanced"'
         if config.method["name"] == "auto":

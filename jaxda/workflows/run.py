@@ -3,13 +3,17 @@
 import dataclasses
 import functools
 import logging
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxda.assess import verdict
+from jaxda.assess.unfamiliar import allowing_for
 from jaxda.config.request import Request
 from jaxda.config.schema import Config
+from jaxda.data import keys
 from jaxda.data.dataset import Dataset
 from jaxda.errors import TrainingError
 from jaxda.learners.base import Fitted, Learner, Session
@@ -17,16 +21,17 @@ from jaxda.learners.build import build_learner
 from jaxda.learners.phase import accuracy
 from jaxda.predictor import storage
 from jaxda.predictor.member import Member
-from jaxda.predictor.predictions import write_predictions
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.outputs import Classes
 from jaxda.problem.profile import Profile
 from jaxda.problem.task import Task
-from jaxda.runtime import plugins
+from jaxda.runtime import notices, plugins
 from jaxda.store.folder import RunFolder
-from jaxda.workflows import identity
+from jaxda.workflows import identity, scoring, survey
+from jaxda.workflows.deliver import Product, deliver
 from jaxda.workflows.read import lay_out, prepare, read_datasets
-from jaxda.workflows.results import Results, assess
+from jaxda.workflows.results import assess
+from jaxda.workflows.teach import Lesson, teach
 
 _log = logging.getLogger(__name__)
 
@@ -61,19 +66,24 @@ class Job(NamedTuple):
 class Finished(NamedTuple):
     config: Config
     task: Task
-    predictor: Predictor
-    results: Results
+    product: Product
+    candidates: dict[str, Member]
+
+    @property
+    def results(self) -> dict[str, Any]:
+        return self.product.results
 
 
 def run(
     request: Request, folder: RunFolder | None = None, datasets: dict[str, Dataset] | None = None
 ) -> Finished:
     """Trains or resumes. `datasets`, by role, stand in for the files that the request names."""
-    job = plan(request, folder, datasets)
-    if folder is None:
-        return finish(job, job.fit())
-    with identity.claim(folder, job.request, job.config, job.task.fingerprint):
-        return finish(job, job.fit())
+    with notices.collected() as warnings:
+        job = plan(request, folder, datasets)
+        if folder is None:
+            return finish(job, job.fit(), warnings)
+        with identity.claim(folder, job.request, job.config, job.task.fingerprint):
+            return finish(job, job.fit(), warnings)
 
 
 def plan(request: Request, folder: RunFolder | None, datasets: dict[str, Dataset] | None) -> Job:
@@ -91,24 +101,63 @@ def plan(request: Request, folder: RunFolder | None, datasets: dict[str, Dataset
     return Job(request, config, task, start.members[0] if start else None, folder)
 
 
-def finish(job: Job, fitted: Fitted, group_size: int | None = None) -> Finished:
-    """Assesses the model, and delivers it. `group_size` is for the members of a sweep."""
-    problem = job.task.problem
+def finish(
+    job: Job, fitted: Fitted, warnings: Sequence[str] = (), group_size: int | None = None
+) -> Finished:
+    """Assesses the model, and delivers it.
+
+    Args:
+        warnings: those that have been logged.
+        group_size: for the members of a sweep, which are only scored.
+    """
+    config, task = job.config, job.task
+    problem = task.problem
     probabilities = fitted.model.probabilities(problem.target, "target")
     if not np.isfinite(probabilities).all():
         raise TrainingError("training diverged: some predictions are not finite")
     output = Classes(problem.output.labels, fitted.decision_weights)
-    predictor = Predictor(output, problem.inputs, fitted.model)
-    results = assess(job.config, job.task, fitted, output, probabilities, group_size)
+    results = assess(config, task, fitted, output, group_size).as_json()
+    results["warnings"] = [*warnings, *results["warnings"]]
+    product = Product(Predictor(output, problem.inputs, fitted.model), results, probabilities)
+    if group_size is None:
+        product = _surveyed(product, task)
+    product = _scored(product, task, fitted).with_standing()
+    if fitted.selection and (data := problem.validation):
+        numbers = keys.locate(keys.row_keys(data.rows), keys.row_keys(problem.target))
+        lesson = Lesson(data, numbers, np.zeros(len(numbers), bool), "data.validation")
+        parts = fitted.candidates, problem.target, task.scored, config.method
+        product = teach(product, lesson, *parts)
     if folder := job.folder:
         shared = folder.candidate("source_only")
-        if job.config.model.start:
-            shared = storage.model_folder(Path(job.config.model.start))
-        storage.save(predictor, folder.path / "model", shared)
-        chunks = [(job.task.target_ids, probabilities)]
-        write_predictions(folder.path / "predictions.csv", output, chunks)
-        folder.write_json("results.json", results.as_json())
-    return Finished(job.config, job.task, predictor, results)
+        if config.model.start:
+            shared = storage.model_folder(Path(config.model.start))
+        product = deliver(product, config, task, folder, shared, set())
+    return Finished(config, task, product, fitted.candidates)
+
+
+def _surveyed(product: Product, task: Task) -> Product:
+    found, reference = survey.of_run(product.predictor, task, product.probabilities)
+    warnings = [*product.results["warnings"], *found.warnings("the target")]
+    return product._replace(
+        predictor=dataclasses.replace(product.predictor, reference=reference),
+        results=product.results | found.as_json() | {"warnings": warnings},
+        survey=found,
+    )
+
+
+def _scored(product: Product, task: Task, fitted: Fitted) -> Product:
+    results, on_target = product.results, (task.problem.target, product.probabilities)
+    if fitted.selection:
+        estimate = fitted.selection.estimate
+        if product.survey and product.survey.unfamiliar:
+            estimate = allowing_for(product.survey.unfamiliar.overlooked, estimate)
+        words = verdict.restated(fitted.selection.verdict, estimate)
+        results = results | {"verdict": words._asdict()}
+        results |= scoring.estimates({"accuracy": estimate}, results, fitted.candidates, *on_target)
+    scores = scoring.on_target(
+        results, product.predictor, fitted.candidates, *on_target, task.scored
+    )
+    return product._replace(results=results | scores)
 
 
 def load_start(config: Config) -> Predictor | None:
@@ -116,7 +165,7 @@ def load_start(config: Config) -> Predictor | None:
     if not config.model.start:
         return None
     named = config.model.name if plugins.is_import_path(config.model.name) else None
-    return storage.load(config.model.start, module=named)
+    return storage.load(config.model.start, module=named).unrefined()
 
 
 def _describe(config: Config, source: Profile, datasets: dict[str, Dataset]) -> str:

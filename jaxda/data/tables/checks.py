@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,7 @@ def column_warnings(source: Dataset, target: Dataset) -> list[str]:
         if (other := others.get(fold_name(name))) is None:
             continue
         before, after = column.iloc[ours], target.inputs[other].iloc[theirs]
-        if before.dtype.kind == after.dtype.kind == "f" and (change := _unit_change(before, after)):
+        if before.dtype.kind == after.dtype.kind == "f" and (change := unit_change(before, after)):
             warnings.append(
                 f"column {name!r} may have changed its unit: {change}; if so, convert one file"
             )
@@ -112,11 +113,13 @@ def _score_alone(column: pd.Series, classes: np.ndarray) -> float:
     return float((np.bincount(classes, right) / sizes).mean())
 
 
-def _unit_change(source: pd.Series, target: pd.Series) -> str | None:
+def unit_change(
+    source: Any, target: Any, names: tuple[str, str] = ("the source", "the target")
+) -> str | None:
     """A unit scales a column's size and its spread alike, which a real shift rarely does."""
     quantiles = []
     for column in (source, target):
-        sizes = np.abs(column.to_numpy(np.float64))
+        sizes = np.abs(np.asarray(column, np.float64))
         if len(sizes := sizes[np.isfinite(sizes) & (sizes > 0)]) < 2 * _FEWEST:
             return None
         quantiles.append(np.quantile(sizes, [0.1, 0.25, 0.5, 0.75, 0.9]))
@@ -126,7 +129,7 @@ def _unit_change(source: pd.Series, target: pd.Series) -> str | None:
     size, spread = large[2] / small[2], (large[3] - large[1]) / (small[3] - small[1])
     apart = large[0] > small[4]
     typical = (
-        f"typically {quantiles[0][2]:.4g} in the source and {quantiles[1][2]:.4g} in the target"
+        f"typically {quantiles[0][2]:.4g} in {names[0]} and {quantiles[1][2]:.4g} in {names[1]}"
     )
     # Small factors, as from kilograms to pounds, need more evidence than large ones.
     if (size > 6 and spread > 4) or (apart and size > 2 and 0.7 < spread / size < 1.4):

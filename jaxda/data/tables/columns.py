@@ -68,6 +68,11 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
         if missing.any() and not self.indicator:
             message = f"column {self.name!r} has missing values; the source's mean stands in"
             warn_once(cells.dataset, f"missing {self.name}", message)
+        yield 0, np.where(missing, 0, self.scaled(numbers))
+        if self.indicator:
+            yield 1, missing
+
+    def scaled(self, numbers: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             # Large files hold such columns in float32. Rounding always makes size irrelevant.
             if (
@@ -80,10 +85,7 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
                 numbers = np.clip(numbers, *self.bounds)
             if self.squash:
                 numbers = self.squash(numbers)
-            scaled = np.clip((numbers - self.mean) / self.scale, -CLIP, CLIP)
-        yield 0, np.where(missing, 0, scaled)
-        if self.indicator:
-            yield 1, missing
+            return np.clip((numbers - self.mean) / self.scale, -CLIP, CLIP)
 
 
 class OneHot(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -107,15 +109,22 @@ class OneHot(pydantic.BaseModel, frozen=True, extra="forbid"):
     def entries_per_row(self) -> int:
         return 1
 
-    def entries(self, cells: Cells) -> Iterator[Entry]:
-        _check_comparable(cells, self.categories)
+    def spellings(self, cells: Cells) -> np.ndarray:
+        """Each of the distinct values as `categories` spells it, if it is among them."""
+        own = cells.coded[1].to_pylist()
+        pairs = zip(self._positions(own), own, strict=True)
+        return np.array([self.categories[at] if at >= 0 else x for at, x in pairs], object)
+
+    def _positions(self, spellings: list[str]) -> np.ndarray:
         fold = fold_code if self.codes else fold_value
         exact, folded = _lookup(self.categories, fold)
+        found = [exact[s] if s in exact else folded.get(fold(s), -1) for s in spellings]
+        return np.array(found, np.int32)
+
+    def entries(self, cells: Cells) -> Iterator[Entry]:
+        _check_comparable(cells, self.categories)
         spellings = cells.coded[1].to_pylist()
-        found = np.array(
-            [exact[s] if s in exact else folded.get(fold(s), -1) for s in spellings],
-            np.int32,
-        )
+        found = self._positions(spellings)
         cells.refuse(
             cells.by_row(found == -2, False),
             "could be any of several categories; spell it as the source does",

@@ -3,7 +3,7 @@
 import collections
 import difflib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ import scipy.sparse
 
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
+from jaxda.data.labels import class_numbers, find_classes
 from jaxda.data.tables.cells import Cells, column_names, origin, quoted, warn_once
 from jaxda.data.tables.columns import Entry, OneHot, Scaled, fit_column
 from jaxda.data.tables.kinds import COUNTER, UNIQUE, is_counter, kind_of
@@ -62,6 +63,25 @@ def _kinds(source: Dataset, target: Dataset, robust: bool) -> dict[Any, str]:
     return kinds | counters
 
 
+def _score_kinds(source: Dataset, scores: Sequence[Any]) -> dict[Any, str]:
+    """A single column is of predicted labels if it has text, or only the source's labels."""
+    own = column_names(source)
+    if absent := [name for name in scores if fold_name(name) not in own]:
+        raise InputError(
+            f"data.scores names {absent[0]!r}, which {source.name} lacks or leaves out"
+        )
+    kinds = {own[fold_name(name)]: "number" for name in scores}
+    if len(kinds) < len(scores):
+        raise InputError("data.scores names a column twice")
+    if len(kinds) == 1 and source.labels is not None:
+        cells = Cells(source, next(iter(kinds)))
+        values = np.array(cells.coded[1].to_pylist(), object)
+        _, strangers = class_numbers(values, find_classes(source))
+        if not strangers or not (cells.holds_numbers or cells.numerals.readable.any()):
+            return dict.fromkeys(kinds, "category")
+    return kinds
+
+
 class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
     """Standardised numbers and dates, and one-hot categories, in the source's column order.
 
@@ -76,12 +96,16 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
     sparse: bool = False
 
     @classmethod
-    def fit(cls, source: Dataset, target: Dataset, robust: bool = False) -> Self:
+    def fit(
+        cls, source: Dataset, target: Dataset, robust: bool = False, scores: Sequence[Any] = ()
+    ) -> Self:
         """The source decides types and statistics; the target adds categories and indicators.
 
         If `robust`, tails are squashed, dates stay within the source's, and counters are left out.
+        The columns of `scores` come last, in that order.
         """
-        kinds = _kinds(source, target, robust)
+        kinds, own = _kinds(source, target, robust), _score_kinds(source, scores)
+        kinds = {name: kind for name, kind in kinds.items() if name not in own}
         used = [name for name, kind in kinds.items() if kind in _LEARNED]
         unused = {str(name): kinds[name] for name in kinds.keys() - used}
         for reason in sorted(set(unused.values())):
@@ -94,12 +118,13 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
                 "or text that differs in nearly every row"
             )
         left_out = tuple(sorted(unused))
-        columns = []
+        columns, used, kinds = [], [*used, *own], kinds | own
         for name, other in zip(used, _match(target, used, left_out), strict=True):
             theirs = Cells(target, other)
             if not theirs.series.count():
                 _log.warning("%s: column %r is empty", target.name, other)
-            columns.append(fit_column(kinds[name], Cells(source, name), theirs, robust))
+            guarded = robust and name not in own
+            columns.append(fit_column(kinds[name], Cells(source, name), theirs, guarded))
         _log_choices(columns)
         width = sum(column.width for column in columns)
         large = width > _DENSE_WIDTH or width * max(len(source), len(target)) > _DENSE_CELLS
@@ -110,11 +135,20 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
     def width(self) -> int:
         return sum(column.width for column in self.columns)
 
-    def _entries(self, dataset: Dataset) -> Iterator[Entry]:
+    @property
+    def starts(self) -> np.ndarray:
+        """Where each column's features begin."""
+        return np.cumsum([0, *(column.width for column in self.columns)])[:-1]
+
+    def cells(self, dataset: Dataset) -> Iterator[tuple[Scaled | OneHot, Cells]]:
         names = _match(dataset, [column.name for column in self.columns], self.unused)
-        offset = 0
         for column, name in zip(self.columns, names, strict=True):
-            for position, value in column.entries(Cells(dataset, name)):
+            yield column, Cells(dataset, name)
+
+    def _entries(self, dataset: Dataset) -> Iterator[Entry]:
+        offset = 0
+        for column, cells in self.cells(dataset):
+            for position, value in column.entries(cells):
                 yield offset + position, value
             offset += column.width
 

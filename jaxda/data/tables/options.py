@@ -53,6 +53,7 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
         group: rows that share its value stay on one side of a validation split.
         ignore: columns to leave out.
         categorical: columns whose values are categories, even if they look like numbers.
+        scores: columns that hold the output of the user's own model.
         header: if false, the first row is data and columns are positions from 0.
         separator: the character between a text file's fields. By default, detected.
         decimal: the decimal mark. By default, detected.
@@ -68,6 +69,7 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
     group: Column | None = None
     ignore: Columns = ()
     categorical: Columns = ()
+    scores: Columns = ()
     header: bool = True
     separator: Separator | None = None
     decimal: Literal[".", ","] | None = None

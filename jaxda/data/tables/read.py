@@ -37,12 +37,12 @@ _log = logging.getLogger(__name__)
 
 def read_table(path: Path, options: TableOptions) -> Dataset:
     """The whole table. The label, id, group and ignored columns may be absent."""
-    return _Reader(*_open(path, options), limited=True).whole()
+    return _Reader(*open_table(path, options), limited=True).whole()
 
 
 def iter_table(path: Path, options: TableOptions) -> Iterator[Dataset]:
     """The table's features and ids, in chunks that are typed as `read_table` types the whole."""
-    return _Reader(*_open(path, options), limited=False).pieces()
+    return _Reader(*open_table(path, options), limited=False).pieces()
 
 
 def from_frame(
@@ -55,9 +55,14 @@ def from_frame(
     return _Reader(open_frame(frame, options, name), options, False, every_row).whole()
 
 
+def read_rows(table: RawTable, options: TableOptions) -> Dataset:
+    """Every row of an opened table, even one that looks like a total."""
+    return _Reader(table, options, limited=True, every_row=True).whole()
+
+
 def require_label(path: Path, options: TableOptions) -> None:
     """Raises an InputError unless the table has labels, and every column the options name."""
-    table, options = _open(path, options)
+    table, options = open_table(path, options)
     check_named_columns(table, options)
     label = assign_roles(table, options).label
     assert label is not None
@@ -67,7 +72,7 @@ def require_label(path: Path, options: TableOptions) -> None:
     raise InputError(f"{path} has no values in its label column, {table.columns[label]!r}")
 
 
-def _open(path: Path, options: TableOptions) -> tuple[RawTable, TableOptions]:
+def open_table(path: Path, options: TableOptions) -> tuple[RawTable, TableOptions]:
     """The table, and the options for this very file."""
     path = Path(path)
     options = options.for_files(file_key(path))

@@ -9,6 +9,7 @@ from jaxda.data.tables.raw import RawTable
 from jaxda.errors import InputError, unknown
 
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__")
+_APART = ("id", "group", "ignore", "scores")  # from the label
 _LABEL_WORDS = {"label", "class", "target", "y", "outcome", "category", "diagnosis", "result"}
 
 
@@ -40,7 +41,8 @@ def _positions(table: RawTable) -> dict[str, int]:
 def _named(options: TableOptions) -> list[tuple[str, str]]:
     """Each column that the options name, with the key that names it."""
     named = [(key, getattr(options, key)) for key in ("label", "id", "group")]
-    named += [(key, name) for key in ("ignore", "categorical") for name in getattr(options, key)]
+    for key in ("ignore", "categorical", "scores"):
+        named += [(key, name) for name in getattr(options, key)]
     for key, name in named:
         if not options.header and name is not None and not str(name).isdecimal():
             raise InputError(
@@ -52,12 +54,12 @@ def _named(options: TableOptions) -> list[tuple[str, str]]:
 def assign_roles(table: RawTable, options: TableOptions) -> Roles:
     """Columns that the options name but the table lacks are passed over."""
     positions = _positions(table)
-    found: dict[str, list[int]] = {key: [] for key in ("label", "id", "group", "ignore")}
+    found: dict[str, list[int]] = {key: [] for key in (*_APART, "label")}
     found["categorical"] = list(table.categorical)
     for key, name in _named(options):
         if (at := positions.get(fold_name(name))) is not None:
             found[key].append(at)
-    for key in ("id", "group", "ignore"):
+    for key in _APART:
         if set(found["label"]) & set(found[key]):
             raise InputError(f"data.label and data.{key} both name {options.label!r}")
 

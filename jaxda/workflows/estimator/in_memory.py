@@ -80,6 +80,13 @@ def as_datasets(
     }
 
 
+def partial_labels(y: Any, rows: int) -> np.ndarray:
+    """With None where one is missing. A NaN makes whole numbers floats, and that is undone."""
+    if len(y := pd.Series(column_or_1d(np.asarray(y, object))).convert_dtypes()) != rows:
+        raise InputError(f"there are {rows:,} rows, but {len(y):,} labels")
+    return y.to_numpy(object, na_value=None)
+
+
 def by_domain(
     function: Callable[[Any, Domain], np.ndarray], X: Any, sample_domain: Any
 ) -> np.ndarray:

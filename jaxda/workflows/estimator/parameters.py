@@ -13,6 +13,7 @@ from jaxda.config.settings import Settings, flatten, from_dotted
 from jaxda.errors import InputError
 from jaxda.methods import METHODS, Method
 from jaxda.methods.subspace import Subspace
+from jaxda.workflows.estimator.own_model import is_estimator
 
 _PARAMETERS = {
     "method.name": "method",
@@ -31,6 +32,8 @@ def to_settings(config: Mapping[str, Any] | None, **parameters: Any) -> Settings
         raise InputError(f"config is a dict such as {{'model.hidden': [64]}}, not {config!r}")
     dotted = dict(flatten(dict(config or {})))
     _check_keys(dotted, parameters["method"])
+    if is_estimator(parameters["model"]) and parameters["method"] != "auto":
+        raise InputError('a scikit-learn estimator as model needs method="auto"')
     values = parameters | {
         "method": _method_name(parameters["method"]),
         "model": _model_name(parameters["model"]),
@@ -65,9 +68,13 @@ def _method_name(method: Any) -> str:
 def _model_name(model: Any) -> str | None:
     if isinstance(model, str | None):
         return model
+    if is_estimator(model):
+        return None
     kind = model if isinstance(model, type) else type(model)
     if not issubclass(kind, nn.Module):
-        raise InputError(f"model is a name, an import path or a Linen module, not {model!r}")
+        raise InputError(
+            f"model is a name, an import path, a Linen module or a classifier, not {model!r}"
+        )
     return _import_path(kind)
 
 

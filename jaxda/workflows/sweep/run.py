@@ -108,7 +108,7 @@ class _Family:
                 member = self.folder.member(name)
                 try:
                     if fitted := fits.get(name) if together else job.fit():
-                        finish(job, fitted, len(jobs))
+                        finish(job, fitted, group_size=len(jobs))
                 except TrainingError as error:
                     member.mark_diverged(job.config.method["name"], str(error))
                 if cause := member.results().get("diverged"):

@@ -1,0 +1,190 @@
+"""Sheets of rows for a person to label: an id, the row's own cells, and the label.
+
+A table's cells are as its file has them. A matrix has a column for each feature, or if it is sparse
+or very wide, one of `index:value` pairs. An image is named by its file.
+"""
+
+import codecs
+import dataclasses
+import hashlib
+import io
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from jaxda.data.dataset import Dataset
+from jaxda.data.folding import fold_name
+from jaxda.data.images.collection import Images
+from jaxda.data.tables.labels import to_labels
+from jaxda.data.tables.options import TableOptions
+from jaxda.data.tables.raw import Chunk, RawTable
+from jaxda.data.tables.read import open_table, read_rows
+from jaxda.data.tables.values import TEXT, as_text
+from jaxda.data.tables.write import write_table
+from jaxda.errors import InputError, reading
+
+Row = dict[str, str]  # cells by their column's name
+ID, FEATURES, FILE = "id", "features", "file"
+_WIDEST = 10_000  # a spreadsheet has 16,384 columns
+
+
+class Sheet(NamedTuple):
+    """The rows of a sheet that have a label.
+
+    Attributes:
+        places: where each is in the file, for messages.
+        ids: empty where there is none.
+        examples: makes a data set of the cells, or raises an InputError.
+    """
+
+    name: str
+    places: list[str]
+    ids: list[str]
+    labels: np.ndarray
+    cells: list[Row]
+    examples: Callable[[], Dataset]
+
+
+def label_column(options: TableOptions) -> str:
+    return "label" if options.label is None else str(options.label)
+
+
+def reading_options(options: TableOptions) -> TableOptions:
+    """How a run's sheets are read. They are UTF-8 with a header, whatever its own files are."""
+    kept = options.model_dump(include={"group", "ignore", "categorical", "day_first", "robust"})
+    own = {key: x for key, x in options.files.items() if key == "validation"}
+    return TableOptions(label=label_column(options), files=own, **kept)
+
+
+def as_csv(ids: Sequence[Any], cells: Sequence[Row], label: str, labels: Sequence[Any]) -> bytes:
+    names = [*dict.fromkeys(name for row in cells for name in row)]
+    columns = [ids, *([row.get(name, "") for row in cells] for name in names), labels]
+    table = pa.table([pa.array(map(str, x), TEXT) for x in columns], [ID, *names, label])
+    write_table(file := io.BytesIO(), Path("sheet.csv"), table.column_names, [table])
+    # Without the mark, Excel would take accents for another encoding's.
+    return codecs.BOM_UTF8 * (not file.getvalue().isascii()) + file.getvalue()
+
+
+def table_cells(path: Path, options: TableOptions, lines: np.ndarray) -> list[Row]:
+    """Those lines of a table as they are written, with ignored columns but no id or label."""
+    table, options = open_table(path, options)
+    left_out = {fold_name(x) for x in ("", options.id or ID, label_column(options))}
+    # With `data.id` set, a column that is called "id" is a feature.
+    names = {
+        at: f"{name} (own)" if fold_name(name) == ID else name
+        for at, name in enumerate(table.columns)
+        if fold_name(name) not in left_out
+    }
+    found: dict[int, Row] = {}
+    for numbers, cells in table.chunks([*names]):
+        if (wanted := np.isin(numbers, lines)).any():
+            text = {name: _text(cells[at].filter(wanted)) for at, name in names.items()}
+            found |= zip(numbers[wanted].tolist(), _by_row(text), strict=True)
+    return [found[line] for line in lines.tolist()]
+
+
+def own_cells(dataset: Dataset, pictures: Path) -> list[Row]:
+    """Of examples in memory. Images that have no file of their own get one in `pictures`."""
+    inputs = dataset.inputs
+    if dataset.kind == "table":
+        return inputs.astype(object).fillna("").astype(str).to_dict("records")
+    if dataset.kind == "images":
+        images = inputs if isinstance(inputs, Images) else Images.from_array(inputs)
+        return [{FILE: str(_file_of(images, at, pictures))} for at in range(len(images))]
+    if not sparse.issparse(inputs) and inputs.shape[1] <= _WIDEST:
+        return [{str(at): str(value) for at, value in enumerate(row)} for row in inputs]
+    rows = (sparse.csr_array(inputs[[at]]).sorted_indices() for at in range(len(dataset)))
+    pairs = (zip(row.indices, row.data, strict=True) for row in rows)
+    return [{FEATURES: " ".join(f"{at}:{value!s}" for at, value in each)} for each in pairs]
+
+
+def renamed_like(rows: list[Row], others: list[Row]) -> list[Row]:
+    """With each column's name spelled one way, which is that of `others` if they have it."""
+    names = {fold_name(name): name for row in (*rows, *others) for name in row}
+    return [{names[fold_name(name)]: cell for name, cell in row.items()} for row in rows]
+
+
+def read_sheet(path: Path, options: TableOptions, kind: str) -> Sheet:
+    """`kind` is that of the examples which its cells stand for."""
+    table, options = open_table(path, options)
+    table = _unescaped(table)
+    positions = {fold_name(name): at for at, name in enumerate(table.columns)}
+    if (label := positions.get(fold_name(options.label))) is None:
+        raise InputError(
+            f"{path} has no column {options.label!r} for the labels; rename one of "
+            f"{table.columns[:10]}, or name it with --set data.label=COLUMN"
+        )
+    chunks = [*table.chunks(range(len(table.columns)))]
+    columns = [[as_text(cells[at]) for _, cells in chunks] for at in range(len(table.columns))]
+    labels = to_labels(pa.concat_arrays(columns[label]), False) if chunks else None
+    if labels is None:
+        raise InputError(f"{path} has no labels yet; fill in its column {table.columns[label]!r}")
+    filled = np.array([x is not None for x in labels])
+    lines = np.concatenate([numbers for numbers, _ in chunks])
+    text = [_text(pa.concat_arrays(column).filter(filled)) for column in columns]
+    named = {name: at for at, name in enumerate(table.columns) if name}
+    cells = {name: text[at] for name, at in named.items() if at not in (label, positions.get(ID))}
+
+    def examples() -> Dataset:
+        if kind == "table":
+            return read_rows(table.without(lines[~filled]), options)
+        return Dataset(str(path), _decode(path, cells, kind), open_width=FEATURES in cells)
+
+    blank = [""] * filled.sum()
+    ids = [x.strip() for x in (text[positions[ID]] if ID in positions else blank)]
+    rows = _by_row(cells) or [{} for _ in blank]
+    return Sheet(str(path), [*map(table.at, lines[filled])], ids, labels[filled], rows, examples)
+
+
+def _decode(path: Path, cells: dict[str, list[str]], kind: str) -> Any:
+    if kind == "images":
+        if FILE not in cells:
+            raise InputError(f"{path} has no column {FILE!r} to name the images")
+        return Images.from_paths(path.parent / file for file in cells[FILE])
+    from sklearn.datasets import load_svmlight_file
+
+    with reading(path, "a sheet with each row's features"):
+        if FEATURES in cells:
+            text = io.BytesIO("".join(f"0 {pairs}\n" for pairs in cells[FEATURES]).encode())
+            return sparse.csr_array(load_svmlight_file(text, dtype=np.float32, zero_based=True)[0])
+        numbered = [cells[str(at)] for at in range(max(sum(map(str.isdecimal, cells)), 1))]
+        return np.strings.replace(np.transpose(numbered), ",", ".").astype(np.float32)
+
+
+def _unescaped(table: RawTable) -> RawTable:
+    """Without the apostrophes that kept a spreadsheet from running text as a formula."""
+
+    def plain(cells: pa.Array) -> pa.Array:
+        if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
+            return cells
+        return pc.replace_substring_regex(cells, r"^'(\s*[=+\-@]|[\t\r])", r"\1")
+
+    def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
+        for numbers, cells in table.chunks(positions):
+            yield numbers, {at: plain(column) for at, column in cells.items()}
+
+    names = plain(pa.array(table.columns, TEXT)).to_pylist()
+    return dataclasses.replace(table, columns=names, chunks=chunks)
+
+
+def _file_of(images: Images, at: int, pictures: Path) -> Path:
+    if isinstance(stored := images.stored(at), Path):
+        return stored.resolve()
+    images.decode(at, white=images.white()).save(content := io.BytesIO(), "PNG")
+    name = f"{hashlib.sha256(content.getvalue()).hexdigest()[:12]}.png"
+    pictures.mkdir(parents=True, exist_ok=True)
+    (pictures / name).write_bytes(content.getvalue())
+    return (pictures / name).resolve()
+
+
+def _text(cells: pa.Array) -> list[str]:
+    return as_text(cells).fill_null("").to_pylist()
+
+
+def _by_row(columns: dict[str, list[str]]) -> list[Row]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

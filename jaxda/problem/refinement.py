@@ -1,0 +1,153 @@
+"""A small correction of a frozen model, which labelled target rows have taught.
+
+Everything here takes NumPy or JAX arrays. `assess.refining` fits it.
+"""
+
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from jaxda.problem.calibration import logits_of
+from jaxda.problem.outputs import Classes
+
+#: Where rows are compared: as they are encoded, or in a layer of the first member.
+Layer = Literal["rows", "features", "logits"]
+
+# How much of the frozen model's opinion each correction starts from.
+_KEPT_LOGITS, _KEPT_PROBABILITIES = 0.8, 0.5
+
+
+class Sight(NamedTuple):
+    """What a frozen model makes of some rows.
+
+    Attributes:
+        place: (rows, width) in some `Layer`.
+        votes: (rows, members, classes) each member's probabilities.
+        blended: (rows, classes) the model's own.
+    """
+
+    place: Any
+    votes: Any
+    blended: Any
+
+    def take(self, rows: Any) -> "Sight":
+        return Sight(*(part[rows] for part in self))
+
+    def in_float64(self) -> "Sight":
+        """So that rounding doesn't make a row's result depend on the size of its batch."""
+        return Sight(*(part.astype(float) for part in self))
+
+
+def column_scales(place: np.ndarray) -> np.ndarray:
+    """Standard deviations, except that a rare flag or a nearly dead unit is not magnified."""
+    low, high = place.min(axis=0), place.max(axis=0)
+    is_flag = ((place == low) | (place == high)).all(axis=0)
+    scales = np.where(is_flag, 0.7 * (high - low), place.std(axis=0))
+    usual = np.median(scales[scales > 0]) if scales.any() else 1.0
+    return np.where(scales > 0, np.maximum(scales, usual / 100), usual)
+
+
+class Anchors(NamedTuple):
+    """Labelled rows, and the scale on which others are compared with them."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    radius: np.ndarray
+    mean_votes: np.ndarray
+    place: np.ndarray
+    votes: np.ndarray
+
+    @classmethod
+    def of(cls, labelled: Sight, target: Sight) -> Self:
+        """On this scale the target's rows have a mean squared length of 1."""
+        place, votes = target.place, target.votes
+        scales = place.mean(axis=0), column_scales(place), np.ones(1), votes.mean(axis=0)
+        empty = cls(*scales, place[:0], votes[:0])
+        radius = np.sqrt(empty.coordinates(target)[0].var(axis=0).sum()) or 1.0
+        empty = empty._replace(radius=np.array([radius]))
+        found = *empty[:4], *empty.coordinates(labelled)
+        return cls(*(np.asarray(x, np.float32) for x in found))
+
+    def coordinates(self, sight: Sight) -> tuple[Any, Any]:
+        xp = sight.place.__array_namespace__()
+        rows, members, classes = sight.votes.shape
+        standardised = (sight.place - self.mean[None]) / self.scale[None]
+        place = 2 * xp.asinh(standardised / 2) / self.radius[None]
+        votes = (sight.votes - self.mean_votes[None]).reshape(rows, members * classes)
+        return place, votes / members**0.5
+
+    def kernels(self, sight: Sight) -> tuple[Any, Any]:
+        """Each row's likeness to each anchor, as the two corrections measure it.
+
+        Their terms allow for other class shares, for members that are better or worse than was
+        thought, for a tilted boundary, and for local mistakes.
+        """
+        xp = sight.place.__array_namespace__()
+        place, votes = self.coordinates(sight)
+        linear, by_votes = place @ self.place.T, votes @ self.votes.T
+        squares = (place**2).sum(axis=1)[:, None] + (self.place**2).sum(axis=1)[None]
+        # The constant keeps rounding from mattering where a row is an anchor.
+        distances = xp.sqrt(xp.maximum(squares - 2 * linear, 0) + 0.01)
+        for_logits = 1 + 2 * by_votes + 2 * linear + xp.exp(-distances)
+        return for_logits, 0.2 + 0.3 * by_votes + xp.exp(-distances / 1.5)
+
+
+class Refinement(NamedTuple):
+    """A weighted mean of the frozen model, two corrections of it, and its members.
+
+    Attributes:
+        logits, residuals: (anchors, classes) what each anchor adds to the logits, and to the
+            probabilities. Classes that the members lack come last.
+        weights: in the order of `opinions`.
+    """
+
+    layer: Layer
+    anchors: Anchors
+    logits: np.ndarray
+    residuals: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def classes(self) -> int:
+        return self.logits.shape[1]
+
+    def state(self) -> dict[str, Any]:
+        """Its arrays."""
+        own = {name: getattr(self, name) for name in ("logits", "residuals", "weights")}
+        return own | {"anchors": self.anchors._asdict()}
+
+    @classmethod
+    def from_state(cls, layer: Layer, arrays: dict[str, Any]) -> Self:
+        own = {name: x for name, x in arrays.items() if name != "anchors"}
+        return cls(layer, Anchors(**arrays["anchors"]), **own)
+
+    def __call__(self, sight: Sight) -> Any:
+        for_logits, for_residuals = self.anchors.kernels(sight)
+        found = opinions(sight, for_logits @ self.logits, for_residuals @ self.residuals)
+        return (found * self.weights[None, :, None]).sum(axis=1)
+
+
+def starting_points(blended: Any, classes: int) -> tuple[Any, Any]:
+    """The logits and the probabilities that the two corrections are added to."""
+    wide = widened(blended, classes)
+    softened = _KEPT_PROBABILITIES * wide + (1 - _KEPT_PROBABILITIES) / classes
+    return _KEPT_LOGITS * logits_of(wide), softened
+
+
+def opinions(sight: Sight, logits: Any, residuals: Any) -> Any:
+    """(rows, 3 + members, classes): the frozen model, its two corrections, and each member."""
+    xp, classes = logits.__array_namespace__(), logits.shape[1]
+    first_logits, softened = starting_points(sight.blended, classes)
+    positive = xp.maximum(softened + residuals, 0) + 1e-4
+    own = [
+        widened(sight.blended, classes),
+        Classes.link(first_logits + logits),
+        positive / positive.sum(axis=1, keepdims=True),
+    ]
+    return xp.concat([xp.stack(own, axis=1), widened(sight.votes, classes)], axis=1)
+
+
+def widened(probabilities: Any, classes: int) -> Any:
+    """With a probability of 0 for each further class."""
+    padding = [(0, 0)] * (probabilities.ndim - 1) + [(0, classes - probabilities.shape[-1])]
+    return probabilities.__array_namespace__().pad(probabilities, padding)

@@ -1,0 +1,75 @@
+"""How each column's values are spread: enough to compare two files, without keeping a row."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from jaxda.data.dataset import Dataset
+from jaxda.data.tables.columns import OneHot, Scaled
+from jaxda.data.tables.encoder import TableEncoder
+
+LEVELS = (np.arange(100) + 0.5) / 100
+SUMMARISED = 5000  # rows
+#: Stands for a missing value among the categories.
+BLANK = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    """Of a sample of one file. A matrix's columns are known by their positions.
+
+    Attributes:
+        numbers: a table's columns of numbers and dates, in the order of the arrays.
+        quantiles: (columns, `LEVELS`) of the values that are present, or NaN if none is.
+        missing: each column's share of missing values, or for sparse rows, of zeros. Those have
+            no quantiles.
+        categories: for a table's other columns, each category's share.
+    """
+
+    rows: int
+    missing: np.ndarray
+    quantiles: np.ndarray
+    numbers: Sequence[str] = ()
+    categories: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of_table(cls, table: Dataset, encoder: TableEncoder) -> Self:
+        numbers, categories = {}, {}
+        for column, cells in encoder.cells(table):
+            if isinstance(column, OneHot):
+                counts = collections.Counter(cells.by_row(column.spellings(cells), BLANK).tolist())
+                categories[column.name] = {x: n / len(table) for x, n in counts.most_common()}
+            else:
+                numbers[column.name] = column.values(cells)
+        values = np.reshape([*numbers.values()], (len(numbers), len(table)))
+        missing = np.isnan(values).mean(axis=1)
+        return cls(len(table), missing, _quantiles(values), tuple(numbers), categories)
+
+    @classmethod
+    def of_matrix(cls, rows: Any, by_presence: bool) -> Self:
+        """`by_presence` is for rows that are mostly zeros, as word counts are."""
+        count, width = rows.shape
+        if by_presence:
+            zeros = 1 - np.asarray((rows != 0).sum(axis=0), np.float32) / count
+            return cls(count, zeros, np.zeros((0, len(LEVELS)), np.float32))
+        dense = rows.toarray() if sparse.issparse(rows) else rows
+        return cls(count, np.zeros(width), _quantiles(dense.T))
+
+    @property
+    def by_presence(self) -> bool:
+        return len(self.quantiles) < len(self.missing)
+
+
+def are_timelike(column: Scaled | OneHot) -> bool:
+    """Whether its values are bound to grow from one file to the next, as dates do."""
+    return isinstance(column, Scaled) and (column.kind == "date" or column.bounds is not None)
+
+
+def _quantiles(columns: np.ndarray) -> np.ndarray:
+    ordered = np.sort(columns, axis=1)  # which puts NaN last
+    present = np.sum(~np.isnan(ordered), axis=1, keepdims=True)
+    return np.take_along_axis(ordered, (present * LEVELS).astype(int), axis=1)

@@ -1,0 +1,45 @@
+"""A report in memory."""
+
+import html
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from jaxda.report import advice, page
+from jaxda.store.files import replacing
+
+
+class Report(Mapping[str, Any]):
+    """The keys of `results.json`, as a mapping that a notebook displays as the page."""
+
+    def __init__(self, results: dict[str, Any]) -> None:
+        self._results = results
+
+    def __getitem__(self, key: str) -> Any:
+        return self._results[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        answer = page.verdict_of(self._results)
+        steps = (step.text for step in advice.next_steps(self._results, advice.PYTHON))
+        return "\n".join([answer.outcome, *answer.details, *advice.changes(self._results), *steps])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the page as one HTML file."""
+        with replacing(Path(path)) as file:
+            file.write(self._page().encode(errors="replace"))
+
+    def _page(self) -> str:
+        names = ("The model", "X") if "adapt_again" in self else ("X", "X_target")
+        return page.render(self._results, names, advice.PYTHON)
+
+    def _repr_html_(self) -> str:
+        # In a frame, the page's styles stay off the notebook.
+        style = "width: 100%; height: 44rem; border: 0"
+        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self._page())}"></iframe>'

@@ -1,0 +1,128 @@
+"""`jaxda check`: whether a new file is still like the one that a model was adapted to."""
+
+import dataclasses
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxda.assess import drift, verdict
+from jaxda.data import split
+from jaxda.data.arrays import converted
+from jaxda.data.dataset import Dataset
+from jaxda.data.labels import MISSING, class_numbers
+from jaxda.data.read import read
+from jaxda.data.signals import holds_windows
+from jaxda.data.tables.encoder import TableEncoder
+from jaxda.errors import InputError
+from jaxda.predictor import storage
+from jaxda.predictor.outside import Lookout
+from jaxda.predictor.predictor import Predictor
+from jaxda.problem.outputs import shares
+from jaxda.problem.summary import SUMMARISED, Summary
+from jaxda.report import page
+from jaxda.report.advice import Commands
+from jaxda.runtime import notices
+from jaxda.store.files import read_json, replacing
+from jaxda.workflows import deliver, scoring, survey
+from jaxda.workflows.predict import with_reading
+from jaxda.workflows.survey import Survey
+
+_NAMES = "the run's target", "this file"
+
+
+def check_file(
+    run: Path, entry: str, workdir: Path, overrides: Iterable[str] = (), module: Any = None
+) -> tuple[dict[str, Any], Path]:
+    """Writes its files, and returns the results and the report's path."""
+    _check_workdir(workdir)
+    predictor = with_reading(_with_reference(storage.load(run, module=module), run), overrides)
+    with notices.collected() as warnings:
+        dataset = read(entry, predictor.inputs.options)
+    results, found = check(predictor, dataset)
+    results = {"input": entry} | results | {"warnings": warnings + results["warnings"]}
+    deliver.write_ranking(workdir, found, dataset.ids)
+    with replacing(workdir / "results.json") as file:
+        file.write(json.dumps(results, indent=2, ensure_ascii=False).encode() + b"\n")
+    names = run.resolve().name, page.entry_name(entry)
+    return results, page.write(workdir, page.render(results, names, Commands.for_folder()))
+
+
+def check(predictor: Predictor, dataset: Dataset) -> tuple[dict[str, Any], Survey]:
+    reference, output, encoder = predictor.reference, predictor.output, predictor.inputs.encoder
+    if reference is None:
+        raise InputError("this model remembers nothing of its data to compare with; fit it again")
+    if holds_windows(dataset) and encoder.kind != "matrix":
+        dataset = converted(dataset)
+    with notices.collected() as warnings:
+        rows = predictor.inputs.encode(dataset)
+        Lookout(reference.limits, encoder).watch(dataset, rows)
+    probabilities = predictor.model.probabilities(rows, "target")
+    found, seen = survey.of_rows(predictor, rows, probabilities)
+    if isinstance(encoder, TableEncoder):
+        summary = Summary.of_table(dataset.take(split.sample(len(dataset), SUMMARISED)), encoder)
+    else:
+        summary = survey.summarise(predictor, rows, seen, reference.target)
+    summaries = reference.target, summary
+    found = survey.compare(found, predictor, summaries, reference.importance, _NAMES, dataset.ids)
+
+    scores, right = None, np.zeros(0, bool)
+    if dataset.labels is not None:
+        labels, unseen = class_numbers(dataset.labels, output.labels)
+        if (known := labels != MISSING).any():
+            scores = output.score(probabilities[known], labels[known], unseen)
+            right = output.decide(probabilities[known]) == labels[known]
+            warnings += verdict.of_unseen(unseen)
+    before, now = reference.standing, found.standing(survey.confidence(predictor, probabilities))
+    value, *bounds = drift.estimate(before, now, found.shifts, len(output)) or [None]
+    reasons = drift.reasons(before, now, found.shifts, len(dataset), right)
+    return {
+        "rows": len(dataset),
+        "adapt_again": bool(reasons),
+        "reasons": reasons,
+        **found.as_json(),
+        "estimated_target_accuracy": value,
+        "estimated_range": bounds or None,
+        "run_estimated_accuracy": before.estimate and before.estimate[0],
+        "run_unfamiliar_share": found.unfamiliar and before.unfamiliar,
+        "labelled_rows": len(right),
+        **scoring.prefixed("target", scores),
+        "predicted_shares": output.by_label(shares(output.decide(probabilities), len(output))),
+        "warnings": warnings,
+    }, found
+
+
+def _check_workdir(workdir: Path) -> None:
+    """An earlier check may be replaced, and nothing else."""
+    results = workdir / "results.json"
+    ours = results.is_file() and "adapt_again" in read_json(results)
+    for name in ("run.json", "model.json", *(() if ours else (results.name, "unfamiliar.csv"))):
+        if (workdir / name).exists():
+            raise InputError(
+                f"{workdir} holds a {name} that is no check's; choose another --workdir"
+            )
+
+
+def _with_reference(predictor: Predictor, run: Path) -> Predictor:
+    """Models of 0.1.0 and of sweeps have none, so it is made from their run's data."""
+    if predictor.reference:
+        return predictor
+    from jaxda.report.record import Record
+    from jaxda.workflows.report import Unavailable, reread
+
+    try:
+        record = Record.open(storage.model_folder(run).resolve().parent)
+        task = reread(record, predictor)
+    except (InputError, Unavailable) as error:
+        raise InputError(
+            f"the model in {run} remembers nothing of its data, and its run can't supply that "
+            f"({error}); run the command that made it again"
+        ) from error
+    probabilities = predictor.model.probabilities(task.problem.target, "target")
+    found, reference = survey.of_run(predictor, task, probabilities)
+    predictor = dataclasses.replace(predictor, reference=reference)
+    return (
+        deliver.Product(predictor, record.results, probabilities, found).with_standing().predictor
+    )

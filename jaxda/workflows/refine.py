@@ -1,0 +1,176 @@
+"""`jaxda refine`: a new run folder, from a finished one and some labelled target rows."""
+
+import itertools
+import logging
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxda.config.schema import Config, DataConfig
+from jaxda.config.settings import anchor, parse_overrides
+from jaxda.config.validation import validate
+from jaxda.data import sheets
+from jaxda.data.labels import class_numbers
+from jaxda.errors import InputError
+from jaxda.predictor import storage
+from jaxda.predictor.member import Member
+from jaxda.predictor.predictor import Predictor
+from jaxda.problem.problem import Labelled
+from jaxda.problem.task import Task
+from jaxda.report.record import Record
+from jaxda.runtime import notices
+from jaxda.store.files import read_json, remove_folder, replacing, writing
+from jaxda.store.folder import RunFolder
+from jaxda.workflows import deliver, identity, labels
+from jaxda.workflows.deliver import LABELS, PICTURES, Product
+from jaxda.workflows.labels import Answer
+from jaxda.workflows.predict import overridden
+from jaxda.workflows.read import is_sheet, prepare, read_datasets
+from jaxda.workflows.teach import Lesson, of_choice, teach
+
+_log = logging.getLogger(__name__)
+#: These are the run's own. Any other key says how to read the labels.
+_OF_THE_RUN = ("target", "test", "label_budget")
+
+
+def free_name(run: Path) -> Path:
+    stem = run.resolve().name.partition("-refined")[0] + "-refined"
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    beside = run.parent if run.name not in ("", "..") else run.resolve().parent
+    return next(beside / name for name in names if not (beside / name).exists())
+
+
+def refine(
+    run: Path, entry: str, workdir: Path, overrides: Iterable[str] = (), module: Any = None
+) -> dict[str, Any]:
+    """Returns the new folder's results. It reads the run's target again, but not its source."""
+    record, settings = Record.open(run), parse_overrides(overrides)
+    _check_workdir(run, workdir)
+    moved = {k: x for k in _OF_THE_RUN if (x := settings.get("data", {}).pop(k, None)) is not None}
+    data = record.config.data.model_dump() | anchor({"data": moved}, Path())["data"]
+    config = record.config.model_copy(update={"data": validate(DataConfig, data, "data.")})
+    options = overridden(sheets.reading_options(config.data), settings)
+    predictor = storage.load(run, module=module)
+    task = _target(run, config, predictor)
+
+    asked, kind = deliver.asked_rows(RunFolder(run)), task.problem.inputs.encoder.kind
+    kind = kind if kind in ("table", "matrix") else "images"
+    earlier: list[Answer] = []
+    if "labels" in identity.stored_fingerprint(run):
+        sheet = sheets.read_sheet(run / LABELS, sheets.reading_options(config.data), kind)
+        earlier = labels.answers(sheet, task, asked, predictor.labels)
+    elif config.data.validation:
+        reading = config.data.table_options
+        if is_sheet(Path(config.data.validation)) or kind != "table":
+            reading = sheets.reading_options(reading)
+        reading = reading.for_role("validation")
+        sheet = labels.open_sheet(config.data.validation, reading, kind, workdir / PICTURES)
+        earlier = labels.answers(sheet, task, asked, predictor.labels)
+    with notices.collected() as warnings:
+        sheet = labels.open_sheet(entry, options, kind, workdir / PICTURES)
+        given = labels.merged(earlier, labels.answers(sheet, task, asked, predictor.labels))
+    if not given:
+        raise InputError(f"{entry} has no label that can be used")
+
+    lesson, candidates = _lesson(given, asked, task), _candidates(record, module)
+    _log.info("Refining with %d labelled rows", len(given))
+    product = Product(predictor, record.results, np.zeros(0))
+    product = teach(product, lesson, candidates, task.problem.target, task.scored, config.method)
+    product.results["warnings"] += [*warnings, *of_choice(lesson, product.results)]
+
+    folder = RunFolder(workdir)
+    with folder.claim(tensorboard=False):
+        _check_workdir(run, workdir)
+        _inherit(run, folder, config)
+        _keep_labels(given, config, task, workdir)
+        return deliver.deliver(product, config, task, folder, run / "model", asked).results
+
+
+def _check_workdir(run: Path, workdir: Path) -> None:
+    """An earlier refinement may be replaced, since its labels are kept."""
+    if workdir.resolve() == run.resolve():
+        raise InputError(f"refine leaves {run} as it is; choose another --workdir")
+    if not (workdir / "run.json").exists():
+        return
+    theirs = identity.stored_fingerprint(workdir)
+    if theirs != identity.stored_fingerprint(run) | {"labels": identity.REFINED}:
+        raise InputError(f"{workdir} holds another run; choose another --workdir, or delete it")
+
+
+def _target(run: Path, config: Config, predictor: Predictor) -> Task:
+    data = config.data.model_copy(update={"source": (), "validation": None})
+    try:
+        with notices.silenced():  # the run has given them
+            task = prepare(config, read_datasets(data), start=predictor.unrefined())
+    except InputError as error:
+        hint = "if the run's target has moved, give --set data.target=PATH"
+        raise InputError(f"{error}; {hint}") from error
+    if task.fingerprint["target"] != identity.stored_fingerprint(run)["target"]:
+        raise InputError(
+            f"{data.target} has changed since the run, so its rows can't be told by their ids; "
+            "adapt to it again, with the labels as data.validation"
+        )
+    return task
+
+
+def _candidates(record: Record, module: Any) -> dict[str, Member]:
+    """Those that are still there. The model is whole without them."""
+    names = [candidate["name"] for candidate in record.results.get("candidates", ())]
+    folders = {name: RunFolder(record.path).candidate(name) for name in names}
+    present = {name: path for name, path in folders.items() if (path / "model.json").exists()}
+    return {name: storage.load(path, module=module).members[0] for name, path in present.items()}
+
+
+def _lesson(given: list[Answer], asked: set[int], task: Task) -> Lesson:
+    typed = np.array([answer.label for answer in given], object)
+    classes, unseen = class_numbers(typed, task.problem.output.labels)
+    data = Labelled(labels.stacked([answer.row for answer in given]), classes, tuple(unseen))
+    numbers = np.array([answer.number for answer in given])
+    return Lesson(data, numbers, np.isin(numbers, [*asked]), f"{len(given):,} labelled target rows")
+
+
+def _inherit(run: Path, folder: RunFolder, config: Config) -> None:
+    """The new folder stands without the old one, and `adapt` takes it for another run."""
+    record = read_json(run / "run.json")
+    data = record["data"] | {"labels": identity.REFINED}
+    folder.write_json("run.json", record | {"format": identity.FORMAT, "data": data})
+    folder.write_toml("config.toml", config.to_toml())
+    with writing(folder.path):
+        (folder.path / "results.json").unlink(missing_ok=True)
+        remove_folder(folder.path / "candidates")
+        if (run / "candidates").is_dir():
+            shutil.copytree(run / "candidates", folder.path / "candidates", copy_function=_link)
+        if (run / "metrics.jsonl").is_file():
+            shutil.copyfile(run / "metrics.jsonl", folder.path / "metrics.jsonl")
+
+
+def _link(file: str, copy: str) -> None:
+    try:
+        os.link(file, copy)
+    except OSError:  # another disk, or one without links
+        shutil.copyfile(file, copy)
+
+
+def _keep_labels(given: list[Answer], config: Config, task: Task, workdir: Path) -> None:
+    """Every label so far, as one sheet. A row from elsewhere has no id, lest it meet another."""
+    rows = [answer.number for answer in given if answer.number >= 0]
+    outside = [answer for answer in given if answer.number < 0]
+    ids = [*deliver.target_ids(task, rows), *[""] * len(outside)]
+    cells = deliver.target_cells(config, task, rows, workdir)
+    cells += sheets.renamed_like([answer.cells for answer in outside], cells)
+    written = [x.label for x in given if x.number >= 0] + [x.label for x in outside]
+    content, path = (
+        sheets.as_csv(ids, cells, sheets.label_column(config.data), written),
+        workdir / LABELS,
+    )
+    if path.exists() and path.read_bytes() != content:
+        names = (workdir / f"labels-{number}.csv" for number in itertools.count(1))
+        with writing(path):
+            kept = path.rename(next(name for name in names if not name.exists()))
+        _log.info("The labels that were in %s are kept as %s", path, kept)
+    with replacing(path) as file:
+        file.write(content)
