@@ -41,6 +41,7 @@ class Outcome(NamedTuple):
     """A judgement, and what the labels say of it."""
 
     trial: Trial
+    rule: Rule
     judged: Judgement
     accuracy: float
     baseline: float
@@ -51,7 +52,7 @@ class Outcome(NamedTuple):
         judged = judge(trial.evidence, rule)
         final, base = (x.on_target(trial.scored) for x in (judged.final, judged.baseline))
         scores = accuracy(final, trial.truth), accuracy(base, trial.truth)
-        return cls(trial, judged, *scores, choice.brier(final, trial.truth))
+        return cls(trial, rule, judged, *scores, choice.brier(final, trial.truth))
 
 
 def all_trials() -> list[Trial]:

@@ -1,35 +1,44 @@
-"""`auto` on every classification task in `shifts/`, beside plain scikit-learn models.
+"""`auto` and the loop after it, on every classification task in `shifts/`, beside plain models.
 
 Each task is judged by a rule that was fitted without its data set. That rule is fitted on the tasks
 of `benchmarks.auto` too, so the first run trains those as well.
 """
 
+import argparse
 import inspect
-import json
+import logging
 import zlib
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import plain, tasks
+from benchmarks.cache import RUNS
 from benchmarks.fit_auto import Outcome, all_trials, held_out
 from benchmarks.harness import print_table
+from benchmarks.loop import adapted, changes, labels, times, unseen
 from benchmarks.summary import HEADER, summary
-from benchmarks.trials import folder_of
+from benchmarks.trials import Trial, folder_of
 from jaxda.assess.choice import accuracy, brier
 from jaxda.cli import process
+from jaxda.workflows.run import Finished
+
+PARTS = ("auto", "labels", "changes", "unseen", "times")
+Runs = list[tuple[tasks.Task, Finished]]
 
 
-def plain_scores(task: tasks.Task) -> list[float]:
-    """The accuracy and the Brier score."""
-    record = folder_of(task) / f"plain-{zlib.crc32(inspect.getsource(plain).encode()):08x}.json"
+def plain_probabilities(task: tasks.Task) -> np.ndarray:
+    record = folder_of(task) / f"plain-{zlib.crc32(inspect.getsource(plain).encode()):08x}.npy"
     if not record.exists():
         source, target = (pd.read_csv(task.settings[f"data.{x}"]) for x in ("source", "target"))
-        classes, labels = np.unique(source.pop("label"), return_inverse=True)
-        truth = pd.Index(classes).get_indexer(target.pop("label"))
-        found = plain.plain(source, labels, target)
-        record.write_text(json.dumps([accuracy(found, truth), brier(found, truth)]))
-    return json.loads(record.read_text())
+        _, numbers = np.unique(source.pop("label"), return_inverse=True)
+        np.save(record, plain.plain(source, numbers, target.drop(columns="label")))
+    return np.load(record)
+
+
+def plain_scores(trial: Trial) -> list[float]:
+    """The accuracy and the Brier score."""
+    return [score(plain_probabilities(trial.task), trial.truth) for score in (accuracy, brier)]
 
 
 def show_tasks(outcomes: list[Outcome], others: np.ndarray) -> None:
@@ -43,17 +52,9 @@ def show_tasks(outcomes: list[Outcome], others: np.ndarray) -> None:
     print_table("Each task", header, rows)
 
 
-def main() -> None:
-    process.set_up()
-    names = {task.family for task in tasks.tables()}
-    if not names:
-        raise SystemExit("there is no shifts/ under JAXDA_DATA")
-    trials = all_trials()
-    outcomes = [*held_out(trials, lambda trial: trial.task.data_set in names)]
-    real = [each for each in outcomes if each.trial.task.family in names]
-    others, other_briers = np.transpose([plain_scores(each.trial.task) for each in real])
+def show_label_free(outcomes: list[Outcome], real: list[Outcome]) -> None:
+    others, other_briers = np.transpose([plain_scores(each.trial) for each in real])
     show_tasks(real, others)
-
     planted = [
         summary(name, [each for each in outcomes if each.trial.task.family == name])
         for name in ("priors", "drift")
@@ -69,6 +70,60 @@ def main() -> None:
         ["Plain's Brier score", f"{other_briers.mean():.3f}"],
     ]
     print_table("Against plain models", ["Measure", "Figure"], rows)
+
+
+def show_labels(runs: Runs) -> None:
+    draws, curves = {way: [] for way in labels.WAYS}, {}
+    for task, run in runs:
+        others = plain_probabilities(task)
+        for way, own in draws.items():
+            seeds = labels.DRAWS[: 1 if way == "unsure" else None]
+            own += [labels.draw(run, others, way, labels.BUDGET, seed) for seed in seeds]
+        if task.family not in curves:
+            curves[task.family] = labels.curve(run, others)
+    labels.show(draws)
+    labels.plot(curves, RUNS / "labels.png")
+
+
+def show_changes(runs: Runs) -> None:
+    every = [task for task, _ in runs]
+    changes.show(
+        [x for task, run in runs for x in changes.planted(task, run)],
+        [x for task, run in runs for x in changes.false_alarms(task, run)],
+        [x for task, run in runs for x in changes.later_files(task, run, every)],
+    )
+
+
+def show_unseen(runs: Runs, real: list[Outcome]) -> None:
+    reduced = ((unseen.without_a_class(each.trial.task), each.rule) for each in real)
+    removed = [(task.family, unseen.figures(adapted(task, rule))) for task, rule in reduced if task]
+    unseen.show(removed, [unseen.figures(run) for _, run in runs])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parts = set(parser.parse_args().only)
+    process.set_up()
+    logging.getLogger("jaxda").setLevel(logging.ERROR)
+    firsts = {task.family: task for task in reversed([*tasks.tables()])}
+    if not firsts:
+        raise SystemExit("there is no shifts/ under JAXDA_DATA")
+    if "times" in parts:
+        times.show([*firsts.values()][::-5])
+    if not parts - {"times"}:
+        return
+    outcomes = [*held_out(all_trials(), lambda trial: trial.task.data_set in firsts)]
+    real = [each for each in outcomes if each.trial.task.family in firsts]
+    if "auto" in parts:
+        show_label_free(outcomes, real)
+    runs = [(each.trial.task, adapted(each.trial.task, each.rule)) for each in real]
+    if "labels" in parts:
+        show_labels(runs)
+    if "changes" in parts:
+        show_changes(runs)
+    if "unseen" in parts:
+        show_unseen(runs, real)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,8 @@ class Task(NamedTuple):
     halved: bool = False
     #: Each of the target's numeric columns is moved and stretched, by about this many deviations.
     drift: float = 0.0
+    #: A class that is taken out of the source.
+    removed: Any = None
 
     @property
     def data_set(self) -> str:
@@ -50,10 +52,13 @@ class Task(NamedTuple):
         if self.halved:
             order = np.random.default_rng(0).permutation(len(datasets["source"]))
             halves = zip(datasets.items(), np.array_split(order, 2), strict=True)
-            datasets = {role: _take(data, rows) for (role, data), rows in halves}
+            datasets = {role: data.take(rows) for (role, data), rows in halves}
         if self.imbalance != 1:
             for role in {"target", "test"} & datasets.keys():
                 datasets[role] = _thinned(datasets[role], self.imbalance)
+        if self.removed is not None:
+            source = datasets["source"]
+            datasets["source"] = source.take(np.flatnonzero(source.labels != self.removed))
         if self.drift:
             datasets["target"] = _drifted(datasets["target"], self.drift)
         if self.cut:
@@ -144,7 +149,7 @@ def _thinned(dataset: Dataset, imbalance: float) -> Dataset:
     rows = np.flatnonzero(
         np.random.default_rng(0).random(len(numbers)) < (kept / kept.max())[numbers]
     )
-    return _take(dataset, rows)
+    return dataset.take(rows)
 
 
 def _drifted(table: Dataset, size: float) -> Dataset:
@@ -156,9 +161,3 @@ def _drifted(table: Dataset, size: float) -> Dataset:
                 column + offset * column.std() + (column - column.mean()) * np.expm1(stretch / 4)
             )
     return dataclasses.replace(table, inputs=frame)
-
-
-def _take(dataset: Dataset, rows: np.ndarray) -> Dataset:
-    inputs = dataset.inputs
-    inputs = inputs.take(rows) if dataset.kind != "matrix" else inputs[rows]
-    return dataclasses.replace(dataset, inputs=inputs, labels=dataset.labels[rows], ids=None)

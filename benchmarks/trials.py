@@ -22,8 +22,13 @@ from jaxda.workflows.run import plan
 
 # What comes after the evidence. Editing it retrains nothing.
 _JUDGING = ("rule", "fitted", "choice", "priors", "estimate", "judgement", "decisions", "verdict")
-_DELIVERING = ("assess/selection", "auto/learner", "auto/validation", "workflows/results")
-_RULE = (*(f"assess/{name}" for name in _JUDGING), *_DELIVERING, "cli/", "report/")
+_JUDGING += ("selection", "shifts", "unfamiliar", "sampling", "refining", "measurement", "drift")
+_DELIVERING = ("results", "scoring", "survey", "deliver", "teach", "refine", "labels", "check")
+_RULE = (
+    *(f"assess/{name}" for name in _JUDGING),
+    *(f"workflows/{name}" for name in _DELIVERING),
+    *("auto/learner", "problem/refinement", "problem/atlas", "cli/", "report/"),
+)
 
 
 class Trial(NamedTuple):

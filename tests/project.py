@@ -62,6 +62,5 @@ class Project:
         return [{**json.loads(line), "seconds": None} for line in lines]
 
     def weights(self, name):
-        return {
-            f.name: f.read_bytes() for f in (self.folder / name / "model").glob("*.safetensors")
-        }
+        files = (self.folder / name / "model").glob("*.safetensors")
+        return {f.name: f.read_bytes() for f in files if not f.name.startswith("reference")}

@@ -15,10 +15,10 @@ from jaxda.problem.calibration import logits_of
 from jaxda.problem.outputs import Classes
 
 _DRAWS, _DRAWN_VALUES = 400, 20_000
-#: Standard deviations before any label: of the likeliest class's log odds, and of each class's.
-_OVERCONFIDENCE, _CLASS_BIAS = 1.0, 0.25
-#: A mean of opinions is less sure than it has reason to be, by about this power.
-_SHARPENING = 1.3
+#: Before any label, the means and deviations of what is added to the likeliest class's logit, and
+#: of the logits' factor. A mean of opinions tends to be less sure than it has reason to be.
+_PRIOR, _DOUBT = (0.0, 1.3), (0.8, 0.35)
+_CLASS_BIAS = 0.25
 #: For what this leaves out: cross-fitting scores models that are not quite the delivered one.
 _WIDENING, _MARGIN = 1.1, 0.01
 
@@ -48,31 +48,36 @@ def _possible_labels(
 ) -> Iterator[np.ndarray]:
     """Each is drawn under its own recalibration, from Laplace's approximation of the posterior."""
     classes = others.shape[1]
-    truth, likeliest = np.eye(classes)[labels], _likeliest(cross_fitted)
-    claims = _SHARPENING * logits_of(cross_fitted)
-    precision = np.array([_OVERCONFIDENCE, *[_CLASS_BIAS] * classes]) ** -2.0
-
-    def recalibrated(logits: np.ndarray, top: np.ndarray, theta: np.ndarray) -> np.ndarray:
-        return special.softmax(logits + theta[0] * top + theta[1:], axis=1)
+    truth, terms = np.eye(classes)[labels], _terms(cross_fitted)
+    prior, precision = np.r_[_PRIOR, [0] * classes], np.r_[_DOUBT, [_CLASS_BIAS] * classes] ** -2.0
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        found = recalibrated(claims, likeliest, theta)
-        slopes = np.r_[np.sum((found - truth) * likeliest), np.sum(found - truth, axis=0)]
-        fit = -np.sum(np.log(found[truth > 0]))
-        return fit + precision @ theta**2 / 2, slopes + precision * theta
+        found, pull = _recalibrated(terms, theta), precision * (theta - prior)
+        slopes = np.r_[np.einsum("ic,ict->t", found - truth, terms), np.sum(found - truth, axis=0)]
+        return pull @ (theta - prior) / 2 - np.sum(np.log(found[truth > 0] + 1e-300)), slopes + pull
 
-    mode = optimize.minimize(loss, np.zeros(classes + 1), jac=True, method="L-BFGS-B").x
-    found = recalibrated(claims, likeliest, mode)
-    # The curvature is the covariance of "the label is the likeliest" and of each class's indicator.
-    means = np.c_[np.sum(found * likeliest, axis=1), found]
-    moments = np.diag(means.sum(axis=0))
-    moments[0, 1:] = moments[1:, 0] = np.sum(found * likeliest, axis=0)
-    covariance = np.linalg.inv(moments - means.T @ means + np.diag(precision))
-    logits, top = _SHARPENING * logits_of(others), _likeliest(others)
+    mode = optimize.minimize(loss, prior, jac=True, method="L-BFGS-B").x
+    covariance = np.linalg.inv(_curvature(terms, _recalibrated(terms, mode)) + np.diag(precision))
+    other_terms = _terms(others)
     for theta in random.multivariate_normal(mode, covariance, _DRAWS, method="cholesky"):
-        bounds = recalibrated(logits, top, theta).cumsum(axis=1)[:, :-1]
+        bounds = _recalibrated(other_terms, theta).cumsum(axis=1)[:, :-1]
         yield np.sum(bounds < random.random((len(others), 1)), axis=1)
 
 
-def _likeliest(probabilities: np.ndarray) -> np.ndarray:
-    return np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1, keepdims=True)
+def _terms(probabilities: np.ndarray) -> np.ndarray:
+    """(rows, classes, 2): whether the class is the likeliest, and its logit."""
+    likeliest = np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1, keepdims=True)
+    return np.stack([likeliest, logits_of(probabilities)], axis=2).astype(float)
+
+
+def _recalibrated(terms: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    return special.softmax(terms @ theta[:2] + theta[2:], axis=1)
+
+
+def _curvature(terms: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """The summed covariance of the label's terms and of each class's indicator."""
+    weighted = probabilities[:, :, None] * terms
+    means, mixed = np.c_[weighted.sum(axis=1), probabilities], weighted.sum(axis=0)
+    own = np.einsum("ics,ict->st", weighted, terms)
+    moments = np.block([[own, mixed.T], [mixed, np.diag(probabilities.sum(axis=0))]])
+    return moments - means.T @ means

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import optimize, special
 
 from jaxda.problem.refinement import (
+    OWN_OPINIONS,
     Anchors,
     Layer,
     Refinement,
@@ -44,19 +45,22 @@ def fit(
     kept = np.sort(random.permutation(len(labels))[:most])
 
     anchors = Anchors.of(labelled.take(kept), target)
-    for_logits, for_residuals = anchors.kernels(labelled)
-    first_logits, softened = starting_points(labelled.blended, classes)
-    logits, unseen_logits = _kernel_logistic(for_logits, kept, first_logits, truth, folds)
-    residuals, unseen_residuals = _kernel_ridge(for_residuals, kept, truth - softened)
+    kernels, starts = anchors.kernels(labelled), starting_points(labelled.blended, classes)
+    coefficients, corrections = zip(
+        _kernel_logistic(kernels[0], kept, starts[0], truth, folds),
+        _kernel_logistic(kernels[1], kept, starts[1], truth, folds),
+        _kernel_ridge(kernels[2], kept, truth - starts[2]),
+        strict=True,
+    )
 
-    unseen = opinions(labelled, unseen_logits, unseen_residuals)
+    unseen = opinions(labelled, corrections)
     errors = unseen - truth[:, None]
     products = np.einsum("iac,ibc->iab", errors, errors)
     cross_fitted = np.empty_like(truth)
     for fold in np.unique(folds):
         weights = _stack(products[folds != fold].sum(axis=0))
         cross_fitted[folds == fold] = weights @ unseen[folds == fold]
-    arrays = (x.astype(np.float32) for x in (logits, residuals, _stack(products.sum(axis=0))))
+    arrays = (np.array(x, np.float32) for x in (coefficients, _stack(products.sum(axis=0))))
     return Refinement(layer, anchors, *arrays), cross_fitted[:count]
 
 
@@ -107,8 +111,8 @@ def _kernel_ridge(
 
 def _stack(products: np.ndarray) -> np.ndarray:
     """The opinions' weights with the least Brier score, drawn towards where they start."""
-    members = len(products) - 3
-    start = np.log([(1 - _MEMBERS) / 3] * 3 + [_MEMBERS / members] * members)
+    members = len(products) - OWN_OPINIONS
+    start = np.log([(1 - _MEMBERS) / OWN_OPINIONS] * OWN_OPINIONS + [_MEMBERS / members] * members)
 
     def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
         log_weights = special.log_softmax(logits)

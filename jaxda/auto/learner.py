@@ -12,6 +12,7 @@ from jaxda.assess.evidence import OWN, Evidence
 from jaxda.assess.fitted import RULE
 from jaxda.assess.geometry import consistency
 from jaxda.assess.judgement import Judgement, judge
+from jaxda.assess.rule import Rule
 from jaxda.assess.selection import Entry, Selection
 from jaxda.auto.candidates import Candidates
 from jaxda.auto.gather import gather
@@ -29,13 +30,14 @@ class Auto:
 
     config: Config
     module: Any = None
+    rule: Rule = RULE
     adapts: ClassVar[bool] = True
 
     def fit(self, problem: Problem, session: Session, start: Member | None = None) -> Fitted:
         aim = Aim.of(problem.output, self.config.method["metric"], self.config.method["costs"])
         prevalence = _prevalence(self.config, problem)
         trained, evidence = gather(self.config, problem, session, start, self.module)
-        judged = judge(evidence, RULE, prevalence)
+        judged = judge(evidence, self.rule, prevalence)
         on_target = judged.final.on_target(evidence.target)
         output = aim.output_for(on_target)
         held_out = judged.baseline.source(judged.baseline.mean(evidence.held_out))

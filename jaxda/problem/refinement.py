@@ -3,6 +3,7 @@
 Everything here takes NumPy or JAX arrays. `assess.refining` fits it.
 """
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -13,8 +14,8 @@ from jaxda.problem.outputs import Classes
 #: Where rows are compared: as they are encoded, or in a layer of the first member.
 Layer = Literal["rows", "features", "logits"]
 
-# How much of the frozen model's opinion each correction starts from.
-_KEPT_LOGITS, _KEPT_PROBABILITIES = 0.8, 0.5
+#: The frozen model and its three corrections, which come before the members among the opinions.
+OWN_OPINIONS = 4
 
 
 class Sight(NamedTuple):
@@ -76,10 +77,10 @@ class Anchors(NamedTuple):
         votes = (sight.votes - self.mean_votes[None]).reshape(rows, members * classes)
         return place, votes / members**0.5
 
-    def kernels(self, sight: Sight) -> tuple[Any, Any]:
-        """Each row's likeness to each anchor, as the two corrections measure it.
+    def kernels(self, sight: Sight) -> list[Any]:
+        """Each row's likeness to each anchor, as each correction measures it.
 
-        Their terms allow for other class shares, for members that are better or worse than was
+        The terms allow for other class shares, for members that are better or worse than was
         thought, for a tilted boundary, and for local mistakes.
         """
         xp = sight.place.__array_namespace__()
@@ -88,32 +89,33 @@ class Anchors(NamedTuple):
         squares = (place**2).sum(axis=1)[:, None] + (self.place**2).sum(axis=1)[None]
         # The constant keeps rounding from mattering where a row is an anchor.
         distances = xp.sqrt(xp.maximum(squares - 2 * linear, 0) + 0.01)
-        for_logits = 1 + 2 * by_votes + 2 * linear + xp.exp(-distances)
-        return for_logits, 0.2 + 0.3 * by_votes + xp.exp(-distances / 1.5)
+        gentle = 1 + 2 * by_votes + 2 * linear + xp.exp(-distances)
+        bold = 10 + 4 * by_votes + 100 * linear
+        local = 0.2 + 0.3 * by_votes + xp.exp(-distances / 1.5)
+        return [gentle, bold, local]
 
 
 class Refinement(NamedTuple):
-    """A weighted mean of the frozen model, two corrections of it, and its members.
+    """A weighted mean of the frozen model, three corrections of it, and its members.
 
     Attributes:
-        logits, residuals: (anchors, classes) what each anchor adds to the logits, and to the
-            probabilities. Classes that the members lack come last.
+        coefficients: (corrections, anchors, classes) what each anchor adds, by its kernel. Classes
+            that the members lack come last.
         weights: in the order of `opinions`.
     """
 
     layer: Layer
     anchors: Anchors
-    logits: np.ndarray
-    residuals: np.ndarray
+    coefficients: np.ndarray
     weights: np.ndarray
 
     @property
     def classes(self) -> int:
-        return self.logits.shape[1]
+        return self.coefficients.shape[2]
 
     def state(self) -> dict[str, Any]:
         """Its arrays."""
-        own = {name: getattr(self, name) for name in ("logits", "residuals", "weights")}
+        own = {name: getattr(self, name) for name in ("coefficients", "weights")}
         return own | {"anchors": self.anchors._asdict()}
 
     @classmethod
@@ -122,27 +124,28 @@ class Refinement(NamedTuple):
         return cls(layer, Anchors(**arrays["anchors"]), **own)
 
     def __call__(self, sight: Sight) -> Any:
-        for_logits, for_residuals = self.anchors.kernels(sight)
-        found = opinions(sight, for_logits @ self.logits, for_residuals @ self.residuals)
+        pairs = zip(self.anchors.kernels(sight), self.coefficients, strict=True)
+        found = opinions(sight, [kernel @ coefficients for kernel, coefficients in pairs])
         return (found * self.weights[None, :, None]).sum(axis=1)
 
 
-def starting_points(blended: Any, classes: int) -> tuple[Any, Any]:
-    """The logits and the probabilities that the two corrections are added to."""
+def starting_points(blended: Any, classes: int) -> list[Any]:
+    """What each correction is added to: logits, weaker ones, and softened probabilities."""
     wide = widened(blended, classes)
-    softened = _KEPT_PROBABILITIES * wide + (1 - _KEPT_PROBABILITIES) / classes
-    return _KEPT_LOGITS * logits_of(wide), softened
+    return [0.8 * logits_of(wide), 0.15 * logits_of(wide), (wide + 1 / classes) / 2]
 
 
-def opinions(sight: Sight, logits: Any, residuals: Any) -> Any:
-    """(rows, 3 + members, classes): the frozen model, its two corrections, and each member."""
-    xp, classes = logits.__array_namespace__(), logits.shape[1]
-    first_logits, softened = starting_points(sight.blended, classes)
-    positive = xp.maximum(softened + residuals, 0) + 1e-4
+def opinions(sight: Sight, corrections: Sequence[Any]) -> Any:
+    """(rows, opinions, classes): the frozen model, with each correction, and each member."""
+    xp, classes = corrections[0].__array_namespace__(), corrections[0].shape[1]
+    pairs = zip(starting_points(sight.blended, classes), corrections, strict=True)
+    gentle, bold, local = (start + correction for start, correction in pairs)
+    local = xp.maximum(local, 0) + 1e-4
     own = [
         widened(sight.blended, classes),
-        Classes.link(first_logits + logits),
-        positive / positive.sum(axis=1, keepdims=True),
+        Classes.link(gentle),
+        Classes.link(bold),
+        local / local.sum(axis=1, keepdims=True),
     ]
     return xp.concat([xp.stack(own, axis=1), widened(sight.votes, classes)], axis=1)
 

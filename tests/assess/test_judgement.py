@@ -195,4 +195,4 @@ def test_the_threshold_for_f1_is_half_of_the_best_f1():
 def test_labels_show_a_difference_only_beyond_chance(mended, broken, word):
     own = np.repeat([True, False, True], [mended, broken, 50])
     baseline = np.repeat([False, True, True], [mended, broken, 50])
-    assert word in verdict.measured(own, baseline)
+    assert word in verdict.measured(own, baseline, "it")

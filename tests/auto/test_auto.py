@@ -102,7 +102,9 @@ def test_what_the_labels_measured_leads_in_the_terminal_and_the_report(auto, cli
     assert auto.output.index("Adapting did harm") < auto.output.index("probably helped")
     assert f"{results['baseline_target_accuracy']:.1%}" in auto.output
     assert cli("report", tmp_path / "run")[0] == 0
-    assert "<h2>Adapting did harm." in (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    assert "<strong>Adapting did harm." in (tmp_path / "run/report.html").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_the_metric_costs_and_prevalence_change_the_decisions_without_retraining(
@@ -161,16 +163,18 @@ def test_a_gradient_method_can_start_from_what_auto_delivers(auto, cli, tmp_path
     assert auto("next", (rows(BALANCED, 1), BALANCED), *settings)["target_accuracy"] > 0.95
 
 
-def test_validation_rows_decide_by_the_named_metric(auto, tmp_path):
+def test_validation_rows_teach_the_model_and_are_not_scored(auto, tmp_path):
     """With swapped labels, the best model by any label-free signal is the worst."""
     np.savez(tmp_path / "checked.npz", OFFSET[:40], 1 - BALANCED[:40])
     settings = f"data.validation={tmp_path / 'checked.npz'}", "method.metric=balanced_accuracy"
-    results = auto("run", (OFFSET,), *settings)
-    assert not results["verdict"]["adapted"] and results["validation_accuracy"] > 0.3
+    results = auto("run", (OFFSET, 1 - BALANCED), *settings)
+    assert results["label_free_target_accuracy"] < 0.1 and results["target_accuracy"] > 0.9
     assert results["selected_by"] == "data.validation (balanced_accuracy)"
     assert "40 rows its balanced accuracy" in results["verdict"]["outcome"]
-    predicted = pd.read_csv(tmp_path / "run" / "predictions.csv")["prediction"][:40]
-    assert results["estimated_target_accuracy"] == np.mean(predicted != BALANCED[:40])
+    predicted = pd.read_csv(tmp_path / "run" / "predictions.csv")["prediction"]
+    assert results["target_accuracy"] == np.mean((predicted != BALANCED)[40:])
+    low, high = results["estimated_balanced_accuracy_range"]
+    assert low <= results["target_balanced_accuracy"] <= high
 
 
 def test_a_run_resumes_between_candidates_and_outlives_one_that_diverges(

@@ -11,7 +11,7 @@ import pytest
 from jaxda import DomainAdaptiveClassifier
 from jaxda.cli import main
 from jaxda.errors import InputError
-from jaxda.workflows.report import _free_name
+from jaxda.report import page
 
 RANDOM = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -47,7 +47,7 @@ def test_the_users_own_report_is_kept(adapted):
     folder, _, output = adapted
     assert (folder / "report.html").read_text() == "mine"
     assert output.endswith("report-2.html\n")
-    assert _free_name(folder) == folder / "report-2.html", "jaxda's own page is replaced"
+    assert page.write(folder, "") == folder / "report-2.html", "jaxda's own page is replaced"
 
 
 def test_predict_is_told_how_to_read_its_input(adapted, tmp_path, cli):

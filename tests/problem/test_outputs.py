@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn import metrics
 
 from jaxda.problem.outputs import Classes
 
@@ -32,3 +33,14 @@ def test_a_class_that_the_model_lacks_is_scored_as_wrong():
 
 def test_one_class_cannot_be_ranked():
     assert score(np.eye(2)[[0, 1]], np.array([0, 0]), "ab")["auroc"] is None
+
+
+def test_rankings_with_ties_are_scikit_learns():
+    random = np.random.default_rng(0)
+    claims, truth = random.dirichlet([1, 1, 1], 200).round(1), random.integers(3, size=200)
+    scores, indicators = score(claims, truth, "abc"), np.eye(3)[truth]
+    assert scores["auroc"] == pytest.approx(metrics.roc_auc_score(indicators, claims))
+    precision = metrics.average_precision_score(indicators, claims)
+    assert scores["average_precision"] == pytest.approx(precision)
+    f1 = metrics.f1_score(truth, np.float32(claims).argmax(axis=1), average="macro")
+    assert scores["f1"] == pytest.approx(f1)

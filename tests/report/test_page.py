@@ -25,8 +25,8 @@ from jaxda.workflows.run import run
 
 SCRIPT = "<script>alert(1)</script>"
 LABELS = [SCRIPT, "$x^$", "_hidden", "猫 مرحبا", "w" * 300]
-SECTIONS = ["verdict", "training", "maps", "distance", "layers", "bound", "shares", "examples"]
-FOLDER_ONLY = ["verdict", "training", "shares", "examples"]
+SECTIONS = ["verdict", "shares", "examples", "training", "maps", "distance", "layers", "bound"]
+FOLDER_ONLY = ["verdict", "shares", "examples", "training"]
 NETWORK = """
 import flax.linen as nn
 
@@ -52,7 +52,7 @@ def page(run, **options):
 
 
 def sections(text):
-    return re.findall(r'<section id="(\w+)"', text)
+    return [x for x in re.findall(r'<section id="(\w+)"', text) if x != "changes"]
 
 
 def words(text):
@@ -121,11 +121,12 @@ def auto(tables, control, ldc):
 
 
 def test_auto_leads_with_its_verdict(auto):
-    assert sections(auto) == ["verdict", "candidates", *SECTIONS[1:]]
+    assert sections(auto) == [*SECTIONS[:3], "candidates", *SECTIONS[3:]]
+    assert sections(auto.partition("<details>")[0]) == SECTIONS[:3]
     for expected in (
         "It helped. Good. Do. Your labelled target examples decided",
         f"Warning: every target row is predicted as {SCRIPT}",
-        "81.2%likely 70.0% to 90.0%",
+        "81%likely 70% to 90%",
         "Without adapting12.3%",
         f"Ruled out: it only says {SCRIPT}",
         "“Before” is the control",
@@ -241,6 +242,7 @@ def test_a_browser_shows_it_on_a_narrow_phone(auto, tmp_path):
         <iframe width="340" srcdoc="{html.escape(auto)}"></iframe>
         <script>onload = () => {{
           const page = frames[0].document, root = page.documentElement;
+          page.querySelector("details").open = true;
           document.querySelector("pre").textContent = JSON.stringify({{
             overflow: root.scrollWidth - root.clientWidth,
             decoded: [...page.images].map(image => image.naturalWidth > 0),
