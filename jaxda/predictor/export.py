@@ -1,5 +1,6 @@
-"""A model as one `jax.export` function, which runs without jaxda."""
+"""A model as one file that runs without jaxda: ONNX, or a `jax.export` function."""
 
+import importlib.util
 import json
 import logging
 from collections.abc import Callable
@@ -10,9 +11,12 @@ import jax
 from jax import Array
 
 from jaxda.data.scaling import Domain
+from jaxda.data.tables.encoder import TableEncoder
+from jaxda.errors import InputError
 from jaxda.models.network import backbone_module
-from jaxda.predictor.export_inputs import exported_input
+from jaxda.predictor.export_inputs import ExportedInput, NamedColumns, exported_input, row_by_row
 from jaxda.predictor.predictor import Predictor
+from jaxda.problem.inputs import Encoder
 from jaxda.store.files import replacing
 from jaxda.training.inference import infer
 
@@ -20,46 +24,79 @@ _log = logging.getLogger(__name__)
 FORMAT = 1
 PLATFORMS = ("cpu", "cuda", "tpu")
 
+Function = Callable[[Array], Array]
+Description = dict[str, Any]
+
 
 def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
-    """Writes the function, weights included, and beside it a JSON file that says how to call it."""
-    given = exported_input(predictor.inputs.encoder)
+    """Writes the model, weights included, and beside it a JSON file that says how to call it."""
 
-    def probabilities(x: Array) -> Array:
-        rows = given.encode(x)
+    def probabilities(rows: Array) -> Array:
         if embedder := predictor.inputs.embedder:
             backbone = backbone_module(embedder.name)
             (rows,) = infer(backbone, embedder.variables, None, rows, ("logits",))
         return predictor.model.function(domain)(rows)
 
-    spec = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("rows"), *given.shape), given.dtype)
-    serialized = _export(probabilities, spec).serialize()
-    description: dict[str, Any] = {
+    about: Description = {
         "format": FORMAT,
         "classes": predictor.labels,
         "domain": domain,
-        "input": given.describe(),
-        "output": {"shape": [None, len(predictor.labels)], "holds": "each class's probability"},
+        "output": {
+            "name": "probabilities",
+            "shape": [None, len(predictor.labels)],
+            "holds": "each class's probability",
+        },
         # A row's label is the class with the greatest weight × probability.
         "decision_weights": predictor.output.weights or [1] * len(predictor.labels),
         "holds_training_rows": predictor.holds_training_rows,
-        "platforms": PLATFORMS,
-        "jax": jax.__version__,
     }
+    serialize = _as_onnx if output.suffix.lower() == ".onnx" else _as_jax
+    serialized, description = serialize(probabilities, predictor.inputs.encoder, about)
     beside = output.parent / f"{output.name}.json"
     with replacing(beside) as text, replacing(output) as binary:
         binary.write(serialized)
-        text.write(json.dumps(description, indent=2, ensure_ascii=False).encode())
+        text.write(_as_json(description).encode())
     if predictor.holds_training_rows:
         _log.warning("%s holds labelled rows, from which their values can be worked out", output)
     _log.info("Wrote %s, and its classes and input to %s", output, beside)
 
 
-def _export(function: Callable[[Array], Array], spec: jax.ShapeDtypeStruct) -> jax.export.Exported:
+def _as_json(description: Description) -> str:
+    return json.dumps(description, indent=2, ensure_ascii=False)
+
+
+def _as_onnx(function: Function, encoder: Encoder, about: Description) -> tuple[bytes, Description]:
+    if not importlib.util.find_spec("onnx"):
+        raise InputError(
+            "an .onnx file needs an extra: in jaxda's folder, run pip install '.[onnx]'"
+        )
+    from jaxda.predictor.onnx.model import INPUT, to_onnx
+
+    name = about["output"]["name"]
+    given: ExportedInput | NamedColumns
+    if isinstance(encoder, TableEncoder):
+        given = NamedColumns.of(encoder, name)
+        description = about | {"input": given.describe()}
+    else:
+        given = exported_input(encoder)
+        description = about | {"input": {"name": INPUT} | given.describe()}
+    return to_onnx(function, given, name, {"jaxda": _as_json(description)}), description
+
+
+def _as_jax(function: Function, encoder: Encoder, about: Description) -> tuple[bytes, Description]:
+    given = exported_input(encoder)
+
+    def whole(x: Array) -> Array:
+        return function(given.encode(x))
+
+    spec = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("rows"), *given.shape), given.dtype)
     try:
-        return jax.export.export(jax.jit(function), platforms=PLATFORMS)(spec)
+        exported = jax.export.export(jax.jit(whole), platforms=PLATFORMS)(spec)
     except (TypeError, jax.errors.InconclusiveDimensionOperation):
-        # A user's module may need the batch size as a number, as `len(x)` does. Rows are
-        # independent, so it can be given batches of one.
-        by_row = jax.vmap(lambda row: function(row[None])[0])
-        return jax.export.export(jax.jit(by_row), platforms=PLATFORMS)(spec)
+        exported = jax.export.export(jax.jit(row_by_row(whole)), platforms=PLATFORMS)(spec)
+    description = about | {
+        "input": given.describe(),
+        "platforms": PLATFORMS,
+        "jax": jax.__version__,
+    }
+    return bytes(exported.serialize()), description

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -36,6 +36,42 @@ class ExportedInput:
 
     def describe(self) -> dict[str, Any]:
         return {"shape": [None, *self.shape], "dtype": self.dtype, **self.notes}
+
+
+@dataclasses.dataclass(frozen=True)
+class NamedColumns:
+    """A table as one input for each column, by the input's name. Only ONNX takes these."""
+
+    columns: dict[str, Column]
+
+    @classmethod
+    def of(cls, encoder: TableEncoder, output: str) -> Self:
+        """An input has its column's name, unless that is empty or the output's."""
+        taken = {"", output, *(column.name for column in encoder.columns)}
+        columns = {}
+        for column in encoder.columns:
+            name = column.name
+            while name in taken and column.name in ("", output):
+                name += "_"
+            columns[name] = column
+        return cls(columns)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "table",
+            "shape": [None],
+            "holds": "an input for each of the columns: a number, or a date in seconds since 1970 "
+            "(UTC), or NaN if it is missing; a category's text, which is empty if it is missing",
+            "columns": [_describe_named(name, column) for name, column in self.columns.items()],
+        }
+
+
+def row_by_row(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """For a user's module that needs the batch size as a number, as `len(x)` does.
+
+    Rows are independent, so it can be given batches of one.
+    """
+    return jax.vmap(lambda row: function(row[None])[0])
 
 
 def exported_input(encoder: Encoder) -> ExportedInput:
@@ -87,10 +123,18 @@ def _describe(column: Column) -> dict[str, Any]:
             column.name,
             offset,
         )
-    described = {"name": column.name, "kind": column.kind, "offset": offset}
-    if column.unit:
-        described["unit"] = column.unit.replace(CLOCK, "seconds")
-    return described
+    return {"name": column.name, "kind": column.kind, "offset": offset} | _unit(column)
+
+
+def _describe_named(name: str, column: Column) -> dict[str, Any]:
+    if isinstance(column, OneHot):
+        return _describe(column) | {"input": name, "dtype": "string"}
+    described = {"name": column.name, "kind": column.kind, "input": name, "dtype": "float64"}
+    return described | _unit(column)
+
+
+def _unit(column: Scaled) -> dict[str, str]:
+    return {"unit": column.unit.replace(CLOCK, "seconds")} if column.unit else {}
 
 
 def _offset(column: Scaled) -> float:
