@@ -12,7 +12,7 @@ from flax import traverse_util
 from benchmarks.cache import measured
 from benchmarks.harness import discard
 from benchmarks.tasks import Task
-from jaxda.assess.evidence import Evidence
+from jaxda.assess.evidence import Evidence, Rehearsal
 from jaxda.assess.geometry import Geometry
 from jaxda.auto.gather import gather
 from jaxda.store.files import replacing
@@ -23,6 +23,7 @@ from jaxda.workflows.run import plan
 # What comes after the evidence. Editing it retrains nothing.
 _JUDGING = ("rule", "fitted", "choice", "priors", "estimate", "judgement", "decisions", "verdict")
 _JUDGING += ("selection", "shifts", "unfamiliar", "sampling", "refining", "measurement", "drift")
+_JUDGING += ("stacking", "rehearsal")
 _DELIVERING = ("results", "scoring", "survey", "deliver", "teach", "refine", "labels", "check")
 _RULE = (
     *(f"assess/{name}" for name in _JUDGING),
@@ -54,6 +55,8 @@ def trial(task: Task) -> Trial:
         stored = traverse_util.unflatten_dict({key: x[()] for key, x in file.items()}, sep="/")
     evidence = stored["evidence"] | {"geometry": Geometry(**stored["evidence"]["geometry"])}
     evidence |= {"kind": str(evidence["kind"]), "per_domain": tuple(evidence["per_domain"])}
+    rehearsals = evidence.get("rehearsals", {}).items()
+    evidence["rehearsals"] = {name: Rehearsal(**each) for name, each in rehearsals}
     return Trial(task, Evidence(**evidence), stored["scored"], stored["truth"])
 
 
@@ -63,8 +66,10 @@ def _run(task: Task, path: Path) -> None:
     session, scored = dataclasses.replace(job.session, monitor=None), job.task.scored
     with identity.claim(folder, job.request, job.config, job.task.fingerprint):
         trained, evidence = gather(job.config, job.task.problem, session, None, None)
+    rehearsals = {Path(name).name: each._asdict() for name, each in evidence.rehearsals.items()}
     stored = {
-        "evidence": evidence._asdict() | {"geometry": evidence.geometry._asdict()},
+        "evidence": evidence._asdict()
+        | {"geometry": evidence.geometry._asdict(), "rehearsals": rehearsals},
         "scored": {n: x.probabilities(scored.rows, "target") for n, x in trained.members.items()},
         "truth": scored.labels,
     }

@@ -28,7 +28,7 @@ from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
 from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
-from jaxda.problem.inputs import as_dataset
+from jaxda.problem.inputs import TEXT_COLUMN, as_dataset
 from jaxda.runtime import notices
 from jaxda.workflows.deliver import Product
 from jaxda.workflows.estimator import callers, in_memory, own_model, packing, parameters
@@ -98,6 +98,7 @@ class DomainAdaptiveClassifier(
         self,
         X: Any,
         y: Any,
+        sample_weight: Any = None,
         *,
         X_target: Any = None,
         sample_domain: Any = None,
@@ -106,9 +107,10 @@ class DomainAdaptiveClassifier(
         """Trains, given the target's rows in one of two ways.
 
         Args:
+            sample_weight: how much each source row of X counts. One of weight 0 is left out.
             X_target: the target's rows, where X holds only the source's.
             sample_domain: for each row of X, a number that is negative for the target and not for
-                the source. The target rows' entries in y are never read.
+                the sources, which are kept apart. The target rows' entries in y are never read.
             y_target: a label for each target row, with None or NaN where there is none. The model
                 is refined with them.
         """
@@ -117,7 +119,10 @@ class DomainAdaptiveClassifier(
         method = None if isinstance(self.method, str) else self.method
         module = None if is_own or isinstance(self.model, str) else self.model
 
+        was_flat = not hasattr(X, "columns")
         X = in_memory.checked(X, "X")
+        if was_flat and in_memory.columns(X) == [TEXT_COLUMN]:
+            given["data"].setdefault("text", TEXT_COLUMN)
         source, labels, target = in_memory.separate(X, y, X_target, sample_domain)
         if X_target is not None:
             callers.check_target_intact(self, in_memory.count(source) == in_memory.count(target))
@@ -138,9 +143,14 @@ class DomainAdaptiveClassifier(
             source, given["data"]["scores"] = own_model.joined(source, scores)
         request = Request(given, chooses=True, method=method, module=module)
         options = request.data().table_options
+        by_row = in_memory.of_the_source(in_memory.count(X), sample_domain, sample_weight)
         with notices.collected() as said:
-            datasets = in_memory.as_datasets(source, labels, self._with_scores(target), options)
+            datasets = in_memory.as_datasets(
+                source, labels, self._with_scores(target), options, **by_row
+            )
         labels = np.asarray(datasets["source"].labels)  # without those of any totals
+        if (weights := datasets["source"].weights) is not None:
+            labels = labels[weights != 0]
         config, task, product, candidates = run(request, datasets=datasets)
         product.results["warnings"][:0] = said
 
@@ -234,10 +244,11 @@ class DomainAdaptiveClassifier(
         examples = self._examples(X, y)
         if not (known := np.flatnonzero(pd.notna(examples.labels))).size:
             raise InputError("there is no label to refine with: all are missing")
-        memory = self._memory.with_labels(self.predictor_, examples.take(known))
+        memory = self._memory
         if X_target is not None:
             target = self.predictor_.inputs.encode(self._examples(X_target, None))
             memory = dataclasses.replace(memory, target=target)
+        memory = memory.with_labels(self.predictor_, examples.take(known))
         results = self._results or {"warnings": []}
         self._keep(memory.refine(self.predictor_, results, self.config_["method"]), memory)
 

@@ -43,10 +43,10 @@ def planted(task: Task, run: Finished) -> Iterator[tuple[str, str, bool]]:
         random = np.random.default_rng([seed, len(data["target"])])
         pairs = {"halves": halves(data["source"], seed), "real": [data["source"], data["target"]]}
         for kind, (before, after) in pairs.items():
-            usual = Summary.of_table(before, encoder)
+            usual = Summary.of_table(before, predictor.inputs)
             for fault, name, broken in _faults(after, encoder.columns, random):
                 summaries, importance = (
-                    (usual, Summary.of_table(broken, encoder)),
+                    (usual, Summary.of_table(broken, predictor.inputs)),
                     predictor.reference.importance,
                 )
                 found = survey.compare(nothing, predictor, summaries, importance, ("a", "b"), None)

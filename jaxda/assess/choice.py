@@ -34,7 +34,7 @@ def baseline(evidence: Evidence, sharpness: float) -> Blend:
     """The best that can be had without adapting, as cross-validation on the source tells."""
     labels = evidence.held_out_labels
     errors = np.array([brier(found, labels) for found in evidence.held_out.values()])
-    weights = _pruned(
+    weights = pruned(
         dict(zip(evidence.held_out, special.softmax(-sharpness * errors), strict=True))
     )
     if OWN in weights and len(weights) > 1:
@@ -82,7 +82,7 @@ def blend(base: Blend, merits: Terms, boldness: float, lean: float, moved: float
     start = lean + np.log(max(moved, 1e-9) / max(len(merits), 1))
     kept, *adapted = special.softmax([0.0, *(start + boldness * x for x in merits.values())])
     weights = {name: kept * weight for name, weight in base.weights.items()}
-    return base._replace(weights=_pruned(weights | dict(zip(merits, adapted, strict=True))))
+    return base._replace(weights=pruned(weights | dict(zip(merits, adapted, strict=True))))
 
 
 def accuracy(probabilities: np.ndarray, labels: np.ndarray) -> float:
@@ -99,7 +99,7 @@ def total_variation(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.abs(a - b).sum() / 2)
 
 
-def _pruned(weights: dict[str, float]) -> dict[str, float]:
+def pruned(weights: dict[str, float]) -> dict[str, float]:
     kept = {name: weight for name, weight in weights.items() if weight >= _LEAST_WEIGHT}
     return {name: float(weight / sum(kept.values())) for name, weight in kept.items()}
 
@@ -111,7 +111,7 @@ def _favouring_own(weights: dict[str, float], evidence: Evidence) -> dict[str, f
     shares_tried = np.linspace(weights[OWN], 1, 20)
     errors = [brier(x * own + (1 - x) * rest, evidence.held_out_labels) for x in shares_tried]
     share = shares_tried[np.argmin(errors)]
-    return _pruned({OWN: share} | {name: (1 - share) * x for name, x in others.items()})
+    return pruned({OWN: share} | {name: (1 - share) * x for name, x in others.items()})
 
 
 def _temperature(probabilities: np.ndarray, labels: np.ndarray) -> Calibration:

@@ -51,13 +51,9 @@ def reasons(
             f"The model is {now.confidence:.0%} sure of its answers, where it was "
             f"{before.confidence:.0%}."
         )
-    if (
-        right.size
-        and before.estimate
-        and measure(int(right.sum()), len(right)).high < before.estimate[1]
-    ):
+    if right.size and measure(int(right.sum()), len(right)).high < (before.least or 0):
         found.append(
             f"On {len(right):,} labelled rows the model is {right.mean():.0%} right, where at "
-            f"least {before.estimate[1]:.0%} was expected."
+            f"least {before.least:.0%} was expected."
         )
     return found

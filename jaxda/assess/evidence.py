@@ -11,6 +11,13 @@ from jaxda.problem.outputs import shares
 OWN = "your_model"
 
 
+class Rehearsal(NamedTuple):
+    """One source's labels, and what candidates found that took it for the target."""
+
+    labels: np.ndarray
+    found: dict[str, np.ndarray]
+
+
 class Evidence(NamedTuple):
     """Probabilities, by candidate, for a sample of each domain.
 
@@ -20,6 +27,7 @@ class Evidence(NamedTuple):
         held_out_labels, held_out: source rows, each predicted by a model that never saw it. Only
             the controls, which don't adapt, are here.
         per_domain: the candidates that scale each domain on its own.
+        rehearsals: by the source's name, where there are several.
     """
 
     kind: Literal["table", "counts", "wide"]
@@ -30,6 +38,7 @@ class Evidence(NamedTuple):
     held_out: dict[str, np.ndarray]
     per_domain: tuple[str, ...]
     geometry: Geometry
+    rehearsals: dict[str, Rehearsal] = {}  # noqa: RUF012
 
     @property
     def classes(self) -> int:

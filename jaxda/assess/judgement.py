@@ -1,11 +1,11 @@
 """The whole rule: from the evidence to a blend, an estimate and a claim."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxda.assess import choice, estimate, priors
+from jaxda.assess import choice, estimate, priors, rehearsal
 from jaxda.assess.choice import Blend
 from jaxda.assess.estimate import Estimate
 from jaxda.assess.evidence import OWN, Evidence
@@ -20,6 +20,7 @@ class Judgement(NamedTuple):
         moved: how sure it is that more has changed than the class shares.
         gain: the accuracy that `final` expects to have over `baseline`.
         helped: whether that is enough to say so.
+        pretended: how it did on each source that stood in for the target.
     """
 
     baseline: Blend
@@ -29,6 +30,7 @@ class Judgement(NamedTuple):
     estimate: Estimate
     gain: float
     helped: bool
+    pretended: Sequence[rehearsal.Outcome] = ()
 
 
 def judge(evidence: Evidence, rule: Rule, prevalence: np.ndarray | None = None) -> Judgement:
@@ -36,6 +38,8 @@ def judge(evidence: Evidence, rule: Rule, prevalence: np.ndarray | None = None) 
     base = choice.baseline(evidence, rule.sharpness)
     signals = choice.signals(evidence, base, rule.tolerance)
     final = choose(evidence, base, signals, rule)
+    pretended = rehearsal.outcomes(final, base, evidence.rehearsals)
+    final = rehearsal.reweighted(final, evidence.rehearsals)
     if prevalence is not None:
         final = _with_prevalence(final, evidence, prevalence)
     found = estimate.signals(evidence, base, final, rule.tolerance)
@@ -46,7 +50,9 @@ def judge(evidence: Evidence, rule: Rule, prevalence: np.ndarray | None = None) 
         base = base._replace(weights={OWN: 1.0})
         gain = _gain(final.on_target(evidence.target), evidence.target[OWN])
     moved = evidence.geometry.moved(rule.tolerance)
-    return Judgement(base, final, signals, moved, expected, gain, gain > rule.claim)
+    borne_out = not pretended or sum(x.adapted - x.baseline for x in pretended) > 0
+    helped = gain > rule.claim and borne_out
+    return Judgement(base, final, signals, moved, expected, gain, helped, pretended)
 
 
 def choose(evidence: Evidence, base: Blend, signals: Mapping[str, Terms], rule: Rule) -> Blend:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import optimize, special
 
+from jaxda.assess import stacking
 from jaxda.problem.refinement import (
     OWN_OPINIONS,
     Anchors,
@@ -54,8 +55,7 @@ def fit(
     )
 
     unseen = opinions(labelled, corrections)
-    errors = unseen - truth[:, None]
-    products = np.einsum("iac,ibc->iab", errors, errors)
+    products = stacking.error_products(unseen, truth)
     cross_fitted = np.empty_like(truth)
     for fold in np.unique(folds):
         weights = _stack(products[folds != fold].sum(axis=0))
@@ -110,15 +110,6 @@ def _kernel_ridge(
 
 
 def _stack(products: np.ndarray) -> np.ndarray:
-    """The opinions' weights with the least Brier score, drawn towards where they start."""
     members = len(products) - OWN_OPINIONS
-    start = np.log([(1 - _MEMBERS) / OWN_OPINIONS] * OWN_OPINIONS + [_MEMBERS / members] * members)
-
-    def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
-        log_weights = special.log_softmax(logits)
-        weights = np.exp(log_weights)
-        scores = _BOLDNESS * products @ weights
-        slopes = 2 * scores + log_weights - start
-        return weights @ (scores + log_weights - start), weights * (slopes - weights @ slopes)
-
-    return special.softmax(optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x)
+    prior = [(1 - _MEMBERS) / OWN_OPINIONS] * OWN_OPINIONS + [_MEMBERS / members] * members
+    return stacking.stack(_BOLDNESS * products, np.array(prior))

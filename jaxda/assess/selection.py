@@ -1,9 +1,11 @@
 """The record of a choice among candidates."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from jaxda.assess.choice import Blend
 from jaxda.assess.estimate import Estimate
+from jaxda.assess.rehearsal import Outcome
 from jaxda.problem.outputs import Scores
 
 
@@ -49,3 +51,4 @@ class Selection(NamedTuple):
     label_shift: LabelShift
     candidates: list[Entry]
     warnings: list[str]
+    pretended: Sequence[Outcome] = ()

@@ -18,7 +18,9 @@ _BROKEN = 0.3
 
 Kind = Literal[
     "missing",
+    "filled",
     "constant",
+    "sentinel",
     "unit",
     "respelled",
     "new_categories",
@@ -27,6 +29,7 @@ Kind = Literal[
     "scale",
     "shape",
     "frequency",
+    "words",
     "appearance",
 ]
 Names = tuple[str, str]  # what the advice calls the two files
@@ -49,7 +52,7 @@ class Shift(NamedTuple):
         """Whether it looks like a mistake in how the file was made, which is better mended."""
         if self.kind in ("missing", "constant"):
             return self.size >= _BROKEN
-        return self.kind in ("unit", "respelled")
+        return self.kind in ("unit", "respelled", "sentinel")
 
     @property
     def harm(self) -> float:
@@ -99,7 +102,7 @@ def of_images(before: Summary, after: Summary, examples: Sequence[object]) -> li
 def _by_values(
     before: Summary, after: Summary, names: Names, timelike: Collection[str]
 ) -> Iterator[tuple[str | int, _Change]]:
-    tests = len(before.missing) + len(before.categories)
+    tests = len(before.missing) + len(before.categories) + len(before.words)
     noise = _noise(before.rows, after.rows, tests)
     columns: Sequence[str | int] = before.numbers or range(len(before.missing))
     for at, column in enumerate(columns):
@@ -114,6 +117,35 @@ def _by_values(
     for column, shares in before.categories.items():
         if change := _categories(shares, after.categories[column], before, after, tests, names):
             yield column, change
+    for column, shares in before.words.items():
+        gaps = shares[BLANK], after.words[column][BLANK]
+        if change := _missing(*gaps, noise, names) or _words(column, before, after, names):
+            yield column, change
+
+
+def _words(column: str, before: Summary, after: Summary, names: Names) -> _Change | None:
+    words = np.array([*before.words[column]])
+    old, new = (np.array([*each.words[column].values()]) for each in (before, after))
+    moved = _moved_presence(old, new, before.rows, after.rows)
+    if not moved.size:
+        return None
+    ranked = moved[np.argsort((new - old)[moved] / np.sqrt((new + old)[moved]))]
+    rose = (new > old)[ranked]
+    sides = {"more": words[ranked[rose]][::-1], "less": words[ranked[~rose]]}
+    found = [f"{side} of {quoted(own[:5].tolist())}" for side, own in sides.items() if own.size]
+    advice = (
+        f"Beside {names[0]}, {names[1]} has {', and '.join(found)}. If it is about other things, "
+        "label some rows; if it was cleaned differently, clean both alike."
+    )
+    return _Change("words", np.abs(new - old)[moved].sum() / (new + old).sum(), advice)
+
+
+def _moved_presence(old: np.ndarray, new: np.ndarray, rows: int, others: int) -> np.ndarray:
+    """The features whose shares of the rows differ."""
+    pooled = (rows * old + others * new) / (rows + others)
+    # The bound is for a coin's variance of 1/4, and is doubled for the skew of rare features.
+    noise = _noise(rows, others, len(old)) * np.sqrt(8 * pooled * (1 - pooled))
+    return np.flatnonzero(np.abs(new - old) > np.maximum(noise, _NOTICED_PRESENCE))
 
 
 def _by_presence(
@@ -121,10 +153,7 @@ def _by_presence(
 ) -> Iterator[tuple[int, _Change]]:
     """The size is relative here, since a word that is in a tenth of the rows is a common one."""
     old, new = 1 - before.missing, 1 - after.missing
-    pooled = (before.rows * old + after.rows * new) / (before.rows + after.rows)
-    # The bound is for a coin's variance of 1/4, and is doubled for the skew of rare features.
-    noise = _noise(before.rows, after.rows, len(old)) * np.sqrt(8 * pooled * (1 - pooled))
-    for at in np.flatnonzero(np.abs(new - old) > np.maximum(noise, _NOTICED_PRESENCE)):
+    for at in _moved_presence(old, new, before.rows, after.rows):
         advice = (
             f"It is in {old[at]:.0%} of the rows in {names[0]} and {new[at]:.0%} in {names[1]}. "
             "Check that the features of both were made in the same way."
@@ -135,17 +164,19 @@ def _by_presence(
 def _missing(old: float, new: float, noise: float, names: Names) -> _Change | None:
     if abs(new - old) <= max(noise, _NOTICED):
         return None
-    advice = (
-        f"It is missing in {old:.0%} of the rows in {names[0]} and {new:.0%} in {names[1]}. "
-        "Restore the values, or add the column to data.ignore."
-    )
-    return _Change("missing", abs(new - old), advice)
+    fact = f"It is missing in {old:.0%} of the rows in {names[0]} and {new:.0%} in {names[1]}."
+    if new < old:
+        return _Change("filled", old - new, f"{fact} Labelled rows would show how to use it.")
+    advice = f"{fact} Restore the values, or add the column to data.ignore."
+    return _Change("missing", new - old, advice)
 
 
 def _numbers(
     old: np.ndarray, new: np.ndarray, noise: float, present: float, names: Names
 ) -> _Change | None:
     """From the two files' quantiles. `present` is the share of rows that have a value."""
+    if sentinel := _sentinel(old, new, present, names):
+        return sentinel
     if (distance := _distance(old, new)) <= max(noise, _NOTICED):
         return None
     size, (first, second) = distance * present, names
@@ -176,6 +207,20 @@ def _numbers(
         "values are spread differently. Check for a cap, a default value or another population."
     )
     return _Change("shape", size, advice)
+
+
+def _sentinel(old: np.ndarray, new: np.ndarray, present: float, names: Names) -> _Change | None:
+    """One value far beyond all the others, such as −9999, in some of the rows."""
+    for value in (new[0], new[-1]):
+        others, share = np.r_[old, new[new != value]], np.mean(new == value)
+        beyond = max(others.min() - value, value - others.max())
+        if 0.03 <= share <= 0.9 and beyond > 3 * np.ptp(others) > 0:
+            advice = (
+                f"It is {value:.6g} in {share * present:.0%} of the rows in {names[1]}, far from "
+                "all its other values. If that stands for a missing one, leave those cells empty."
+            )
+            return _Change("sentinel", share * present, advice)
+    return None
 
 
 def _categories(

@@ -24,7 +24,7 @@ OF_A_MODEL = (
     *("label shift:", "unfamiliar rows:", "absent classes:", "labels:"),
     *("every target row is", "the source has no class"),
 )
-ONE_CLASS = "they are all of one class"
+ONE_CLASS = "they are all of one class (if a blank means another, write that in)"
 LOPSIDED = "they leave out a large part of the target, such as the rows that the model is sure of"
 
 
@@ -89,6 +89,12 @@ def label_free(
     else:
         kind = "unadapted"
         outcome = f"Adapting is not known to help, so the predictions are those of {baseline}."
+    if pretended := judged.pretended:
+        adapted, unadapted = np.mean([each[1:] for each in pretended], axis=0)
+        outcome += (
+            f" With {len(pretended)} of your sources as the target in turn, it was {adapted:.0%} "
+            f"right, against {unadapted:.0%} without adapting."
+        )
     sentences = [_estimated(judged.estimate, after.mean(axis=0))]
     sentences += _other_scores(evidence, output, source, metric)
     trust = [_trust(judged.estimate, len(before), source, bool(rivalry)), *rivalry]
@@ -107,9 +113,9 @@ def labelled(
 ) -> Verdict:
     """`results` are the run's."""
     rows, asked, delivered, before, baseline, flaw = checked
-    outcome = f"The model has learned from your {rows:,} labelled rows."
+    outcome = f"The model has learned from your {rows:,} labelled row{'s' * (rows > 1)}."
     helped = False
-    if delivered is not None and before is not None and baseline is not None:
+    if rows > 1 and delivered is not None and before is not None and baseline is not None:
         helped = delivered > baseline
         outcome += (
             f" On those {rows:,} rows its {name_of(metric)} is {delivered:.0%}, each predicted "
@@ -133,7 +139,7 @@ def labelled(
 def unfair(flaw: str) -> str:
     return (
         f"labels: the rows are no fair sample, since {flaw}. They change the model little and "
-        "don't narrow the estimate; the rows in to_label.csv would do both"
+        "don't narrow the estimate; all the rows of to_label.csv would do both"
     )
 
 

@@ -63,7 +63,7 @@ class Candidates:
         if start:
             scaler = start.scaler.retarget(self.problem.target)
             self.members[NETWORK] = dataclasses.replace(start.unadapted(), scaler=scaler)
-            if not self._read(_RECORD.format(NETWORK)):
+            if not self.read(_RECORD.format(NETWORK)):
                 self._keep(NETWORK, self.members[NETWORK])
         else:
             self._train(FIRST, learner)
@@ -78,7 +78,7 @@ class Candidates:
                 _log.warning("%s", error)
                 self.failures[candidate.name] = "its training diverged"
                 # Or a resumed run would train it again, from a later candidate's checkpoint.
-                self._write(_RECORD.format(candidate.name), {"diverged": str(error)})
+                self.write(_RECORD.format(candidate.name), {"diverged": str(error)})
             except InputError as error:
                 if isinstance(learner, Neural):
                     raise
@@ -88,25 +88,31 @@ class Candidates:
                 if not learner.adapts:
                     self.controls[candidate.name] = learner
 
+    def train_all(self, candidates: list[Candidate]) -> None:
+        self.train_first(None)
+        self.train(candidates)
+        if self.problem.inputs.score_features:
+            self.read_own()
+
     def read_own(self) -> None:
         self.controls[OWN] = Own()
         self._train(Candidate(OWN, {}), self.controls[OWN])
 
     def cross_validate(self, name: str, folds: list[np.ndarray]) -> np.ndarray:
         """A control's probabilities for each fold's rows, from a model that never saw them."""
-        if not (record := self._read(_FOLDS.format(name))):
+        if not (record := self.read(_FOLDS.format(name))):
             _log.info("Cross-validating %s", name)
             started = time.perf_counter()
             found = np.concatenate([self._without(self.controls[name], fold) for fold in folds])
             rounded = found.astype(float).round(6).tolist()
             record = {"seconds": time.perf_counter() - started, "probabilities": rounded}
-            self._write(_FOLDS.format(name), record)
+            self.write(_FOLDS.format(name), record)
         self.seconds += record["seconds"]
         self.cross_validated = len(record["probabilities"])
         return np.array(record["probabilities"])
 
     def _without(self, learner: Learner, fold: np.ndarray) -> np.ndarray:
-        self._stop_if_asked()
+        self.stop_if_asked()
         source = self.problem.source
         assert source is not None
         rest = source.take(np.setdiff1d(np.arange(len(source.labels)), fold))
@@ -121,15 +127,15 @@ class Candidates:
             self.steps += learner.config.train.steps
         else:
             self._plain.add(name)
-        if self.folder and (record := self._read(_RECORD.format(name))):
+        if self.folder and (record := self.read(_RECORD.format(name))):
             if "diverged" in record:
                 raise TrainingError(record["diverged"])
             module = self.module or self.config.model.name
-            self.members[name] = storage.load(self.folder.candidate(name), module=module).members[0]
+            self.members[name] = storage.load_member(self.folder.candidate(name), module)
             self.seconds += record["seconds"]
             return
         if not isinstance(learner, Neural):  # a network stops by itself, at a checkpoint
-            self._stop_if_asked()
+            self.stop_if_asked()
         _log.info("Training %s", name)
         # Validation labels weigh the candidates, so they mustn't also tune each one.
         problem = dataclasses.replace(self.problem, validation=None)
@@ -143,15 +149,15 @@ class Candidates:
         if self.folder:
             predictor = Predictor(self.problem.output, self.problem.inputs, Ensemble((member,)))
             storage.save(predictor, self.folder.candidate(name), self.folder.candidate(NETWORK))
-        self._write(_RECORD.format(name), {"seconds": seconds})
+        self.write(_RECORD.format(name), {"seconds": seconds})
 
-    def _stop_if_asked(self) -> None:
+    def stop_if_asked(self) -> None:
         if self.folder and self.folder.stopping():
             raise Stopped("stopped between two candidates; run the same command to go on")
 
-    def _read(self, name: str) -> dict[str, Any] | None:
+    def read(self, name: str) -> dict[str, Any] | None:
         return self.folder.read_json(name) if self.folder else None
 
-    def _write(self, name: str, record: dict[str, Any]) -> None:
+    def write(self, name: str, record: dict[str, Any]) -> None:
         if self.folder:
             self.folder.write_json(name, record)

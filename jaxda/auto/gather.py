@@ -1,5 +1,6 @@
 """Trains the candidates, and collects what can be known of them without target labels."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ from jaxda.assess import geometry
 from jaxda.assess.evidence import Evidence
 from jaxda.auto import portfolio
 from jaxda.auto.candidates import Candidates
+from jaxda.auto.rehearse import rehearse
 from jaxda.config.schema import Config
 from jaxda.data import split
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain, Scaler, is_per_domain
 from jaxda.errors import InputError
-from jaxda.learners.base import Session
+from jaxda.learners.base import Session, fit_scaler, on_source
 from jaxda.predictor.member import Member
 from jaxda.problem.problem import Labelled, Problem
 
@@ -35,25 +37,32 @@ def gather(
 
     trained = Candidates(config, problem, session, module)
     first = trained.train_first(start)
-    places = _place(first, source.rows, "source"), _place(first, target, "target")
+    seer = first
+    if problem.kind == "signals":
+        scaler = fit_scaler(("summarize", "standardize"), problem, None)
+        seer = dataclasses.replace(first, scaler=scaler)
+    places = _place(seer, source.rows, "source"), _place(seer, target, "target")
     displaced = start is None and problem.kind != "images" and _displaced(*places)
-    trained.train(portfolio.networks(config, problem, first, displaced))
-    trained.train(portfolio.plain(config, problem))
+    networks = portfolio.networks(config, problem, first, displaced)
+    trained.train(networks)
+    trained.train(plain := portfolio.plain(config, problem))
     if problem.inputs.score_features:
         trained.read_own()
 
-    held_out_labels, held_out = _held_out(trained, is_dear=problem.kind == "images" or bool(start))
+    is_dear = problem.kind == "images" or bool(start)
+    held_out_labels, held_out = _held_out(trained, is_dear)
     members, classes = trained.members.items(), len(problem.output)
     rescales = problem.kind not in ("counts", "images")
     evidence = Evidence(
         kind=portfolio.kind_of(problem),
         labels=source.labels,
-        source={name: member.probabilities(source.rows, "source") for name, member in members},
+        source={name: on_source(member, source) for name, member in members},
         target={name: member.probabilities(target, "target") for name, member in members},
         held_out_labels=held_out_labels,
         held_out=held_out,
         per_domain=tuple(name for name, member in members if is_per_domain(member.scaler.steps)),
         geometry=geometry.measure(places[0], source.labels, places[1], classes, rescales),
+        rehearsals={} if is_dear else rehearse(trained, [*networks, *plain]),
     )
     return trained, evidence
 

@@ -59,7 +59,8 @@ class Auto:
             verdict=words,
             label_shift=shift,
             candidates=_entries(trained, evidence, judged),
-            warnings=warnings,
+            warnings=warnings + _of_sources(judged, evidence),
+            pretended=judged.pretended,
         )
         return Fitted(
             model=_ensemble(trained, judged.final),
@@ -84,6 +85,15 @@ def _prevalence(config: Config, problem: Problem) -> np.ndarray | None:
         raise InputError(f"the shares in data.prevalence add up to {1 - rest:g}, and not to 1")
     whole = np.nan_to_num(given) + max(rest, 0) * others / (others.sum() or 1)
     return whole / whole.sum()
+
+
+def _of_sources(judged: Judgement, evidence: Evidence) -> list[str]:
+    return [
+        f"the other sources predict {each.source} worse than chance would, so its labels may "
+        "mean something else; consider leaving it out"
+        for each in judged.pretended
+        if max(each.adapted, each.baseline) < 0.8 / evidence.classes
+    ]
 
 
 def _of_own_scores(evidence: Evidence) -> list[str]:

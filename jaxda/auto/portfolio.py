@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from jaxda.config.schema import Config
+from jaxda.config.schema import Config, ModelConfig
 from jaxda.config.settings import Settings, merge
 from jaxda.data.scaling import Step
 from jaxda.predictor.member import Member
@@ -32,6 +32,7 @@ class Candidate:
 
     Attributes:
         scaling: a step that takes the place of the run's own standardising.
+        view: a step that shows it the input's second view: word counts, or a signal's summary.
         continues: the candidate whose weights it starts from, if any.
         rate, length: multiply the run's learning rate and steps.
     """
@@ -43,6 +44,14 @@ class Candidate:
     rate: float = 1.0
     length: float = 1.0
     train: Settings = dataclasses.field(default_factory=dict)
+    view: Step | None = None
+
+    def on(self, view: Step, suffix: str) -> "Candidate":
+        """The same on that view, with the suffix on its name and on the one that it continues."""
+        continues = self.continues and f"{self.continues}-{suffix}"
+        return dataclasses.replace(
+            self, name=f"{self.name}-{suffix}", continues=continues, view=view
+        )
 
     def config(self, base: Config, number: int) -> Config:
         """Its own config. Each has another seed, so that their agreement means something."""
@@ -59,6 +68,10 @@ class Candidate:
             replaced = ("standardize", "rescale")
             kept = [step for step in base.data.preprocess if not step.startswith(replaced)]
             changes["data"] = base.data.model_copy(update={"preprocess": (*kept, self.scaling)})
+        if self.view:
+            steps = (self.view, *[self.scaling or "standardize"] * (self.view == "summarize"))
+            changes["data"] = base.data.model_copy(update={"preprocess": steps})
+            changes["model"] = ModelConfig(name="mlp", hidden=(256,), dropout=0.5)
         return base.model_copy(update=changes)
 
 
@@ -69,6 +82,8 @@ def kind_of(problem: Problem) -> Literal["table", "counts", "wide"]:
     """A short vector is a table's row without the names."""
     if problem.kind == "table" or problem.kind == "counts":
         return problem.kind
+    if problem.kind == "signals":  # they are judged by their summaries
+        return "table"
     short = problem.kind == "vectors" and problem.target.shape[1] <= _TREE_WIDTH
     return "table" if short else "wide"
 
@@ -82,6 +97,10 @@ def networks(config: Config, problem: Problem, first: Member, displaced: bool) -
     self_trains = config.train.class_weight == "none"
     if problem.kind == "images" or config.model.start:
         return _continuations(balanced, "batch_stats" in first.variables, self_trains)
+    if problem.kind == "signals":
+        summarised = [FIRST, *_for_vectors(balanced, self_trains, True, displaced)]
+        own = _continuations(balanced, "batch_stats" in first.variables, self_trains)
+        return [*own, *(candidate.on("summarize", "summary") for candidate in summarised)]
     if problem.kind == "counts":
         return _for_counts(self_trains)
     return _for_vectors(balanced, self_trains, bool(config.model.hidden), displaced)
@@ -95,7 +114,17 @@ def plain(config: Config, problem: Problem) -> list[Candidate]:
         return [Candidate("linear", {"name": "linear", "penalty": 0.1})]
     if problem.kind == "embeddings":
         return [Candidate("linear", {"name": "linear"}, scaling="rescale")]
-    linear, extra = {"name": "linear"}, {"name": "extra_trees", "trees": 60}
+    linear: Settings = {"name": "linear"}
+    extra = {"name": "extra_trees", "trees": 60}
+    boosted = {"name": "boosted_trees", "rounds": 60}
+    if problem.kind == "text":
+        words = Candidate("linear", linear | {"penalty": 0.1}).on("words", "words")
+        # A text's vector has hundreds of features, and about as many rows to learn them from.
+        own = [
+            Candidate("linear", linear | {"penalty": 100.0 if _is_alone(problem) else 1.0}),
+            words,
+        ]
+        return own if _is_alone(problem) else [*own, Candidate("boosted_trees", boosted)]
     if kind_of(problem) == "wide":
         return [Candidate("linear", linear)]
     candidates = [
@@ -105,8 +134,15 @@ def plain(config: Config, problem: Problem) -> list[Candidate]:
         Candidate("extra_trees-quantiles", extra, scaling="quantiles_per_domain"),
     ]
     if len(problem.output) <= _BOOSTED_CLASSES:
-        candidates.append(Candidate("boosted_trees", {"name": "boosted_trees", "rounds": 60}))
+        candidates.append(Candidate("boosted_trees", boosted))
+    if problem.kind == "signals":
+        return [candidates[0], *(each.on("summarize", "summary") for each in candidates[:4])]
     return candidates
+
+
+def _is_alone(problem: Problem) -> bool:
+    """Whether a table has nothing but text."""
+    return len(problem.inputs.column_names) == len(problem.inputs.texts.columns)
 
 
 def _for_counts(self_trains: bool) -> list[Candidate]:

@@ -38,7 +38,7 @@ def print_summary(results: dict[str, Any], workdir: Path, said: Collection[str])
         console.print("The target has no labels, so its accuracy was not measured.")
     if measured := results.get("measured_outcome"):
         console.print(f"Measured: {measured}")
-        console.print("Before those labels were looked at, the verdict was:")
+        console.print("Before the scored labels were looked at, the verdict was:")
     if verdict := results.get("verdict"):
         console.print(verdict["outcome"], verdict["accuracy"], verdict["trust"], sep="\n")
     if (own := results.get("baseline_estimated_accuracy")) is not None:

@@ -19,7 +19,12 @@ _DIGITS = {"steps": 2000, "batch_size": 128, "learning_rate": 1e-3}
 _NESTEROV = {**_DIGITS, "learning_rate": 0.1, "optimizer": "nesterov", "schedule": "steps"}
 _PRETRAINED = {"steps": 500, "batch_size": 64, "learning_rate": 1e-3, "schedule": "cosine"}
 _CORRECTIONS = {"steps": 200, "batch_size": 256, "learning_rate": 0.01, "schedule": "cosine"}
-_BY_FAMILY: dict[str, Settings] = {"pretrained": _PRETRAINED, "convnet": _USPS}
+_SIGNALS = {**_PRETRAINED, "steps": 1000, "learning_rate": 3e-3}
+_BY_FAMILY: dict[str, Settings] = {
+    "pretrained": _PRETRAINED,
+    "convnet": _USPS,
+    "signalnet": _SIGNALS,
+}
 _FROM_SOURCE_MODEL = {
     "shot": _PRETRAINED,
     "adabn": {**_PRETRAINED, "steps": 100, "batch_size": 256},
@@ -51,7 +56,8 @@ def for_run(model: str, method: str) -> Settings:
     """A config, less its data entries, for these names."""
     family = "pretrained" if model in BACKBONES else model
     return {
-        "data": {"robust": True, **_DATA.get((family, method), {})},
+        "data": {"robust": True, "pool": False, **_DATA.get((family, method), {})}
+        | ({"preprocess": ["standardize"]} if model == "signalnet" else {}),
         "model": {"name": model, **_MODELS.get(family, {})},
         "method": {"name": method, **_METHODS.get((family, method), {})},
         "train": _training(family, method),
@@ -111,10 +117,13 @@ def _for_images(source: Profile, model: Settings) -> Settings:
 
 def _for_vectors(source: Profile) -> Settings:
     train = {**_ADAM, "steps": int(np.clip(round(source.rows / 10, -3), 1000, 5000))}
-    if source.kind == "counts":
+    if source.kind == "signals":
+        data = {"preprocess": ["standardize"]}
+        return {"data": data, "model": {"name": "signalnet"}, "train": train}
+    if source.kind in ("counts", "words"):
         # They need few hidden units, and the first layer is all the cost.
         return {
-            "data": {"preprocess": ["log1p", "idf", "l2"]},
+            "data": {"preprocess": ["log1p", "idf", "l2"] if source.kind == "counts" else []},
             "model": {"name": "mlp", "hidden": [min(8 * source.classes, 128)]},
             "train": train | {"learning_rate": 3e-3, "weight_decay": 1e-3},
         }

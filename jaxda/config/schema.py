@@ -45,6 +45,7 @@ class DataConfig(TableOptions, frozen=True):
     holdout: Fraction = 0.1
     preprocess: Annotated[tuple[Step, ...], OneOrMore] = ()
     prevalence: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], ByClass] | None = None
+    pool: bool = True
     label_budget: Annotated[int, Field(ge=0, le=10_000)] = 50
 
     @property
@@ -60,6 +61,8 @@ class ModelConfig(Section, frozen=True):
     per_image: bool = False
     weights: str | None = None
     finetune: bool = False
+    text_encoder: str = "intfloat/e5-small-v2"
+    text_tokens: Annotated[int, Field(ge=8)] = 256
     options: dict[str, Any] = {}
     start: str | None = Field(default=None, alias="from")
 

@@ -76,7 +76,9 @@ def anchor(settings: Settings, folder: Path) -> Settings:
         return str((folder / Path(entry).expanduser()).resolve())
 
     for key, value in list(flatten(settings)):
-        is_weights = key == "model.weights" and Path(str(locate(value))).exists()
+        is_weights = (
+            key in ("model.weights", "model.text_encoder") and Path(str(locate(value))).exists()
+        )
         if is_weights or key == "model.from" or key in ENTRY_KEYS:
             settings = merge(settings, nest(key, locate(value)))
         elif key in ("model.name", "method.name") and plugins.is_import_path(str(value)):

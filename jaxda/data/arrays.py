@@ -24,10 +24,10 @@ _CHUNK_VALUES = 2**24
 _USPS_SPLITS = {"train", "test"}
 
 
-def read_arrays(path: Path, keys: Sequence[str] = ()) -> Dataset:
+def read_arrays(path: Path, keys: Sequence[str] = (), kind: str | None = None) -> Dataset:
     """The file's examples. `keys` names the inputs, and then the labels, where that is unclear."""
     stored = _stored(path, keys)
-    return stored if are_signals(stored.inputs) else converted(stored)
+    return stored if are_signals(stored.inputs, kind) else converted(stored)
 
 
 def iter_arrays(path: Path, keys: Sequence[str] = ()) -> Iterator[Dataset]:

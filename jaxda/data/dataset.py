@@ -33,6 +33,8 @@ class Dataset:
         open_width: the file states no width, as in svmlight, so zero columns may be appended.
         window: the steps and sensors that each row of a matrix was flattened from.
         first_row: where a chunk of an array starts in the whole, for messages.
+        weights: how much each row counts, as it was read: NaN where that is no number.
+        domains, sources: for pooled sources, each row's number among them, and their names.
     """
 
     name: str
@@ -43,6 +45,9 @@ class Dataset:
     open_width: bool = False
     window: tuple[int, ...] | None = None
     first_row: int = 0
+    weights: np.ndarray | None = None
+    domains: np.ndarray | None = None
+    sources: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.inputs) if not hasattr(self.inputs, "shape") else self.inputs.shape[0]
@@ -51,10 +56,11 @@ class Dataset:
         """Some of the examples. Images stay undecoded."""
         whole = self.inputs.iloc if self.kind == "table" else self.inputs
         inputs = whole[rows] if hasattr(self.inputs, "ndim") else whole.take(rows)
-        labels, ids, groups = (
-            None if a is None else a[rows] for a in (self.labels, self.ids, self.groups)
-        )
-        return dataclasses.replace(self, inputs=inputs, labels=labels, ids=ids, groups=groups)
+        each = {
+            key: getattr(self, key) for key in ("labels", "ids", "groups", "weights", "domains")
+        }
+        taken = {key: values[rows] for key, values in each.items() if values is not None}
+        return dataclasses.replace(self, inputs=inputs, **taken)
 
     @property
     def kind(self) -> Literal["table", "matrix", "images"]:

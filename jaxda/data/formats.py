@@ -48,7 +48,7 @@ def read_path(entry: str, options: TableOptions) -> Dataset:
         case "arrays":
             from jaxda.data.arrays import read_arrays
 
-            return read_arrays(path, keys)
+            return read_arrays(path, keys, options.array)
         case "idx":
             from jaxda.data.images.idx import read_idx
 

@@ -1,5 +1,6 @@
 """Joins several sources into one."""
 
+import dataclasses
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -13,9 +14,18 @@ from jaxda.errors import InputError
 
 def pool(datasets: Sequence[Dataset]) -> Dataset:
     """The rows of all `datasets`, in order. They must be of one kind and one width."""
+    if len(datasets) == 1:
+        return datasets[0]
+    return dataclasses.replace(
+        _joined(datasets),
+        weights=joined_if_all([dataset.weights for dataset in datasets]),
+        domains=np.repeat(np.arange(len(datasets)), [*map(len, datasets)]),
+        sources=tuple(dataset.name for dataset in datasets),
+    )
+
+
+def _joined(datasets: Sequence[Dataset]) -> Dataset:
     first, *others = datasets
-    if not others:
-        return first
     for other in others:
         if other.kind != first.kind:
             raise _mismatch(first, f"holds {first.contents}", other, f"holds {other.contents}")

@@ -6,9 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from jaxda.data import quantiles
+from jaxda.data import quantiles, windows
 
 Step = Literal[
+    "words",
+    "summarize",
     "log1p",
     "idf",
     "l1",
@@ -35,20 +37,32 @@ class Scaler:
     Attributes:
         statistics: {position of the step: {domain: {name: array}}}.
         columns: the start and the stop of those that it keeps, if not all.
+        dense: those columns are dense, though others have made the rows sparse.
     """
 
     steps: tuple[Step, ...] = ()
     statistics: dict[str, Any] = dataclasses.field(default_factory=dict)
     columns: Span | None = None
+    dense: bool = False
 
     @classmethod
     def fit(
-        cls, steps: Sequence[Step], source: Any, target: Any, columns: Span | None = None
+        cls,
+        steps: Sequence[Step],
+        source: Any,
+        target: Any,
+        columns: Span | None = None,
+        dense: bool = False,
+        window: tuple[int, ...] = (),
     ) -> "Scaler":
+        """`window` is the steps and channels that signals were flattened from."""
         statistics: dict[str, Any] = {}
         for position, step in enumerate(steps):
-            earlier = cls(tuple(steps[:position]), statistics, columns)
-            if step == "idf":
+            earlier = cls(tuple(steps[:position]), statistics, columns, dense)
+            if step == "summarize":
+                kept = windows.fit(earlier.apply(source, "source"), window)
+                statistics[str(position)] = {"source": kept, "target": kept}
+            elif step == "idf":
                 rarity = _rarity(earlier.apply(source, "source"), earlier.apply(target, "target"))
                 statistics[str(position)] = {"source": rarity, "target": rarity}
             elif step == "rescale":
@@ -68,7 +82,7 @@ class Scaler:
                 if step == "standardize_per_domain":
                     other = _moments(earlier.apply(target, "target"), centred)
                 statistics[str(position)] = {"source": own, "target": other}
-        return cls(tuple(steps), statistics, columns)
+        return cls(tuple(steps), statistics, columns, dense)
 
     def retarget(self, target: Any) -> "Scaler":
         """The same scaler, with its per-domain statistics taken from another target."""
@@ -77,21 +91,28 @@ class Scaler:
             if not is_per_domain([step]):
                 continue
             own = statistics[str(position)]["source"]
-            rows = Scaler(self.steps[:position], statistics, self.columns).apply(target, "target")
+            earlier = dataclasses.replace(self, steps=self.steps[:position], statistics=statistics)
+            rows = earlier.apply(target, "target")
             if step == "quantiles_per_domain":
                 other = quantiles.fit(rows, own["columns"])
             else:
                 other = _moments(rows, "mean" in own)
             statistics[str(position)] = {"source": own, "target": other}
-        return Scaler(self.steps, statistics, self.columns)
+        return dataclasses.replace(self, statistics=statistics)
 
     def apply(self, rows: Any, domain: Domain) -> Any:
         """Scales a NumPy, JAX or CSR array."""
         if self.columns:
             rows = rows[:, slice(*self.columns)]
+        if self.dense and hasattr(rows, "indptr"):
+            rows = rows.toarray()
         for position, step in enumerate(self.steps):
             moments = self.statistics.get(str(position), {}).get(domain)
-            if step == "quantiles_per_domain":
+            if step == "words":  # `columns` has picked them
+                continue
+            if step == "summarize":
+                rows = windows.summarize(rows, moments)
+            elif step == "quantiles_per_domain":
                 rows = quantiles.apply(rows, moments)
             elif hasattr(rows, "indptr"):
                 rows = _scale_sparse(step, rows, moments)

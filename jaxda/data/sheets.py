@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
@@ -20,8 +21,11 @@ from scipy import sparse
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
 from jaxda.data.images.collection import Images
+from jaxda.data.tables.columns import Scaled
+from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.labels import to_labels
 from jaxda.data.tables.options import TableOptions
+from jaxda.data.tables.prose import texts_of
 from jaxda.data.tables.raw import Chunk, RawTable
 from jaxda.data.tables.read import open_table, read_rows
 from jaxda.data.tables.values import TEXT, as_text
@@ -30,6 +34,7 @@ from jaxda.errors import InputError, reading
 
 Row = dict[str, str]  # cells by their column's name
 ID, FEATURES, FILE = "id", "features", "file"
+_OWN_ID = "id (own)"
 _WIDEST = 10_000  # a spreadsheet has 16,384 columns
 
 
@@ -46,7 +51,6 @@ class Sheet(NamedTuple):
     places: list[str]
     ids: list[str]
     labels: np.ndarray
-    cells: list[Row]
     examples: Callable[[], Dataset]
 
 
@@ -56,7 +60,9 @@ def label_column(options: TableOptions) -> str:
 
 def reading_options(options: TableOptions) -> TableOptions:
     """How a run's sheets are read. They are UTF-8 with a header, whatever its own files are."""
-    kept = options.model_dump(include={"group", "ignore", "categorical", "day_first", "robust"})
+    kept = options.model_dump(
+        include={"id", "group", "weight", "array", "ignore", "categorical", "day_first", "robust"}
+    )
     own = {key: x for key, x in options.files.items() if key == "validation"}
     return TableOptions(label=label_column(options), files=own, **kept)
 
@@ -76,7 +82,7 @@ def table_cells(path: Path, options: TableOptions, lines: np.ndarray) -> list[Ro
     left_out = {fold_name(x) for x in ("", options.id or ID, label_column(options))}
     # With `data.id` set, a column that is called "id" is a feature.
     names = {
-        at: f"{name} (own)" if fold_name(name) == ID else name
+        at: _OWN_ID if fold_name(name) == ID else name
         for at, name in enumerate(table.columns)
         if fold_name(name) not in left_out
     }
@@ -103,10 +109,16 @@ def own_cells(dataset: Dataset, pictures: Path) -> list[Row]:
     return [{FEATURES: " ".join(f"{at}:{value!s}" for at, value in each)} for each in pairs]
 
 
-def renamed_like(rows: list[Row], others: list[Row]) -> list[Row]:
-    """With each column's name spelled one way, which is that of `others` if they have it."""
-    names = {fold_name(name): name for row in (*rows, *others) for name in row}
-    return [{names[fold_name(name)]: cell for name, cell in row.items()} for row in rows]
+def plain_cells(table: Dataset, encoder: TableEncoder, text: Sequence[Any]) -> list[Row]:
+    """With numbers and dates spelled one way, so that rows of several files can share a sheet."""
+    columns = {str(name): texts_of(table, name) for name in text}
+    for column, cells in encoder.cells(table):
+        columns[column.name] = texts_of(table, cells.name)
+        if isinstance(column, Scaled) and not column.unit:
+            values = pd.Series(column.values(cells))
+            values = pd.to_datetime(values, unit="s") if column.kind == "date" else values
+            columns[column.name] = values.astype(str).fillna("").tolist()
+    return _by_row({_OWN_ID if fold_name(name) == ID else name: x for name, x in columns.items()})
 
 
 def read_sheet(path: Path, options: TableOptions, kind: str) -> Sheet:
@@ -127,18 +139,22 @@ def read_sheet(path: Path, options: TableOptions, kind: str) -> Sheet:
     filled = np.array([x is not None for x in labels])
     lines = np.concatenate([numbers for numbers, _ in chunks])
     text = [_text(pa.concat_arrays(column).filter(filled)) for column in columns]
-    named = {name: at for at, name in enumerate(table.columns) if name}
-    cells = {name: text[at] for name, at in named.items() if at not in (label, positions.get(ID))}
+    cells = {name: text[at] for at, name in enumerate(table.columns)}
+    own_id = positions.get(ID, positions.get(fold_name(options.id)) if options.id else None)
 
     def examples() -> Dataset:
-        if kind == "table":
-            return read_rows(table.without(lines[~filled]), options)
-        return Dataset(str(path), _decode(path, cells, kind), open_width=FEATURES in cells)
+        if kind != "table":
+            return Dataset(str(path), _decode(path, cells, kind), open_width=FEATURES in cells)
+        rows, own = table.without(lines[~filled]), options
+        if _OWN_ID in table.columns:
+            names = [{ID: f"{ID} (sheet)", _OWN_ID: ID}.get(x, x) for x in table.columns]
+            rows = dataclasses.replace(rows, columns=names)
+        if own_id is not None:
+            own = options.model_copy(update={"id": rows.columns[own_id]})
+        return read_rows(rows, own)
 
-    blank = [""] * filled.sum()
-    ids = [x.strip() for x in (text[positions[ID]] if ID in positions else blank)]
-    rows = _by_row(cells) or [{} for _ in blank]
-    return Sheet(str(path), [*map(table.at, lines[filled])], ids, labels[filled], rows, examples)
+    ids = [""] * filled.sum() if own_id is None else [x.strip() for x in text[own_id]]
+    return Sheet(str(path), [*map(table.at, lines[filled])], ids, labels[filled], examples)
 
 
 def _decode(path: Path, cells: dict[str, list[str]], kind: str) -> Any:
@@ -173,13 +189,15 @@ def _unescaped(table: RawTable) -> RawTable:
 
 
 def _file_of(images: Images, at: int, pictures: Path) -> Path:
-    if isinstance(stored := images.stored(at), Path):
+    """A picture of ours is named from the run's folder, so that the folder can be moved."""
+    stored = images.stored(at)
+    if isinstance(stored, Path) and not (stored.parent.parent / "asked.json").exists():
         return stored.resolve()
     images.decode(at, white=images.white()).save(content := io.BytesIO(), "PNG")
     name = f"{hashlib.sha256(content.getvalue()).hexdigest()[:12]}.png"
     pictures.mkdir(parents=True, exist_ok=True)
     (pictures / name).write_bytes(content.getvalue())
-    return (pictures / name).resolve()
+    return Path(pictures.name, name)
 
 
 def _text(cells: pa.Array) -> list[str]:

@@ -9,12 +9,16 @@ from jaxda.data.dataset import Dataset
 from jaxda.data.matrices import as_matrix
 
 _SMALL_SIDE = 32
+#: A shorter window is just a row.
+FEWEST_STEPS = 4
 
 
-def are_signals(array: Any) -> bool:
-    """Whether an array has three axes, and a shape or values that grey images do not have."""
+def are_signals(array: Any, kind: str | None = None) -> bool:
+    """Whether it has three axes, and that `kind`, or a shape or values that grey images lack."""
     if array.ndim != 3 or array.dtype.kind not in "biuf":
         return False
+    if kind:
+        return kind == "signals"
     short, long = sorted(array.shape[1:])
     if long > 3 * short or (short < long and short < _SMALL_SIDE):
         return True

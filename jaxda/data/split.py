@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from jaxda.data.dataset import Rows
 
@@ -72,6 +73,13 @@ def affordable(rows: Rows, most: int) -> np.ndarray:
     """A `sample` of at most so many, and of fewer where each row is large, as a photo is."""
     values = rows.nnz / rows.shape[0] if hasattr(rows, "nnz") else math.prod(rows.shape[1:])
     return sample(rows.shape[0], min(most, max(int(_SAMPLED_VALUES / (values + 1)), 200)))
+
+
+def stacked(parts: Sequence[Any]) -> Any:
+    """The rows of dense or sparse arrays, end to end."""
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
+    return np.concatenate(parts)
 
 
 def batches_of(rows: Rows) -> Iterator[Rows]:

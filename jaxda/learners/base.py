@@ -4,11 +4,14 @@ import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from jaxda.assess.selection import Selection
 from jaxda.data.scaling import Scaler, Step
 from jaxda.errors import InputError
 from jaxda.predictor.member import Ensemble, Member
-from jaxda.problem.problem import Problem
+from jaxda.problem import sources
+from jaxda.problem.problem import Labelled, Problem
 from jaxda.store.folder import RunFolder
 
 
@@ -58,9 +61,24 @@ def fit_scaler(steps: tuple[Step, ...], problem: Problem, start: Member | None) 
     if start:
         return start.scaler.retarget(problem.target)
     assert problem.source is not None
+    inputs, window = problem.inputs, getattr(problem.inputs.encoder, "window", None)
+    for step, fits in {"words": inputs.texts.columns, "summarize": window}.items():
+        if step in steps and not (fits and steps[0] == step):
+            needs = "text" if step == "words" else "signals"
+            raise InputError(f"data.preprocess: {step} is for {needs}, and must come first")
     # The user's model may have been trained on the source, where its output would then mislead.
-    hidden = problem.inputs.score_features
-    return Scaler.fit(steps, problem.source.rows, problem.target, (0, -hidden) if hidden else None)
+    first, stop = inputs.texts.words * bool(inputs.texts.encoder), -inputs.score_features or None
+    if "words" in steps:
+        first, stop = 0, inputs.texts.words
+    columns = (first, stop) if first or stop else None
+    dense = bool(first) and not getattr(inputs.encoder, "sparse", False)
+    return Scaler.fit(steps, problem.source.rows, problem.target, columns, dense, window or ())
+
+
+def on_source(member: Member, source: Labelled) -> np.ndarray:
+    """Its output for source rows, with each source scaled as it was in training."""
+    rows = sources.scaled(source, member.scaler).rows
+    return dataclasses.replace(member, scaler=Scaler()).probabilities(rows, "source")
 
 
 def require_vectors(problem: Problem, who: str) -> None:

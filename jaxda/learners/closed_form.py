@@ -10,6 +10,7 @@ from jaxda.learners.base import Fitted, Session, fit_scaler, require_vectors
 from jaxda.methods.subspace import Subspace
 from jaxda.models.network import Neighbours
 from jaxda.predictor.member import Ensemble, Member
+from jaxda.problem import sources
 from jaxda.problem.problem import Problem
 
 
@@ -25,7 +26,7 @@ class ClosedForm:
             raise InputError("tca and gfk need at least two target rows")
         assert problem.source is not None
         scaler = fit_scaler(self.config.data.preprocess, problem, start)
-        source = scaler.apply(problem.source.rows, "source")
+        source = sources.scaled(problem.source, scaler).rows
         target = scaler.apply(problem.target, "target")
         started = time.perf_counter()
         variables = self.method.fit(source, problem.source.labels, target)

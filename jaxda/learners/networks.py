@@ -18,6 +18,7 @@ from jaxda.models.layers import Variables, activations, initialize
 from jaxda.models.network import Forest, Network, backbone_module
 from jaxda.models.pretrained import BACKBONES, load_weights
 from jaxda.predictor.member import Custom, Member
+from jaxda.problem import sources
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.runtime import plugins
 from jaxda.training.inference import as_input
@@ -41,7 +42,7 @@ def set_up(
         raise InputError("the model in model.from is made of trees, which no gradient can adapt")
     scaler, source = fit_scaler(config.data.preprocess, problem, start), problem.source
     if source:
-        source = source._replace(rows=scaler.apply(source.rows, "source"))
+        source = sources.scaled(source, scaler)
     target = scaler.apply(problem.target, "target")
     member = start.unadapted() if start else _untrained(config, problem, target, module)
     member = dataclasses.replace(member, scaler=scaler)
@@ -63,12 +64,24 @@ def _untrained(config: Config, problem: Problem, target: Rows, module: Any) -> M
             settings |= {"name": "mlp", "input_name": backbone_module(model.name).names[-1]}
         elif model.name in BACKBONES:
             pretrained = load_weights(model.name, model.weights)
+        elif model.name == "signalnet":
+            settings["window"] = _window(config, problem)
         _check_size(target.shape, model.hidden[0] if model.hidden else classes)
         member = Member(Network(**settings), classes, Scaler(), {})
     example = as_input(member.module, target[:2])
     pretrained = {kind: tree for kind, tree in pretrained.items() if tree}
     variables = _initialize(member.module, jax.random.key(config.seed), example, pretrained)
     return dataclasses.replace(member, variables=jax.device_get(variables))
+
+
+def _window(config: Config, problem: Problem) -> tuple[int, ...]:
+    window = getattr(problem.inputs.encoder, "window", None)
+    if not window or "summarize" in config.data.preprocess:
+        raise InputError(
+            "signalnet takes whole windows, as an array of (rows, steps, channels); if that is "
+            'what this is, set data.array = "signals"'
+        )
+    return window
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -14,6 +14,7 @@ from jaxda.learners.linear import Logistic
 from jaxda.learners.trees import Boosting, Voting
 from jaxda.models.layers import Variables
 from jaxda.predictor.member import Architecture, Ensemble, Member
+from jaxda.problem import sources
 from jaxda.problem.problem import Problem
 
 
@@ -61,7 +62,6 @@ class Plain:
     def _solve(self, problem: Problem, start: Member | None) -> tuple[Scaler, Solution]:
         assert problem.source is not None
         scaler = fit_scaler(self.config.data.preprocess, problem, start)
-        data = problem.source.weighted(self.config.train.class_weight)
-        data = data._replace(rows=scaler.apply(data.rows, "source"))
+        data = sources.scaled(problem.source.weighted(self.config.train.class_weight), scaler)
         solver = _SOLVERS[type(self.settings)]
         return scaler, solver(self.settings, data, len(problem.output), self.config.seed)

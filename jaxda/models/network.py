@@ -13,10 +13,11 @@ from jaxda.models.neighbours import NearestNeighbour, Projection
 from jaxda.models.pixels import Pixels
 from jaxda.models.pretrained import BACKBONES
 from jaxda.models.readout import Reading
+from jaxda.models.signalnet import signalnet
 from jaxda.models.stages import Identity, Stage, Stages, stage
 
 DIGIT_NETWORKS = {"lenet": digits.lenet, "svhnnet": digits.svhnnet, "convnet": digits.convnet}
-MODELS = ("mlp", *DIGIT_NETWORKS, *BACKBONES)
+MODELS = ("mlp", "signalnet", *DIGIT_NETWORKS, *BACKBONES)
 
 
 class Network(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -30,6 +31,8 @@ class Network(pydantic.BaseModel, frozen=True, extra="forbid"):
     per_image: bool = False
     #: Names the input, where it is the last stage of a backbone that runs ahead of this network.
     input_name: str | None = None
+    #: The steps and channels that `signalnet` takes.
+    window: tuple[int, ...] = ()
 
     def build(self, num_classes: int) -> Stages:
         return _build(self, num_classes)
@@ -83,6 +86,8 @@ def _build(network: Network, num_classes: int) -> Stages:
     if network.name in DIGIT_NETWORKS:
         pixels = stage("pixels", Pixels, per_image=network.per_image)
         stages = (pixels, *DIGIT_NETWORKS[network.name]())
+    if network.name == "signalnet":
+        stages = signalnet(network.window)
     return Stages((*stages, *head))
 
 

@@ -36,7 +36,7 @@ def locate(weights: str) -> Path:
             f"no weights at {path}: give a .safetensors file, a folder that holds one, "
             "or a Hugging Face name of the form OWNER/MODEL"
         )
-    return _fetch(weights)
+    return fetch(weights, FILENAME, "model.weights")
 
 
 def read(path: Path) -> dict[str, np.ndarray]:
@@ -74,17 +74,18 @@ def _file_in(folder: Path) -> Path:
     return files[0]
 
 
-def _fetch(name: str) -> Path:
+def fetch(name: str, file: str, key: str) -> Path:
+    """A file of a model on the Hub, which the config's `key` has named."""
     import huggingface_hub as hub
 
     address = repr(name)
     try:
-        address = hub.hf_hub_url(name, FILENAME)
-        cached = hub.try_to_load_from_cache(name, FILENAME)
-        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(name, FILENAME))
+        address = hub.hf_hub_url(name, file)
+        cached = hub.try_to_load_from_cache(name, file)
+        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(name, file))
     except Exception as error:  # the client raises its own errors, its HTTP library's and the OS's
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
             f"{name} is not a local path, and {address} could not be downloaded: {cause}\n"
-            f"Save {FILENAME} in any folder and set model.weights to that folder."
+            f"Save {file} in any folder and set {key} to that folder."
         ) from error

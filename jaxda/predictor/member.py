@@ -146,15 +146,12 @@ class Ensemble:
 
         return probabilities
 
-    def layer_for(self, rows: Rows) -> Layer:
-        """Where such rows are best compared. Pixels and word counts say little as they are."""
-        if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.shape[1] <= _PLACE_WIDTH:
+    def layer_for(self, rows: Rows, is_raw: bool) -> Layer:
+        """Where such rows are best compared: as they are, unless raw, sparse or images."""
+        is_dense = isinstance(rows, np.ndarray) and rows.ndim == 2
+        if is_dense and rows.shape[1] <= _PLACE_WIDTH and not is_raw:
             return "rows"
-        first = self.members[0]
-        is_narrow = rows.shape[1] <= _PLACE_WIDTH
-        if len(rows.shape) == 2 and not (is_narrow or getattr(first.architecture, "hidden", False)):
-            return "logits"
-        return "features" if first.feature_count(rows) <= _PLACE_WIDTH else "logits"
+        return "features" if self.members[0].feature_count(rows) <= _PLACE_WIDTH else "logits"
 
     def place(self, rows: Rows, layer: Layer, domain: Domain = "target") -> np.ndarray:
         if layer != "rows":

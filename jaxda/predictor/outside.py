@@ -10,7 +10,7 @@ from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.tables.cells import quoted
 from jaxda.data.tables.columns import Scaled
 from jaxda.data.tables.encoder import TableEncoder
-from jaxda.problem.inputs import Encoder
+from jaxda.problem.inputs import Encoder, Inputs
 from jaxda.problem.summary import Summary
 
 _log = logging.getLogger(__name__)
@@ -39,13 +39,15 @@ def limits_of(summaries: list[Summary], encoder: Encoder) -> np.ndarray:
 class Lookout:
     """For one input, which may come in chunks. Each column is named once."""
 
-    def __init__(self, limits: np.ndarray, encoder: Encoder) -> None:
+    def __init__(self, limits: np.ndarray, inputs: Inputs) -> None:
         self.limits, self.named = limits, np.zeros(limits.shape[1], bool)
         self.features = np.arange(limits.shape[1])
         self.names: list[Any] = self.features.tolist()
+        if window := getattr(encoder := inputs.encoder, "window", None):
+            self.features = self.features + window[0] // 2 * window[1]  # at the middle step
         if isinstance(encoder, TableEncoder):
-            numeric = [isinstance(column, Scaled) for column in encoder.columns]
-            self.features = encoder.starts[numeric]
+            numeric = np.array([isinstance(column, Scaled) for column in encoder.columns], bool)
+            self.features = len(inputs.texts.owners) + encoder.starts[numeric]
             self.names = [column.name for column in encoder.columns if isinstance(column, Scaled)]
 
     def watch(self, chunk: Dataset, rows: Rows) -> None:
@@ -59,7 +61,7 @@ class Lookout:
         self.named[found] = True
         _log.warning(
             "%s: column %s is far outside what the model saw in training, in %.0f%% of the rows, "
-            "so their predictions may mean nothing; check its unit, and run jaxda check",
+            "so their predictions may mean nothing; look at its unit, and for marks such as 9999",
             chunk.name,
             quoted([self.names[at] for at in found], 5),
             100 * shares[found].max(),

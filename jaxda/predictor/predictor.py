@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxda.data.dataset import Rows
 from jaxda.data.labels import Label
 from jaxda.data.scaling import Domain
 from jaxda.models.network import Neighbours
@@ -14,6 +15,7 @@ from jaxda.predictor.outside import Lookout
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.outputs import Classes
 from jaxda.problem.reference import Reference
+from jaxda.problem.refinement import Layer
 from jaxda.runtime.notices import as_python_warnings
 
 
@@ -52,6 +54,11 @@ class Predictor:
         neighbours = any(isinstance(each.architecture, Neighbours) for each in self.members)
         return neighbours or self.model.refinement is not None
 
+    def layer_for(self, rows: Rows) -> Layer:
+        """Where such rows are best compared. Signals say little as they are."""
+        is_raw = bool(getattr(self.inputs.encoder, "window", None))
+        return self.model.layer_for(rows, is_raw)
+
     def unrefined(self) -> "Predictor":
         """Without what labelled target rows have taught it, and the classes that they added."""
         count = self.members[0].num_classes
@@ -80,7 +87,7 @@ class Predictor:
     ) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
         """The ids, if there are any, and the probabilities, a chunk at a time."""
         limits = self.reference.limits if self.reference else np.zeros((2, 0))
-        lookout = Lookout(limits, self.inputs.encoder)
+        lookout = Lookout(limits, self.inputs)
         for chunk in self.inputs.chunks(X):
             lookout.watch(chunk, rows := self.inputs.encode(chunk))
             yield chunk.ids, self.model.probabilities(rows, domain)

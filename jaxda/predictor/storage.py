@@ -11,6 +11,7 @@ import pydantic
 from jaxda.data.labels import Label
 from jaxda.data.scaling import Domain, Scaler, Span, Step
 from jaxda.data.tables.options import TableOptions
+from jaxda.data.tables.prose import Prose
 from jaxda.errors import InputError, check_format, reading
 from jaxda.models.layers import Variables
 from jaxda.predictor.member import Architecture, Custom, Ensemble, Member
@@ -21,6 +22,8 @@ from jaxda.problem.inputs import Encoder, Inputs
 from jaxda.problem.outputs import Classes
 from jaxda.problem.reference import Reference
 from jaxda.problem.refinement import Layer, Refinement
+from jaxda.problem.text_encoder import Reading, TextEncoder
+from jaxda.problem.texts import Texts
 from jaxda.runtime import hosts, plugins
 from jaxda.store import tensors
 from jaxda.store.files import replacing_folder
@@ -37,6 +40,7 @@ class _Member(pydantic.BaseModel, extra="forbid"):
     corrected: bool
     target_bias: tuple[float, ...] | None = None
     columns: Span | None = None
+    dense: bool = False
 
 
 class _Refinement(pydantic.BaseModel, extra="forbid"):
@@ -60,6 +64,9 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     decision_weights: tuple[float, ...] | None = None
     refinement: _Refinement | None = None
     reference: str | None = None
+    texts: tuple[Prose, ...] = ()
+    text_encoder: Reading | None = None
+    text_weights: str | None = None
 
 
 @hosts.first_only
@@ -78,8 +85,8 @@ def _check_replaceable(folder: Path) -> None:
 
 
 def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
-    def store(kind: str, tree: Variables) -> str:
-        digest = tensors.digest(tree)
+    def store(kind: str, tree: Variables, digest: str | None = None) -> str:
+        digest = digest or tensors.digest(tree)
         path = _file(staging, kind, digest)
         try:
             os.link(shared_with / path.name, path)
@@ -90,7 +97,8 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         return digest
 
     embedder, members = predictor.inputs.embedder, []
-    backbone_weights = store("backbone", embedder.variables) if embedder else None
+    backbone_weights = store("backbone", embedder.variables, embedder.digest) if embedder else None
+    reader = predictor.inputs.texts.encoder
     for index, member in enumerate(predictor.members):
         network, statistics = store("network", member.variables), member.scaler.statistics
         if member.corrections:
@@ -104,6 +112,7 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
             corrected=bool(member.corrections),
             target_bias=member.target_bias,
             columns=member.scaler.columns,
+            dense=member.scaler.dense,
         )
         members.append(described)
     refined = None
@@ -125,6 +134,9 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         networks=predictor.model.networks,
         decision_weights=predictor.output.weights,
         refinement=refined,
+        texts=predictor.inputs.texts.columns,
+        text_encoder=reader.reading if reader else None,
+        text_weights=store("text", reader.arrays, reader.digest) if reader else None,
         reference=store("reference", predictor.reference.state()) if predictor.reference else None,
     )
     (staging / "model.json").write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
@@ -146,16 +158,38 @@ def load(
     """
     folder = model_folder(Path(run))
     manifest = _read_manifest(folder / "model.json")
-    embedder = None
-    if manifest.backbone and manifest.backbone_weights:
-        embedder = Embedder(
-            manifest.backbone, _fetch(folder, "backbone", manifest.backbone_weights)
-        )
-    members, classes, refinement = [], len(manifest.classes), None
+    members, refinement, reference = _members(folder, manifest, module, correction), None, None
     if refined := manifest.refinement:
-        classes -= refined.new_classes
         arrays = _fetch(folder, "refinement", refined.arrays)
         refinement = Refinement.from_state(refined.layer, arrays)
+    if manifest.reference:
+        reference = Reference.from_state(_fetch(folder, "reference", manifest.reference))
+    model = Ensemble(members, manifest.weights, manifest.calibration, manifest.networks, refinement)
+    output = Classes(manifest.classes, manifest.decision_weights)
+    return Predictor(output, _inputs(folder, manifest), model, reference)
+
+
+def load_member(folder: Path, module: Any) -> Member:
+    """One of `auto`'s candidates, without the frozen network that they all share."""
+    folder = model_folder(folder)
+    return _members(folder, _read_manifest(folder / "model.json"), module, None)[0]
+
+
+def _inputs(folder: Path, manifest: _Manifest) -> Inputs:
+    embedder, reader = None, None
+    if manifest.backbone and manifest.backbone_weights:
+        weights = _fetch(folder, "backbone", manifest.backbone_weights)
+        embedder = Embedder(manifest.backbone, weights)
+    if manifest.text_encoder and manifest.text_weights:
+        reader = TextEncoder(manifest.text_encoder, _fetch(folder, "text", manifest.text_weights))
+    return Inputs(manifest.table_options, manifest.encoder, embedder, Texts(manifest.texts, reader))
+
+
+def _members(
+    folder: Path, manifest: _Manifest, module: Any, correction: str | os.PathLike[str] | None
+) -> tuple[Member, ...]:
+    added = manifest.refinement.new_classes if manifest.refinement else 0
+    members, classes = [], len(manifest.classes) - added
     for index, saved in enumerate(manifest.members):
         correction_file = Path(correction) if correction else None
         if saved.corrected and not correction:
@@ -164,7 +198,7 @@ def load(
         member = Member(
             architecture=saved.architecture,
             num_classes=classes,
-            scaler=Scaler(saved.preprocess, statistics, saved.columns),
+            scaler=Scaler(saved.preprocess, statistics, saved.columns, saved.dense),
             variables=_fetch(folder, "network", saved.network),
             corrections=_read_correction(correction_file, saved.network)
             if correction_file
@@ -173,12 +207,7 @@ def load(
             custom_module=_custom_module(saved.architecture, module, classes, folder),
         )
         members.append(member)
-    inputs = Inputs(manifest.table_options, manifest.encoder, embedder)
-    blend = manifest.weights, manifest.calibration, manifest.networks
-    model, reference = Ensemble(tuple(members), *blend, refinement), None
-    if manifest.reference:
-        reference = Reference.from_state(_fetch(folder, "reference", manifest.reference))
-    return Predictor(Classes(manifest.classes, manifest.decision_weights), inputs, model, reference)
+    return tuple(members)
 
 
 def model_folder(run: Path) -> Path:

@@ -20,18 +20,41 @@ from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.options import TABLE_SUFFIXES, TableOptions
 from jaxda.errors import InputError
 from jaxda.problem.embedding import Embedder
+from jaxda.problem.texts import Texts
 
 Encoder = MatrixEncoder | TableEncoder | ImageEncoder
+TEXT_COLUMN = "text"
 _CHUNK_VALUES = 1 << 24
 
 
 @dataclasses.dataclass(frozen=True)
 class Inputs:
-    """How a model reads its input: the table options, the encoder and any frozen backbone."""
+    """How a model reads its input: the table options, the encoder and any frozen backbone.
+
+    The features of a table's `texts` come before those of its other columns.
+    """
 
     options: TableOptions
     encoder: Encoder
     embedder: Embedder | None = None
+    texts: Texts = dataclasses.field(default_factory=Texts)
+
+    @property
+    def column_names(self) -> list[str]:
+        """A table's, in the order that `owners` counts in."""
+        assert isinstance(self.encoder, TableEncoder)
+        return [*(x.name for x in self.texts.columns), *(x.name for x in self.encoder.columns)]
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each feature of a table or a matrix, the number of the column that it stands for."""
+        if isinstance(self.encoder, MatrixEncoder):
+            features = np.arange(self.encoder.width)
+            return features % self.encoder.window[1] if self.encoder.window else features
+        assert isinstance(self.encoder, TableEncoder)
+        widths = np.array([column.width for column in self.encoder.columns], int)
+        own = np.repeat(np.arange(len(widths)), widths)
+        return np.r_[self.texts.owners, len(self.texts.columns) + own]
 
     @property
     def score_features(self) -> int:
@@ -47,6 +70,9 @@ class Inputs:
                 f"{dataset.name} holds {dataset.contents}, but the model takes a table, "
                 "whose columns it finds by name"
             )
+        if self.texts.columns:
+            blocks = [*self.texts.blocks(dataset, cached), self.encoder.encode(dataset)]
+            return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
         if self.embedder is None:
             return self.encoder.encode(dataset)
         assert isinstance(self.encoder, ImageEncoder)
@@ -70,6 +96,7 @@ def as_dataset(raw: Any, name: str, options: TableOptions, every_row: bool = Tru
 
     Unless `every_row` is needed, a DataFrame's totals are left out.
     """
+    raw = texts_as_table(raw)
     check_list(raw, name)
     if hasattr(raw, "columns"):
         from jaxda.data.tables.read import from_frame
@@ -81,11 +108,25 @@ def as_dataset(raw: Any, name: str, options: TableOptions, every_row: bool = Tru
     if values.ndim < 2 or 0 in values.shape:
         raise InputError(f"{name} has shape {values.shape}; it needs a row for each example")
     dataset = Dataset(name, values)
-    return dataset if are_signals(values) else converted(dataset)
+    return dataset if are_signals(values, options.array) else converted(dataset)
+
+
+def texts_as_table(raw: Any) -> Any:
+    """A list, a Series or an array of texts as a table of one column. All else stays as it is."""
+    if not (isinstance(raw, list | tuple) or getattr(raw, "ndim", None) == 1):
+        return raw
+    first = next((x for x in raw if x is not None and x == x), None)
+    if not isinstance(first, str) or first.lower().endswith((*IMAGE_SUFFIXES, *TABLE_SUFFIXES)):
+        return raw
+    if os.path.isfile(first):  # noqa: PTH113, as text may be too long for a path
+        return raw
+    import pandas as pd
+
+    return pd.DataFrame({TEXT_COLUMN: list(raw)})
 
 
 def check_list(raw: Any, name: str) -> None:
-    """Refuses a list of tables or of texts, which would pass for an array or for image files."""
+    """Refuses a list of tables, which would pass for an array or for image files."""
     if not isinstance(raw, list | tuple) or not raw:
         return
     if hasattr(first := raw[0], "columns"):
@@ -94,8 +135,3 @@ def check_list(raw: Any, name: str) -> None:
         return
     if str(first).lower().endswith(TABLE_SUFFIXES):
         raise InputError(f"{name} is a list of table files; read them into one DataFrame")
-    if isinstance(first, str) and not os.path.isfile(first):  # noqa: PTH113, as text may be long
-        raise InputError(
-            f"{name} is a list of texts, such as {first[:40]!r}, and a list must name image files; "
-            "turn the texts into a matrix first, as scikit-learn's CountVectorizer does"
-        )

@@ -10,10 +10,11 @@ from scipy import sparse
 from jaxda.data import split
 from jaxda.data.dataset import Rows
 from jaxda.data.labels import Label, balancing_weights, class_numbers
+from jaxda.data.signals import FEWEST_STEPS
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.outputs import Classes
 
-Kind = Literal["table", "counts", "vectors", "embeddings", "images"]
+Kind = Literal["table", "counts", "vectors", "embeddings", "text", "signals", "images"]
 
 
 class Labelled(NamedTuple):
@@ -23,6 +24,7 @@ class Labelled(NamedTuple):
         unseen: the labels that the source lacks, which are numbered after its own.
         weights: how much each row counts in training, if they differ.
         groups: rows that share a value stay on one side of a split.
+        domains: which source each row is from, if several are kept apart.
     """
 
     rows: Rows
@@ -30,11 +32,13 @@ class Labelled(NamedTuple):
     unseen: tuple[Label, ...] = ()
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
+    domains: np.ndarray | None = None
 
     def take(self, numbers: np.ndarray) -> "Labelled":
-        weights, groups = (None if x is None else x[numbers] for x in (self.weights, self.groups))
+        optional = self.weights, self.groups, self.domains
+        taken = (None if x is None else x[numbers] for x in optional)
         rows = split.select(self.rows, numbers)
-        return Labelled(rows, self.labels[numbers], self.unseen, weights, groups)
+        return Labelled(rows, self.labels[numbers], self.unseen, *taken)
 
     def where(self, mask: np.ndarray) -> "Labelled | None":
         if mask.all():
@@ -76,6 +80,7 @@ class Problem:
     holdout: Labelled | None
     target: Rows
     validation: Labelled | None = None
+    source_names: tuple[str, ...] = ()
 
     @property
     def kind(self) -> Kind:
@@ -83,6 +88,10 @@ class Problem:
             return "embeddings"
         if len(self.target.shape) > 2:
             return "images"
+        if self.inputs.texts.columns:
+            return "text" if self.inputs.texts.encoder else "counts"
+        if (getattr(self.inputs.encoder, "window", None) or [0])[0] >= FEWEST_STEPS:
+            return "signals"
         if self.inputs.encoder.kind == "table":
             return "table"
         return "counts" if sparse.issparse(self.target) else "vectors"

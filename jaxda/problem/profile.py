@@ -8,18 +8,20 @@ from scipy import sparse
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
 from jaxda.data.labels import class_numbers, find_classes
+from jaxda.data.signals import FEWEST_STEPS
 
 
 class Profile(NamedTuple):
     """The source, before it is encoded.
 
     Attributes:
+        kind: `words` is a table with prose that is only counted.
         commonest: the share of the commonest class.
         image_size: a typical image's side, in pixels.
         one_scale: there are many features of like spread, as in pixels, embeddings and histograms.
     """
 
-    kind: Literal["table", "counts", "vectors", "images"]
+    kind: Literal["table", "counts", "words", "vectors", "signals", "images"]
     rows: int
     classes: int
     commonest: float
@@ -27,13 +29,15 @@ class Profile(NamedTuple):
     one_scale: bool = False
 
     @classmethod
-    def of(cls, source: Dataset) -> Self:
+    def of(cls, source: Dataset, counts_words: bool = False) -> Self:
         classes, inputs = find_classes(source), source.inputs
         assert source.labels is not None
         counts = np.bincount(class_numbers(source.labels, classes)[0])
         facts = len(source), len(classes), float(counts.max() / counts.sum())
         if source.kind == "table":
-            return cls("table", *facts)
+            return cls("words" if counts_words else "table", *facts)
+        if source.window and source.window[0] >= FEWEST_STEPS:
+            return cls("signals", *facts)
         if source.kind == "images":
             images = inputs if isinstance(inputs, Images) else Images.from_array(inputs[:1])
             return cls("images", *facts, image_size=images.typical_size())

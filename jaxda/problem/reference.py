@@ -10,6 +10,7 @@ from jaxda.problem.atlas import Atlas
 from jaxda.problem.refinement import Layer
 from jaxda.problem.summary import Summary
 
+_NOT_ARRAYS = ("rows", "numbers", "categories", "words")
 _SUMMARIES = ("source", "target")
 
 
@@ -20,12 +21,14 @@ class Standing(NamedTuple):
         confidence: the mean probability of the classes that it gave.
         unfamiliar, overlooked: as in `assess.unfamiliar`.
         estimate: the accuracy and its range, if that was estimated.
+        least: a measured accuracy under this is cause for alarm.
     """
 
     confidence: float
     unfamiliar: float = 0.0
     overlooked: float = 0.0
     estimate: tuple[float, float, float] | None = None
+    least: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Reference:
         for role in _SUMMARIES:
             if summary := getattr(self, role):
                 arrays[role] = {"missing": summary.missing, "quantiles": summary.quantiles}
-                about[role] = {x: getattr(summary, x) for x in ("rows", "numbers", "categories")}
+                about[role] = {x: getattr(summary, x) for x in _NOT_ARRAYS}
         arrays["json"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         return arrays | ({"atlas": self.atlas._asdict()} if self.atlas else {})
 

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +11,14 @@ from scipy import sparse
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.columns import OneHot, Scaled
 from jaxda.data.tables.encoder import TableEncoder
+from jaxda.data.tables.prose import Prose, texts_of, words_in
+
+if TYPE_CHECKING:  # it needs JAX, which `assess` does without
+    from jaxda.problem.inputs import Inputs
 
 LEVELS = (np.arange(100) + 0.5) / 100
 SUMMARISED = 5000  # rows
+_WORDS = 1000
 #: Stands for a missing value among the categories.
 BLANK = ""
 
@@ -28,6 +33,7 @@ class Summary:
         missing: each column's share of missing values, or for sparse rows, of zeros. Those have
             no quantiles.
         categories: for a table's other columns, each category's share.
+        words: for its columns of prose, the share of the rows that have each common word.
     """
 
     rows: int
@@ -35,9 +41,12 @@ class Summary:
     quantiles: np.ndarray
     numbers: Sequence[str] = ()
     categories: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
+    words: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of_table(cls, table: Dataset, encoder: TableEncoder) -> Self:
+    def of_table(cls, table: Dataset, inputs: "Inputs") -> Self:
+        encoder = inputs.encoder
+        assert isinstance(encoder, TableEncoder)
         numbers, categories = {}, {}
         for column, cells in encoder.cells(table):
             if isinstance(column, OneHot):
@@ -45,9 +54,10 @@ class Summary:
                 categories[column.name] = {x: n / len(table) for x, n in counts.most_common()}
             else:
                 numbers[column.name] = column.values(cells)
+        words = {column.name: _word_shares(table, column) for column in inputs.texts.columns}
         values = np.reshape([*numbers.values()], (len(numbers), len(table)))
         missing = np.isnan(values).mean(axis=1)
-        return cls(len(table), missing, _quantiles(values), tuple(numbers), categories)
+        return cls(len(table), missing, _quantiles(values), tuple(numbers), categories, words)
 
     @classmethod
     def of_matrix(cls, rows: Any, by_presence: bool) -> Self:
@@ -67,6 +77,13 @@ class Summary:
 def are_timelike(column: Scaled | OneHot) -> bool:
     """Whether its values are bound to grow from one file to the next, as dates do."""
     return isinstance(column, Scaled) and (column.kind == "date" or column.bounds is not None)
+
+
+def _word_shares(table: Dataset, column: Prose) -> dict[str, float]:
+    texts = texts_of(table, column.name)
+    counts = collections.Counter(word for text in texts for word in {*words_in(text)} or [BLANK])
+    common = [word for word in column.words if " " not in word][:_WORDS]
+    return {word: counts[word] / len(texts) for word in (BLANK, *common)}
 
 
 def _quantiles(columns: np.ndarray) -> np.ndarray:

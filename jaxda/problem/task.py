@@ -10,6 +10,7 @@ from jaxda.data.dataset import Dataset
 from jaxda.data.labels import MISSING, Label, class_numbers
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.errors import InputError
+from jaxda.problem import sources
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.outputs import Classes
 from jaxda.problem.problem import Labelled, Problem
@@ -41,26 +42,31 @@ def encode_task(
     datasets: dict[str, Dataset], inputs: Inputs, output: Classes, holdout: float, seed: int
 ) -> Task:
     """Takes each data set out of `datasets` as it is encoded, so that its memory is freed."""
-    groups = datasets["source"].groups if "source" in datasets else None
+    about = None
+    if "source" in datasets:
+        about = dataclasses.replace(datasets["source"], inputs=None, labels=None)
     target_ids, originals = datasets["target"].ids, _originals(datasets["target"])
     encoded, fingerprint, summaries = {}, {}, {}
     for role in list(datasets):
         encoded[role], fingerprint[role] = _encode(role, datasets[role], inputs, output)
         if role in ("source", "target") and isinstance(inputs.encoder, TableEncoder):
             some = datasets[role].take(split.sample(len(datasets[role]), SUMMARISED))
-            summaries[role] = Summary.of_table(some, inputs.encoder)
+            summaries[role] = Summary.of_table(some, inputs)
         del datasets[role]
     fingerprint.pop("test", None)
 
     source = held = validation = None
-    if whole := encoded.pop("source", None):
+    if about is not None and (whole := encoded.pop("source", None)):
         if whole.unseen:
             raise InputError(f"the model in model.from has no class {whole.unseen[0]!r}")
-        mask = split.held_out(whole.labels, groups, holdout, seed)
-        source, held = whole._replace(groups=groups).where(~mask), whole.where(mask)
+        whole = whole._replace(weights=about.weights, groups=about.groups, domains=about.domains)
+        whole = sources.weighted(whole, encoded["target"].rows)
+        mask = split.held_out(whole.labels, about.groups, holdout, seed)
+        source, held = whole.where(~mask), whole.where(mask)
     if "validation" in encoded:
         validation = _labelled_rows(encoded["validation"])
-    problem = Problem(output, inputs, source, held, encoded["target"].rows, validation)
+    names = () if about is None else about.sources
+    problem = Problem(output, inputs, source, held, encoded["target"].rows, validation, names)
 
     scored = _labelled_rows(encoded.get("test", encoded["target"]))
     return Task(problem, target_ids, scored, fingerprint, summaries, originals)
@@ -87,6 +93,8 @@ def _encode(role: str, dataset: Dataset, inputs: Inputs, output: Classes) -> tup
         labels, unseen = class_numbers(dataset.labels, output.labels)
 
     sha = hashlib.sha256(b"" if role == "target" else labels.tobytes())
+    if role == "source" and dataset.weights is not None:
+        sha.update(dataset.weights.tobytes())
     if dataset.kind == "images":
         sha.update("".join(dataset.inputs.fingerprints(np.arange(len(dataset)))).encode())
     else:

@@ -8,6 +8,8 @@ from jaxda.data.tables.cells import quoted
 
 KINDS = {
     "missing": "missing values",
+    "filled": "fewer missing values",
+    "sentinel": "a value that may mean none",
     "constant": "stuck at one value",
     "unit": "another unit",
     "respelled": "spelled differently",
@@ -17,6 +19,7 @@ KINDS = {
     "scale": "another spread",
     "shape": "other values",
     "frequency": "more or less common",
+    "words": "other words",
     "appearance": "they look different",
 }
 _NARROW = 0.1
@@ -64,7 +67,7 @@ def changes(results: dict[str, Any]) -> list[str]:
     if (results.get("label_shift") or {}).get("suspected"):
         found.append("The classes seem to be mixed differently.")
     share = results.get("unfamiliar_share") or 0
-    if "verdict" in results and "labelled_rows" in results and share >= 0.01:
+    if "verdict" in results and "labelled_rows" in results and share >= 0.02:
         found.append(f"About {share:.0%} of the rows are of classes that the source lacks.")
     elif share > NOTICED:
         found.append(f"About {share:.0%} of the rows are unlike any source class.")

@@ -108,8 +108,7 @@ def _candidates(record: Record, module: Any, most: int) -> tuple[dict[str, Membe
     members, missing = {}, []
     for name in (candidate["name"] for candidate in ranked[:most]):
         try:
-            predictor = storage.load(record.path / "candidates" / name, module=module)
-            members[name] = predictor.members[0]
+            members[name] = storage.load_member(record.path / "candidates" / name, module)
         except InputError as error:
             _log.info("%s", error)
             missing.append(f"The candidate {name} has no map, because its model can’t be opened.")

@@ -4,10 +4,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain
+from jaxda.data.split import stacked
 from jaxda.models.layers import RESERVED, Layers
 from jaxda.predictor.member import Member
 from jaxda.problem.problem import Problem
@@ -56,7 +56,7 @@ def sample(problem: Problem) -> Sample:
             parts.append(data.rows[chosen])
             labels = np.r_[labels, data.labels[chosen]]
     if parts:
-        rows["source"] = _stack(parts)
+        rows["source"] = stacked(parts)
     rows["target"] = problem.target[choose(problem.target, size)]
     return Sample(rows, labels, parts[0].shape[0] if problem.holdout else 0)
 
@@ -73,7 +73,9 @@ def respond(member: Member, sample: Sample) -> Responses:
             flat = batch.reshape(batch.shape[0], -1)
             # A linear model on sparse rows has no features but its input.
             last = {"features": layers.get("features", flat), "logits": layers["logits"]}
-            inner = {name: h for name, h in layers.items() if name not in (*RESERVED, "pixels")}
+            inner = {
+                name: h for name, h in layers.items() if name not in (*RESERVED, "pixels", "window")
+            }
             batches.append({"input": flat, **inner, **last})
             deltas += [delta] if delta else []
     return Responses(_join(batches), _join(deltas))
@@ -93,10 +95,4 @@ def _flatten(layers: Layers, count: int) -> dict[str, np.ndarray]:
 
 def _join(batches: list[dict[str, Any]]) -> dict[str, Any]:
     names = batches[0] if batches else ()
-    return {name: _stack([batch[name] for batch in batches]) for name in names}
-
-
-def _stack(parts: list[Any]) -> Any:
-    if any(map(sparse.issparse, parts)):
-        return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
-    return np.concatenate(parts)
+    return {name: stacked([batch[name] for batch in batches]) for name in names}

@@ -53,7 +53,7 @@ def of_run(results: dict[str, Any], effect: Effect | None) -> Verdict:
     if own := results.get("verdict"):
         if measured := results.get("measured_outcome"):
             outcome, _, figures = measured.partition(". ")
-            guess = f"Before those labels were looked at, the verdict was: {own['outcome']}"
+            guess = f"Before the scored labels were looked at, the verdict was: {own['outcome']}"
             return Verdict(f"{outcome}.", (figures, guess, own["accuracy"], own["trust"]), True)
         return Verdict(own["outcome"], (own["accuracy"], own["trust"]))
     if effect and effect.before is not None and effect.after is not None:

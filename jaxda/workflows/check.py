@@ -58,15 +58,25 @@ def check(predictor: Predictor, dataset: Dataset) -> tuple[dict[str, Any], Surve
         dataset = converted(dataset)
     with notices.collected() as warnings:
         rows = predictor.inputs.encode(dataset)
-        Lookout(reference.limits, encoder).watch(dataset, rows)
+        Lookout(reference.limits, predictor.inputs).watch(dataset, rows)
     probabilities = predictor.model.probabilities(rows, "target")
     found, seen = survey.of_rows(predictor, rows, probabilities)
     if isinstance(encoder, TableEncoder):
-        summary = Summary.of_table(dataset.take(split.sample(len(dataset), SUMMARISED)), encoder)
+        summary = Summary.of_table(
+            dataset.take(split.sample(len(dataset), SUMMARISED)), predictor.inputs
+        )
     else:
         summary = survey.summarise(predictor, rows, seen, reference.target)
     summaries = reference.target, summary
     found = survey.compare(found, predictor, summaries, reference.importance, _NAMES, dataset.ids)
+    if reference.source:
+        summaries, names = (reference.source, summary), ("the source", _NAMES[1])
+        lasting = survey.compare(found, predictor, summaries, reference.importance, names, None)
+        named = {shift.column for shift in found.shifts}
+        faults = [shift for shift in lasting.shifts if shift.is_fault and shift.column not in named]
+        warnings += [
+            f"column {x.column!r} is as the run's target had it: {x.advice}" for x in faults[:5]
+        ]
 
     scores, right = None, np.zeros(0, bool)
     if dataset.labels is not None:

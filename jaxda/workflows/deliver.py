@@ -27,6 +27,8 @@ from jaxda.workflows.survey import Survey
 _log = logging.getLogger(__name__)
 TO_LABEL, LABELS, ASKED, PICTURES = "to_label.csv", "labels.csv", "asked.json", "pictures"
 _POOL = 4000
+#: Without an estimate, how far accuracy may fall below the measured one, or the source's.
+_SLACK = 0.1
 
 
 class Product(NamedTuple):
@@ -52,7 +54,9 @@ class Product(NamedTuple):
         standing = standing._replace(
             estimate=None if value is None else (value, *self.results["estimated_range"])
         )
-        reference = dataclasses.replace(reference, standing=standing)
+        known = self.results.get("target_accuracy") or self.results.get("source_accuracy")
+        least = standing.estimate[1] if standing.estimate else known and known - _SLACK
+        reference = dataclasses.replace(reference, standing=standing._replace(least=least))
         return self._replace(predictor=dataclasses.replace(self.predictor, reference=reference))
 
     def unfamiliar_scores(self) -> np.ndarray:
@@ -69,7 +73,7 @@ class Product(NamedTuple):
             return free[:0]
         model, affordable = self.predictor.model, len(split.affordable(target, _POOL))
         pool = free[split.sample(len(free), max(affordable, 2 * budget))]
-        sight = model.sight(split.select(target, pool), model.layer_for(target))
+        sight = model.sight(split.select(target, pool), self.predictor.layer_for(target))
         sight = sight._replace(blended=self.probabilities[pool])
         return pool[sampling.worth_labelling(sight, budget, seed + len(self.labelled))]
 

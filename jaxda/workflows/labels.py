@@ -1,12 +1,7 @@
 """From sheets as people return them to labelled target rows."""
 
 import collections
-import contextlib
-import difflib
 import logging
-import re
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,33 +9,37 @@ from scipy import sparse
 
 from jaxda.data import keys, sheets
 from jaxda.data.arrays import converted
-from jaxda.data.dataset import Rows
-from jaxda.data.folding import fold_name, fold_value, is_number
+from jaxda.data.dataset import Dataset
+from jaxda.data.folding import fold_value, is_number
 from jaxda.data.formats import table_path
-from jaxda.data.labels import MISSING, Label, class_numbers
+from jaxda.data.labels import Label
 from jaxda.data.read import is_named, read
-from jaxda.data.sheets import Row, Sheet
+from jaxda.data.sheets import Sheet
 from jaxda.data.signals import flattened, holds_windows
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError
+from jaxda.problem.inputs import Inputs
 from jaxda.problem.task import Task
 
 _log = logging.getLogger(__name__)
-#: A spelling that this many rows have is meant.
-_DELIBERATE = 3
 
 
 class Answer(NamedTuple):
-    """One labelled row. `number` is its place in the target, and −1 if it is from elsewhere."""
+    """One row, and its label as it was typed.
+
+    Attributes:
+        number: its place in the target, or −1 if it is from elsewhere.
+        example: for such a row, itself as a data set.
+    """
 
     number: int
     label: Label
     row: Any
-    cells: Row
+    example: Dataset | None
     place: str
 
 
-def open_sheet(entry: str, options: TableOptions, kind: str, pictures: Path) -> Sheet:
+def open_sheet(entry: str, options: TableOptions, kind: str) -> Sheet:
     """A table is read as a sheet, and anything else as labelled examples without ids."""
     if not is_named(entry) and (path := table_path(entry)):
         return sheets.read_sheet(path, options, kind)
@@ -52,56 +51,47 @@ def open_sheet(entry: str, options: TableOptions, kind: str, pictures: Path) -> 
     filled = np.flatnonzero([label is not None for label in dataset.labels])  # type: ignore
     dataset = dataset.take(filled)
     places = [f"{entry}, example {at} (counting from 0)" for at in filled]
-    cells = sheets.own_cells(dataset, pictures)
     assert dataset.labels is not None
-    return Sheet(entry, places, [""] * len(places), dataset.labels, cells, lambda: dataset)
+    return Sheet(entry, places, [""] * len(places), dataset.labels, lambda: dataset)
 
 
-def answers(sheet: Sheet, task: Task, asked: set[int], classes: Sequence[Label]) -> list[Answer]:
-    """Finds each row in the target, by its id if that can be believed, or else by its cells."""
-    target, encoded, fault = task.problem.target, None, None
-    try:
-        encoded = task.problem.inputs.encode(sheet.examples())[:]
-    except InputError as error:  # the ids may be enough
-        fault = error
+def answers(sheet: Sheet, task: Task, asked: set[int]) -> list[Answer]:
+    """Finds each row in the target: by its id if its cells bear that out, or else by its cells."""
+    target = task.problem.target
     by_id = _by_id(sheet.ids, task.target_ids, target.shape[0])
-    numbers = _believed(by_id, encoded, target, asked)
-    if (lost := np.flatnonzero(numbers < 0)).size:
-        if encoded is None:
-            problem = "belongs to several rows" if by_id[lost[0]] else "is not in the target"
-            raise InputError(
-                f"{sheet.places[lost[0]]}: the id {sheet.ids[lost[0]]!r} {problem}, and the "
-                f"row can't be read from its cells: {fault}"
-            )
-        free = np.setdiff1d(np.arange(target.shape[0]), numbers)
-        found = keys.locate(keys.row_keys(encoded[lost]), keys.row_keys(target)[free])
-        numbers[lost] = np.append(free, -1)[found]
-    found_rows = (
-        target[np.array([number])] if number >= 0 else encoded[[at]]  # type: ignore[index]
-        for at, number in enumerate(numbers)
-    )
-    parts: Any = numbers.tolist(), _spelled(sheet, classes), found_rows, sheet.cells, sheet.places
-    given = [Answer(*each) for each in zip(*parts, strict=True) if each[1] is not None]
+    try:
+        examples = sheet.examples()
+        encoded = task.problem.inputs.encode(examples)[:]
+    except InputError as fault:
+        numbers = _by_id_alone(sheet, by_id, asked, fault)
+    else:
+        numbers = _by_cells(sheet, by_id, asked, encoded, task)
+    given = []
+    for at, (number, label) in enumerate(zip(numbers, sheet.labels.tolist(), strict=True)):
+        if number >= 0:
+            given.append(Answer(number, label, target[np.array([number])], None, sheet.places[at]))
+        else:
+            example = examples.take(np.array([at]))
+            given.append(Answer(number, label, encoded[[at]], example, sheet.places[at]))
     _check_agreement(given)
     return given
 
 
-def merged(earlier: list[Answer], later: list[Answer]) -> list[Answer]:
-    """Each row once, with its latest label."""
+def merged(*rounds: list[Answer]) -> list[Answer]:
+    """Each row once, with its latest label. One round's rows from elsewhere may be alike."""
     known: dict[Any, Answer] = {}
-    for answer in (*earlier, *later):
-        key = answer.number if answer.number >= 0 else keys.row_keys(answer.row).tobytes()
-        if key in known and str(known[key].label) != str(answer.label):
-            message = "labels: %s changes that row's label from %r to %r"
-            _log.warning(message, answer.place, known[key].label, answer.label)
-        known[key] = answer
+    for given in rounds:
+        seen: collections.Counter[bytes] = collections.Counter()
+        for answer in given:
+            key: Any = answer.number
+            if answer.number < 0:
+                seen[values := keys.row_keys(answer.row).tobytes()] += 1
+                key = values, seen[values]
+            if key in known and _differ(known[key], answer):
+                message = "labels: %s changes that row's label from %r to %r"
+                _log.warning(message, answer.place, known[key].label, answer.label)
+            known[key] = answer
     return [*known.values()]
-
-
-def stacked(parts: Sequence[Any]) -> Any:
-    if any(map(sparse.issparse, parts)):
-        return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
-    return np.concatenate(parts)
 
 
 def _by_id(given: list[str], ids: np.ndarray | None, count: int) -> list[list[int]]:
@@ -119,80 +109,70 @@ def _by_id(given: list[str], ids: np.ndarray | None, count: int) -> list[list[in
     return [exact.get(x) or folded[fold_value(x)] if x else [] for x in given]
 
 
-def _believed(by_id: list[list[int]], encoded: Any, target: Rows, asked: set[int]) -> np.ndarray:
-    """Each row's number, or −1. Ids that are row numbers would fit any file, so cells must agree.
+def _by_id_alone(
+    sheet: Sheet, by_id: list[list[int]], asked: set[int], fault: InputError
+) -> list[int]:
+    likely = [[number for number in numbers if number in asked] or numbers for numbers in by_id]
+    for place, own, numbers in zip(sheet.places, sheet.ids, likely, strict=True):
+        if len(numbers) != 1:
+            problem = "belongs to several rows" if numbers else "is not in the target"
+            raise InputError(
+                f"{place}: the id {own!r} {problem}, and the row can't be read from its cells: "
+                f"{fault}"
+            )
+    return [numbers[0] for numbers in likely]
 
-    They need not for a row that was asked for, nor where most do: spreadsheets alter some cells.
-    """
-    agreeing: list[list[int]] = [[] for _ in by_id]
-    for at, own in enumerate(keys.row_keys(encoded) if encoded is not None else ()):
-        if numbers := by_id[at]:
-            same = keys.row_keys(target[np.array(numbers)]) == own
-            agreeing[at] = np.compress(same, numbers).tolist()
-    wanted = [[number for number in numbers if number in asked] for numbers in by_id]
-    vouched = sum(bool(a or b) for a, b in zip(agreeing, wanted, strict=True))
-    if encoded is not None and 2 * vouched <= sum(map(bool, by_id)):
-        return np.array([same[0] if same else -1 for same in agreeing])
-    found = []
-    for numbers, same, own in zip(by_id, agreeing, wanted, strict=True):
-        likely = [number for number in same if number in own] or same or own or numbers
-        found.append(likely[0] if same or len(likely) == 1 else -1)
-    return np.array(found)
+
+def _by_cells(
+    sheet: Sheet, by_id: list[list[int]], asked: set[int], encoded: Any, task: Task
+) -> list[int]:
+    """Ids may have been sorted apart from their rows, or be those of another file."""
+    target, numbers = task.problem.target, np.full(len(by_id), -1)
+    pairs = [(at, number) for at, own in enumerate(by_id) for number in own]
+    if pairs:
+        rows, others = np.transpose(sorted(pairs, key=lambda pair: pair[1] in asked))
+        agrees = _agreement(encoded[rows], target[others], task.problem.inputs)
+        numbers[rows[agrees]] = others[agrees]  # the last stays, which is one that was asked for
+    if (lost := np.flatnonzero(numbers < 0)).size:
+        free = np.setdiff1d(np.arange(target.shape[0]), numbers)
+        free = free[np.argsort(~np.isin(free, [*asked]), kind="stable")]
+        found = keys.locate(keys.row_keys(encoded[lost]), keys.row_keys(target)[free])
+        numbers[lost] = np.append(free, -1)[found]
+    if doubted := [at for at in lost if by_id[at]]:
+        _log.warning(
+            "labels: %s, and %d more: the cells are not those of the target's row with that id, "
+            "so the label goes with the cells",
+            sheet.places[doubted[0]],
+            len(doubted) - 1,
+        )
+    return numbers.tolist()
+
+
+def _agreement(ours: Any, theirs: Any, inputs: Inputs) -> np.ndarray:
+    """Whether each pair is one row, but for a few columns that a spreadsheet altered in most."""
+    same = keys.row_keys(ours) == keys.row_keys(theirs)
+    if inputs.encoder.kind not in ("table", "matrix"):
+        return same
+    ours, theirs, owners = sparse.csr_array(ours), sparse.csr_array(theirs), inputs.owners
+    changed = (abs(ours - theirs) - 1e-4 * abs(theirs)) > 0
+    columns = sparse.csr_array((np.ones(len(owners)), (np.arange(len(owners)), owners)))
+    differs = (changed @ columns) > 0
+    altered = differs.mean(axis=0) > 0.3
+    if 2 * altered.sum() >= np.count_nonzero((abs(theirs) @ columns).sum(axis=0)):
+        return same
+    return differs @ ~altered == 0
+
+
+def _differ(one: Answer, other: Answer) -> bool:
+    return fold_value(str(one.label)) != fold_value(str(other.label))
 
 
 def _check_agreement(given: list[Answer]) -> None:
     first: dict[int, Answer] = {}
     for answer in given:
         other = first.setdefault(answer.number, answer)
-        if answer.number >= 0 and other.label != answer.label:
+        if answer.number >= 0 and _differ(other, answer):
             raise InputError(
                 f"{answer.place} gives the label {answer.label!r} to the row that has "
                 f"{other.label!r} in {other.place}; keep one"
             )
-
-
-def _spelled(sheet: Sheet, classes: Sequence[Label]) -> list[Label | None]:
-    """Each label as its class is spelled, or as a new class, or None if it is left out."""
-    numbers, strangers = class_numbers(sheet.labels, classes)
-    counts = np.bincount(numbers[numbers != MISSING], minlength=len(classes) + len(strangers))
-    meant: dict[int, Label | None] = dict(enumerate(classes))
-    known = list(classes)
-    for number in sorted(range(len(classes), len(counts)), key=lambda n: -counts[n]):
-        label = strangers[number - len(classes)]
-        place = sheet.places[int(np.argmax(numbers == number))]
-        meant[number] = _meaning(label, counts[number], known, place)
-        if meant[number] not in (None, *known):
-            known.append(meant[number])  # type: ignore[arg-type]
-    return [meant.get(number) for number in numbers]
-
-
-def _meaning(label: Label, count: int, classes: list[Label], place: str) -> Label | None:
-    alike = [x for x in classes if _is_slip(fold_name(label), fold_name(x), count)]
-    if len(alike) == 1:
-        _log.warning("labels: %s: %r is taken for %r", place, label, alike[0])
-        return alike[0]
-    if isinstance(classes[0], str):
-        label = str(label)
-    else:
-        with contextlib.suppress(ValueError):
-            number = float(label)
-            whole = number.is_integer() and not isinstance(classes[0], float)
-            label = int(number) if whole else number
-    if alike or isinstance(label, str) != isinstance(classes[0], str):
-        shown = " or ".join(map(repr, (alike or classes)[:4]))
-        _log.warning("labels: %s: %r is left out; should it be %s?", place, label, shown)
-        return None
-    message = "labels: %s: %r is a new class, with %d of the labels; if it is a slip, correct it"
-    _log.warning(message, place, label, count)
-    return label
-
-
-def _is_slip(typed: str, known: str, count: int) -> bool:
-    """A letter wrong, missing, added or swapped. Other digits make another class."""
-    if typed == known:
-        return True
-    if count >= _DELIBERATE or re.findall(r"\d", typed) != re.findall(r"\d", known):
-        return False
-    blocks = difflib.SequenceMatcher(None, typed, known, autojunk=False).get_matching_blocks()
-    longer = max(len(typed), len(known))
-    return longer > 2 and longer - sum(block.size for block in blocks) <= 1

@@ -5,6 +5,8 @@ import logging
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from jaxda.config.request import Request
 from jaxda.config.schema import Config, DataConfig, ModelConfig
 from jaxda.data import sheets
@@ -30,6 +32,8 @@ from jaxda.problem.embedding import Embedder, backbone_encoder
 from jaxda.problem.inputs import Encoder, Inputs
 from jaxda.problem.outputs import Classes
 from jaxda.problem.task import Task, encode_task
+from jaxda.problem.text_encoder import COUNTS, TextEncoder
+from jaxda.problem.texts import Texts
 from jaxda.runtime import plugins
 
 _log = logging.getLogger(__name__)
@@ -82,13 +86,16 @@ def lay_out(datasets: dict[str, Dataset], request: Request) -> dict[str, Dataset
     name = str(model.get("name", "mlp"))
     if name in (*BACKBONES, *DIGIT_NETWORKS) or "from" in model:
         return datasets
-    if (name != "mlp" or request.module) and are_pixels(source.inputs):
+    is_own = name not in ("mlp", "signalnet") or request.module
+    if is_own and are_pixels(source.inputs) and not request.data().array:
         return datasets
     return {role: flattened(datasets.pop(role)) for role in list(datasets)}
 
 
 def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | None = None) -> Task:
     """Encodes the data sets, taking each out of `datasets` so that its memory is freed."""
+    if "source" in datasets:
+        datasets["source"] = _as_weighted(datasets["source"], config.data.pool)
     own_classes = find_classes(datasets["source"]) if "source" in datasets else ()
     for role, dataset in datasets.items():
         if start and isinstance(start.inputs.encoder, MatrixEncoder):
@@ -105,12 +112,30 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
     for label in sorted({*own_classes} & {*NOT_APPLICABLE}):
         warnings.append(f"the label {label!r} is a class; if it means none, delete those rows")
     if isinstance(inputs.encoder, TableEncoder) and not start:
-        _log.info("Columns: %s", inputs.encoder.describe())
+        _log.info("Columns: %s", inputs.encoder.describe(config.data.text))
         warnings += column_warnings(datasets["source"], datasets["target"])
     task = encode_task(datasets, inputs, output, config.data.holdout, config.seed)
     if config.data.preprocess and task.problem.kind == "images":
         raise InputError("data.preprocess applies to feature vectors, and this model takes images")
     return dataclasses.replace(task, warnings=tuple(warnings))
+
+
+def _as_weighted(source: Dataset, pool: bool) -> Dataset:
+    """With weights that average 1, and without the rows that have none."""
+    if pool:
+        source = dataclasses.replace(source, domains=None, sources=())
+    if (weights := source.weights) is None:
+        return source
+    if (wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
+        raise InputError(
+            f"{source.name}: the weight of row {wrong[0]} (counting from 0) is missing, negative "
+            "or no number"
+        )
+    if not weights.any():
+        raise InputError(f"{source.name}: every weight is zero")
+    weights = (weights / weights[weights > 0].mean()).astype(np.float32)
+    source = dataclasses.replace(source, weights=weights)
+    return source if weights.all() else source.take(np.flatnonzero(weights))
 
 
 def _check(datasets: dict[str, Dataset]) -> None:
@@ -138,12 +163,14 @@ def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
                 f"augmentation is for images, but {source.name} holds {source.contents}"
             )
         encoder: Encoder = (
-            TableEncoder.fit(source, datasets["target"], options.robust, options.scores)
+            TableEncoder.fit(
+                source, datasets["target"], options.robust, options.scores, options.text
+            )
             if source.kind == "table"
             # The test set has no say, so that it changes nothing in the model.
             else MatrixEncoder.fit([data for role, data in datasets.items() if role != "test"])
         )
-        return Inputs(options, encoder)
+        return Inputs(options, encoder, texts=_texts(config, datasets))
     channels: Literal[1, 3] = 1 if model.name == "convnet" else 3
     encoder, embedder = ImageEncoder(size=model.image_size or 28, channels=channels), None
     if model.name in BACKBONES:
@@ -153,6 +180,18 @@ def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
     if options.robust:
         encoder = encoder.scaled_to([source, datasets["target"]])
     return Inputs(options, encoder, embedder)
+
+
+def _texts(config: Config, datasets: dict[str, Dataset]) -> Texts:
+    source, model = datasets["source"], config.model
+    if not config.data.text:
+        return Texts()
+    if source.kind != "table":
+        raise InputError(f"data.text names columns, but {source.name} holds {source.contents}")
+    encoder = None
+    if model.text_encoder != COUNTS:
+        encoder = TextEncoder.pretrained(model.text_encoder, model.text_tokens)
+    return Texts.fit(config.data.text, source, datasets["target"], encoder)
 
 
 def _check_scores(options: TableOptions, source: Dataset) -> None:

@@ -4,7 +4,7 @@ import itertools
 import logging
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,13 @@ import numpy as np
 from jaxda.config.schema import Config, DataConfig
 from jaxda.config.settings import anchor, parse_overrides
 from jaxda.config.validation import validate
-from jaxda.data import sheets
-from jaxda.data.labels import class_numbers
+from jaxda.data import sheets, split
+from jaxda.data.read import read
+from jaxda.data.tables.encoder import TableEncoder
 from jaxda.errors import InputError
 from jaxda.predictor import storage
 from jaxda.predictor.member import Member
 from jaxda.predictor.predictor import Predictor
-from jaxda.problem.problem import Labelled
 from jaxda.problem.task import Task
 from jaxda.report.record import Record
 from jaxda.runtime import notices
@@ -57,36 +57,28 @@ def refine(
     predictor = storage.load(run, module=module)
     task = _target(run, config, predictor)
 
-    asked, kind = deliver.asked_rows(RunFolder(run)), task.problem.inputs.encoder.kind
-    kind = kind if kind in ("table", "matrix") else "images"
-    earlier: list[Answer] = []
-    if "labels" in identity.stored_fingerprint(run):
-        sheet = sheets.read_sheet(run / LABELS, sheets.reading_options(config.data), kind)
-        earlier = labels.answers(sheet, task, asked, predictor.labels)
-    elif config.data.validation:
-        reading = config.data.table_options
-        if is_sheet(Path(config.data.validation)) or kind != "table":
-            reading = sheets.reading_options(reading)
-        reading = reading.for_role("validation")
-        sheet = labels.open_sheet(config.data.validation, reading, kind, workdir / PICTURES)
-        earlier = labels.answers(sheet, task, asked, predictor.labels)
+    asked = deliver.asked_rows(RunFolder(run)) | deliver.asked_rows(RunFolder(workdir))
+    with notices.silenced():
+        earlier = [labels.answers(x, task, asked) for x in _earlier(run, workdir, config, task)]
     with notices.collected() as warnings:
-        sheet = labels.open_sheet(entry, options, kind, workdir / PICTURES)
-        given = labels.merged(earlier, labels.answers(sheet, task, asked, predictor.labels))
-    if not given:
-        raise InputError(f"{entry} has no label that can be used")
+        latest = labels.answers(labels.open_sheet(entry, options, _kind(task)), task, asked)
+        given = labels.merged(*earlier, latest)
+        lesson = _lesson(given, asked, task)
 
-    lesson, candidates = _lesson(given, asked, task), _candidates(record, module)
-    _log.info("Refining with %d labelled rows", len(given))
-    product = Product(predictor, record.results, np.zeros(0))
+    _log.info("Refining with %s", lesson.origin)
+    product, candidates = (
+        Product(predictor, record.results, np.zeros(0)),
+        _candidates(record, module),
+    )
     product = teach(product, lesson, candidates, task.problem.target, task.scored, config.method)
-    product.results["warnings"] += [*warnings, *of_choice(lesson, product.results)]
+    product.results["warnings"] += [*warnings, *of_choice(lesson, product)]
 
     folder = RunFolder(workdir)
     with folder.claim(tensorboard=False):
         _check_workdir(run, workdir)
         _inherit(run, folder, config)
-        _keep_labels(given, config, task, workdir)
+        with notices.silenced():
+            _keep_labels(given, config, task, workdir)
         return deliver.deliver(product, config, task, folder, run / "model", asked).results
 
 
@@ -95,6 +87,8 @@ def _check_workdir(run: Path, workdir: Path) -> None:
     if workdir.resolve() == run.resolve():
         raise InputError(f"refine leaves {run} as it is; choose another --workdir")
     if not (workdir / "run.json").exists():
+        if (workdir / LABELS).exists():
+            raise InputError(f"{workdir / LABELS} would be overwritten; choose another --workdir")
         return
     theirs = identity.stored_fingerprint(workdir)
     if theirs != identity.stored_fingerprint(run) | {"labels": identity.REFINED}:
@@ -122,15 +116,36 @@ def _candidates(record: Record, module: Any) -> dict[str, Member]:
     names = [candidate["name"] for candidate in record.results.get("candidates", ())]
     folders = {name: RunFolder(record.path).candidate(name) for name in names}
     present = {name: path for name, path in folders.items() if (path / "model.json").exists()}
-    return {name: storage.load(path, module=module).members[0] for name, path in present.items()}
+    return {name: storage.load_member(path, module) for name, path in present.items()}
+
+
+def _kind(task: Task) -> str:
+    kind = task.problem.inputs.encoder.kind
+    return kind if kind in ("table", "matrix") else "images"
+
+
+def _earlier(run: Path, workdir: Path, config: Config, task: Task) -> Iterator[sheets.Sheet]:
+    """The labels that the run has, and those of a refinement that is about to be replaced."""
+    ours, validation = sheets.reading_options(config.data), config.data.validation
+    if validation and not _is_refined(run):
+        is_ours = is_sheet(Path(validation)) or _kind(task) != "table"
+        reading = (ours if is_ours else config.data.table_options).for_role("validation")
+        yield labels.open_sheet(validation, reading, _kind(task))
+    for folder in filter(_is_refined, (run, workdir)):
+        if folder == run or (folder / LABELS).exists():
+            yield sheets.read_sheet(folder / LABELS, ours, _kind(task))
+
+
+def _is_refined(folder: Path) -> bool:
+    return (folder / "run.json").exists() and "labels" in identity.stored_fingerprint(folder)
 
 
 def _lesson(given: list[Answer], asked: set[int], task: Task) -> Lesson:
-    typed = np.array([answer.label for answer in given], object)
-    classes, unseen = class_numbers(typed, task.problem.output.labels)
-    data = Labelled(labels.stacked([answer.row for answer in given]), classes, tuple(unseen))
-    numbers = np.array([answer.number for answer in given])
-    return Lesson(data, numbers, np.isin(numbers, [*asked]), f"{len(given):,} labelled target rows")
+    typed, places = np.array([x.label for x in given], object), [x.place for x in given]
+    rows, numbers = split.stacked([x.row for x in given]), np.array([x.number for x in given])
+    skipped = bool(asked - {*numbers.tolist()})
+    was_asked = np.isin(numbers, [*asked])
+    return Lesson.of(task.problem.output, rows, typed, places, numbers, was_asked, skipped)
 
 
 def _inherit(run: Path, folder: RunFolder, config: Config) -> None:
@@ -161,16 +176,17 @@ def _keep_labels(given: list[Answer], config: Config, task: Task, workdir: Path)
     outside = [answer for answer in given if answer.number < 0]
     ids = [*deliver.target_ids(task, rows), *[""] * len(outside)]
     cells = deliver.target_cells(config, task, rows, workdir)
-    cells += sheets.renamed_like([answer.cells for answer in outside], cells)
+    examples, inputs = [x.example for x in outside if x.example], task.problem.inputs
+    if examples and isinstance(inputs.encoder, TableEncoder):
+        target = read(config.data.target, config.data.table_options.for_role("target"))
+        tables = [target.take(np.array(rows, int))] * bool(rows) + examples
+        cells = [
+            row for x in tables for row in sheets.plain_cells(x, inputs.encoder, config.data.text)
+        ]
+    else:
+        cells += [row for x in examples for row in sheets.own_cells(x, workdir / PICTURES)]
     written = [x.label for x in given if x.number >= 0] + [x.label for x in outside]
-    content, path = (
-        sheets.as_csv(ids, cells, sheets.label_column(config.data), written),
-        workdir / LABELS,
-    )
-    if path.exists() and path.read_bytes() != content:
-        names = (workdir / f"labels-{number}.csv" for number in itertools.count(1))
-        with writing(path):
-            kept = path.rename(next(name for name in names if not name.exists()))
-        _log.info("The labels that were in %s are kept as %s", path, kept)
+    path = workdir / LABELS
+    content = sheets.as_csv(ids, cells, sheets.label_column(config.data), written)
     with replacing(path) as file:
         file.write(content)

@@ -6,6 +6,7 @@ import platform
 from typing import Any
 
 import jax
+import numpy as np
 
 import jaxda
 from jaxda.assess.estimate import measure
@@ -13,7 +14,7 @@ from jaxda.assess.selection import Selection
 from jaxda.config.schema import Config
 from jaxda.data import split
 from jaxda.data.scaling import Domain
-from jaxda.learners.base import Fitted
+from jaxda.learners.base import Fitted, on_source
 from jaxda.problem.outputs import Classes, Scores, shares, skill
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.problem.task import Task
@@ -22,7 +23,7 @@ from jaxda.workflows.scoring import prefixed
 
 _OF_A_SELECTION = (
     *("chosen", "metric", "measured_", "baseline", "estimated_", "verdict", "label"),
-    *("source_only_", "candidates", "shifts", "unfamiliar_"),
+    *("source_only_", "candidates", "pretend_", "shifts", "unfamiliar_"),
 )
 
 
@@ -41,6 +42,7 @@ class Results:
     scored_on: str | None
     validation_accuracy: float | None
     source_shares: dict[str, float] | None
+    source_weights: dict[str, float] | None
     selection: Selection | None
     group_size: int | None
     warnings: list[str]
@@ -62,6 +64,7 @@ class Results:
             "source_accuracy_range": self.source_range,
             "scored_on": self.scored_on,
             "source_shares": self.source_shares,
+            "source_weights": self.source_weights,
             **_selection_json(self.selection),
             **{key: value for key, value in optional.items() if value is not None},
             "warnings": self.warnings,
@@ -89,6 +92,7 @@ def _selection_json(selection: Selection | None) -> dict[str, Any]:
         "verdict": selection.verdict._asdict(),
         "label_shift": selection.label_shift._asdict(),
         "candidates": [entry._asdict() for entry in selection.candidates],
+        "pretend_targets": [outcome._asdict() for outcome in selection.pretended],
     }
 
 
@@ -115,6 +119,7 @@ def assess(
         validation_accuracy=validation_accuracy,
         source_shares=problem.source
         and output.by_label(shares(problem.source.labels, len(output))),
+        source_weights=_source_weights(problem),
         selection=fitted.selection,
         group_size=group_size,
         warnings=warnings + _doubts(source, config),
@@ -123,7 +128,18 @@ def assess(
     )
 
 
+def _source_weights(problem: Problem) -> dict[str, float] | None:
+    """Each source's share of the training, where several are kept apart."""
+    if problem.source is None or problem.source.domains is None:
+        return None
+    names = problem.source_names
+    totals = np.bincount(problem.source.domains, problem.source.weights, len(names))
+    return dict(zip(names, (totals / totals.sum()).tolist(), strict=True))
+
+
 def _score(fitted: Fitted, output: Classes, data: Labelled, domain: Domain) -> Scores:
+    if domain == "source" and data.domains is not None and len(fitted.model.members) == 1:
+        return output.score(on_source(fitted.model.members[0], data), data.labels)
     return output.score(fitted.model.probabilities(data.rows, domain), data.labels, data.unseen)
 
 

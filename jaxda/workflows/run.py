@@ -13,6 +13,7 @@ from jaxda.assess import verdict
 from jaxda.assess.unfamiliar import allowing_for
 from jaxda.config.request import Request
 from jaxda.config.schema import Config
+from jaxda.config.settings import merge
 from jaxda.data import keys
 from jaxda.data.dataset import Dataset
 from jaxda.errors import TrainingError
@@ -25,11 +26,13 @@ from jaxda.predictor.predictor import Predictor
 from jaxda.problem.outputs import Classes
 from jaxda.problem.profile import Profile
 from jaxda.problem.task import Task
+from jaxda.problem.text_encoder import COUNTS
 from jaxda.runtime import notices, plugins
 from jaxda.store.folder import RunFolder
 from jaxda.workflows import identity, scoring, survey
 from jaxda.workflows.deliver import Product, deliver
 from jaxda.workflows.read import lay_out, prepare, read_datasets
+from jaxda.workflows.recognise import recognise
 from jaxda.workflows.results import assess
 from jaxda.workflows.teach import Lesson, teach
 
@@ -90,9 +93,10 @@ def plan(request: Request, folder: RunFolder | None, datasets: dict[str, Dataset
     if folder and folder.has_progress():
         request = dataclasses.replace(request, kept=identity.kept_defaults(folder.path, request))
     datasets = lay_out(datasets or read_datasets(request.data()), request)
-    source = None
+    request, source = recognise(request, datasets.get("source")), None
     if request.needs_profile and "source" in datasets:
-        source = Profile.of(datasets["source"])
+        encoder = merge(request.kept, request.given).get("model", {}).get("text_encoder")
+        source = Profile.of(datasets["source"], bool(request.data().text) and encoder == COUNTS)
     config = request.resolve(source)
     if source:
         _log.info("%s", _describe(config, source, datasets))
@@ -124,9 +128,14 @@ def finish(
     product = _scored(product, task, fitted).with_standing()
     if fitted.selection and (data := problem.validation):
         numbers = keys.locate(keys.row_keys(data.rows), keys.row_keys(problem.target))
-        lesson = Lesson(data, numbers, np.zeros(len(numbers), bool), "data.validation")
+        typed = np.array([*problem.output.labels, *data.unseen], object)[data.labels]
+        places, asked = ["data.validation"] * len(typed), np.zeros(len(typed), bool)
+        with notices.collected() as said:
+            lesson = Lesson.of(problem.output, data.rows, typed, places, numbers, asked, False)
+        lesson = lesson._replace(origin="data.validation")
         parts = fitted.candidates, problem.target, task.scored, config.method
         product = teach(product, lesson, *parts)
+        product.results["warnings"] += said
     if folder := job.folder:
         shared = folder.candidate("source_only")
         if config.model.start:

@@ -1,6 +1,6 @@
 """What changed between two files, and which rows of the later one are unlike any class."""
 
-import logging
+import dataclasses
 import math
 from typing import Any, NamedTuple
 
@@ -23,7 +23,6 @@ from jaxda.problem.refinement import Layer
 from jaxda.problem.summary import SUMMARISED, Summary, are_timelike
 from jaxda.problem.task import Task
 
-_log = logging.getLogger(__name__)
 _RANKED, _LISTED = 50_000, 100
 _FEWEST = 40
 _SHUFFLED_COLUMNS, _SHUFFLED_ROWS = 200, 8192
@@ -75,7 +74,7 @@ class Survey(NamedTuple):
 def of_run(predictor: Predictor, task: Task, probabilities: np.ndarray) -> tuple[Survey, Reference]:
     """Compares the target with the source. The reference's standing has no accuracy yet."""
     model, source, target = predictor.model, task.problem.source, task.problem.target
-    layer = model.layer_for(target)
+    layer = predictor.layer_for(target)
     seen = Seen.of(model, target, layer, "target", _RANKED)
     after = task.summaries.get("target") or summarise(predictor, target, seen)
     before, atlas = None, None
@@ -119,11 +118,14 @@ def compare(
     """`found`, with the shifts. `ids` are the later file's."""
     encoder = predictor.inputs.encoder
     if isinstance(encoder, TableEncoder):
-        by_name = {column.name: x for column, x in zip(encoder.columns, importance, strict=True)}
+        by_name = dict(zip(predictor.inputs.column_names, importance, strict=True))
         timelike = [column.name for column in encoder.columns if are_timelike(column)]
         return found._replace(shifts=shifts.compare(*summaries, by_name, names, timelike))
     if encoder.kind == "matrix":
-        return found._replace(shifts=shifts.compare(*summaries, importance, names))
+        # The last columns may be the user's model's output, which only follows the others.
+        own = len(importance) - predictor.inputs.score_features
+        changed = shifts.compare(*summaries, importance, names)
+        return found._replace(shifts=[shift for shift in changed if int(shift.column) < own])
     strangest = found.ranked[np.argsort(-found.unfamiliar.scores) if found.unfamiliar else ...][:5]
     examples = (strangest if ids is None else ids[strangest]).tolist()
     return found._replace(shifts=shifts.of_images(*summaries, examples))
@@ -134,7 +136,12 @@ def summarise(predictor: Predictor, rows: Rows, seen: Seen, like: Summary | None
     if predictor.inputs.encoder.kind != "matrix":
         return Summary.of_matrix(seen.place[split.sample(len(seen.place), SUMMARISED)], False)
     by_presence = like.by_presence if like else sparse.issparse(rows)
-    return Summary.of_matrix(rows[split.affordable(rows, SUMMARISED)], by_presence)
+    some = rows[split.affordable(rows, SUMMARISED)]
+    if window := getattr(predictor.inputs.encoder, "window", None):
+        # Its columns are the channels. The steps of one window are no independent rows.
+        channels = Summary.of_matrix(some.reshape(-1, window[1])[:: 1 + some.size // 10**6], False)
+        return dataclasses.replace(channels, rows=len(some))
+    return Summary.of_matrix(some, by_presence)
 
 
 def confidence(predictor: Predictor, probabilities: np.ndarray) -> float:
@@ -147,16 +154,15 @@ def _importance(predictor: Predictor, rows: Rows, domain: Any) -> np.ndarray:
     encoder, model = predictor.inputs.encoder, predictor.model
     if encoder.kind not in ("table", "matrix"):
         return np.ones(1)
-    starts = encoder.starts if isinstance(encoder, TableEncoder) else np.arange(rows.shape[1])
-    if sparse.issparse(rows) or len(starts) > _SHUFFLED_COLUMNS:
+    owners = predictor.inputs.owners
+    if (count := owners.max() + 1) > _SHUFFLED_COLUMNS:
         sample = rows[split.affordable(rows, 1000)]
-        found = np.add.reduceat(_association(sample, model.probabilities(sample, domain)), starts)
+        found = np.bincount(owners, _association(sample, model.probabilities(sample, domain)))
     else:
-        sample = rows[split.sample(rows.shape[0], min(_SHUFFLED_ROWS // len(starts), 500))]
-        shuffled = np.random.default_rng(0).permutation(sample)
-        columns = np.searchsorted(starts, np.arange(rows.shape[1]), "right") - 1
-        trials = [sample, *(np.where(columns == c, shuffled, sample) for c in range(len(starts)))]
-        each = np.split(model.probabilities(np.concatenate(trials), domain), len(trials))
+        sample = rows[split.affordable(rows, min(_SHUFFLED_ROWS // count, 500))]
+        change = sample[np.random.default_rng(0).permutation(sample.shape[0])] - sample
+        trials = [sample + change * (owners == column) for column in range(-1, count)]
+        each = np.split(model.probabilities(split.stacked(trials), domain), len(trials))
         found = np.abs(each[1:] - each[0]).mean(axis=(1, 2))
     return (found / (found.sum() or math.inf)).astype(np.float32)
 

@@ -1,16 +1,18 @@
 """Lets labelled target rows correct a finished model, and measure it."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxda.assess import measurement, refining, sampling, verdict
 from jaxda.assess.decisions import Aim
-from jaxda.assess.estimate import Estimate
-from jaxda.data import keys, split
+from jaxda.assess.estimate import Estimate, measure
+from jaxda.data import keys, slips, split
 from jaxda.data.dataset import Rows
+from jaxda.data.labels import class_numbers
+from jaxda.errors import InputError
 from jaxda.predictor.member import Ensemble, Member
 from jaxda.problem.outputs import Classes
 from jaxda.problem.problem import Labelled
@@ -20,6 +22,8 @@ from jaxda.workflows import scoring, survey
 from jaxda.workflows.deliver import Product
 
 _SEEN = 3000
+#: So many rows that were asked for outweigh any that the user chose badly.
+_ENOUGH = 20
 #: The range that an unfair sample leaves, where there was no estimate before it.
 _UNKNOWN = 0.2
 
@@ -31,12 +35,34 @@ class Lesson(NamedTuple):
         numbers: their places in the target, and −1 for a row from elsewhere.
         asked: which of them jaxda chose.
         origin: what `selected_by` says of them.
+        skipped: some rows that were asked for have no label.
     """
 
     data: Labelled
     numbers: np.ndarray
     asked: np.ndarray
     origin: str
+    skipped: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        output: Classes,
+        rows: Rows,
+        typed: np.ndarray,
+        places: Sequence[str],
+        numbers: np.ndarray,
+        asked: np.ndarray,
+        skipped: bool,
+    ) -> "Lesson":
+        """From labels as people typed them, and where they did."""
+        labels = slips.meant(typed, output.labels, places)
+        if not (kept := np.flatnonzero([label is not None for label in labels])).size:
+            raise InputError(f"{places[0]}: no label can be used")
+        classes, unseen = class_numbers(labels[kept], output.labels)
+        data = Labelled(split.select(rows, kept), classes, tuple(unseen))
+        origin = f"{len(kept):,} labelled target row{'s' * (len(kept) > 1)}"
+        return cls(data, numbers[kept], asked[kept], origin, skipped)
 
 
 def teach(
@@ -55,7 +81,7 @@ def teach(
     """
     frozen, data = product.predictor.unrefined(), lesson.data
     model = _joined(frozen.model, candidates)
-    layer = model.layer_for(target)
+    layer = frozen.layer_for(target)
     seen = model.sight(split.select(target, split.affordable(target, _SEEN)), layer)
     parts = [model.sight(batch, layer) for batch in split.batches_of(data.rows)]
     own = Sight(*map(np.concatenate, zip(*parts, strict=True)))
@@ -71,8 +97,17 @@ def teach(
     aim = Aim.of(classes, method.get("metric", "accuracy"), method.get("costs", {}))
     output = aim.output_for(probabilities)
     unlabelled = np.setdiff1d(np.arange(len(probabilities)), lesson.numbers)
-    others = probabilities[unlabelled] if unlabelled.size else probabilities
-    estimates = measurement.measure(cross_fitted, data.labels, others, output, aim.metric)
+    fair = (
+        lesson.asked
+        if lesson.asked.sum() >= _ENOUGH and _leaves_much_out(lesson, own, seen)
+        else ...
+    )
+    if unlabelled.size:
+        measured = cross_fitted[fair], data.labels[fair], probabilities[unlabelled]
+        estimates = measurement.measure(*measured, output, aim.metric)
+    else:
+        right = output.decide(cross_fitted) == data.labels
+        estimates = {"accuracy": measure(int(right.sum()), len(right))}
     results = _without_superseded(product.results)
     if flaw:
         estimates = {"accuracy": _unfair(estimates["accuracy"], results)}
@@ -114,13 +149,17 @@ def teach(
     return Product(predictor, results, probabilities, found, lesson.numbers).with_standing()
 
 
-def of_choice(lesson: Lesson, results: dict[str, Any]) -> list[str]:
+def of_choice(lesson: Lesson, product: Product) -> list[str]:
     """A warning of rows that the user chose, unless the results have a graver one."""
-    if lesson.asked.all() or any("no fair sample" in each for each in results["warnings"]):
+    is_whole = np.sum(lesson.numbers >= 0) == len(product.probabilities)
+    if is_whole or lesson.asked.all():
         return []
+    if any("no fair sample" in warning for warning in product.results["warnings"]):
+        return []
+    own, every = np.sum(~lesson.asked), len(lesson.asked)
     return [
-        f"labels: you chose {np.sum(~lesson.asked):,} of the {len(lesson.asked):,} rows, so they "
-        "may not be a fair sample, and the estimate may be off by more than its range"
+        f"labels: {own:,} of the {every:,} rows are not from this run's sheets, so they may not "
+        "be a fair sample, and the estimate may be off by more than its range"
     ]
 
 
@@ -139,15 +178,22 @@ def _joined(model: Ensemble, candidates: Mapping[str, Member]) -> Ensemble:
 
 
 def _flaw(lesson: Lesson, own: Sight, seen: Sight) -> str | None:
-    """Why the rows that the user chose are plainly no fair sample, if they are many."""
-    chosen = ~lesson.asked
-    if chosen.mean() < 1 / 3:
-        return None
+    """Why the rows are plainly no fair sample, if they are not."""
     labels = lesson.data.labels
     expected = np.mean(seen.blended.argmax(axis=1) == labels[0])
-    if np.all(labels == labels[0]) and max(expected, 0.5) ** len(labels) < 0.01:
+    is_odd = np.all(labels == labels[0]) and max(expected, 0.5) ** len(labels) < 0.01
+    # A whole sheet of one class is news about the target. A part may be only the ticked rows.
+    if is_odd and (lesson.skipped or not lesson.asked.any()):
         return verdict.ONE_CLASS
-    return verdict.LOPSIDED if sampling.is_lopsided(own.blended[chosen], seen.blended) else None
+    if lesson.asked.sum() < _ENOUGH and _leaves_much_out(lesson, own, seen):
+        return verdict.LOPSIDED
+    return None
+
+
+def _leaves_much_out(lesson: Lesson, own: Sight, seen: Sight) -> bool:
+    """Of the rows that the user chose, if they are many."""
+    chosen = ~lesson.asked
+    return chosen.mean() > 0.3 and sampling.is_lopsided(own.blended[chosen], seen.blended)
 
 
 def _unfair(estimate: Estimate, results: dict[str, Any]) -> Estimate:
@@ -188,7 +234,7 @@ def _shares(
     """What the labels have shown of the classes' shares."""
     shares = on_target.mean(axis=0)
     found: dict[str, Any] = {"unfamiliar_share": float(shares[known:].sum())}
-    if flaw:
+    if flaw == verdict.LOPSIDED:
         found["unfamiliar_share"] = max(
             found["unfamiliar_share"], results.get("unfamiliar_share") or 0
         )

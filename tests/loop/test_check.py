@@ -12,6 +12,7 @@ FAULTS = {
     "constant": lambda x: x.assign(weight=0),
     "missing": lambda x: x.assign(weight=x["weight"].where(x.index % 20 == 0)),
     "unit": lambda x: x.assign(weight=x["weight"] * 1000),
+    "sentinel": lambda x: x.assign(weight=x["weight"].mask(x.index % 12 == 0, -9999)),
     "respelled": lambda x: x.assign(ward=x["ward"].map({"=north": "N", "süd": "S"})),
 }
 

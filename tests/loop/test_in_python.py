@@ -31,6 +31,7 @@ def small(method="auto", model=None, **config):
 def test_the_estimator_goes_round_the_loop(tmp_path):
     model = small("linear").fit(X, Y, X_target=XT)
     assert model.score(XT, YT) < 0.78 and "to_label_" in repr(model.report())
+    assert model.check(X, Y[::-1])["adapt_again"], "with no estimate, the source's score counts"
     first = model.to_label_
     model.refine(XT.iloc[first], YT[first])
     assert model.score(XT, YT) > 0.92 and model.report()["warnings"] == []
@@ -54,11 +55,20 @@ def test_the_estimator_goes_round_the_loop(tmp_path):
 
 def test_fit_takes_some_labels_of_the_target_and_a_new_class():
     x, xt = X[["dose"]].to_numpy(), XT[["dose"]].to_numpy()
-    truth = np.digitize(xt[:, 0], [9.3, 10.8]) - 1
-    some = np.where(np.arange(600) < 80, truth, np.nan)
+    truth = np.digitize(xt[:, 0], [9.3, 10.8])
+    truth = np.array([5, 0, 1])[truth]
+    some = np.r_[truth[:80], [np.nan] * 500, [-1] * 20]
     with pytest.warns(UserWarning, match="may not be a fair sample"):
         model = small("linear").fit(x, np.int64(Y == "unwell"), X_target=xt, y_target=some)
-    assert model.classes_.tolist() == [0, 1, -1] and model.score(xt, truth) > 0.88
+    assert model.classes_.tolist() == [0, 1, 5] and model.score(xt, truth) > 0.88
+
+
+def test_rows_with_equal_values_each_keep_their_label_and_non_answers_are_none():
+    x, xt = (table[["ward"]].assign(high=table["dose"] > 10) for table in (X, XT))
+    model = small("linear").fit(x, Y, X_target=xt)
+    labels = np.r_[YT[model.to_label_][:46], ["n/a", "", "unsure", "helthy"]]
+    model.refine(xt.iloc[model.to_label_], labels)
+    assert model.report()["labelled_rows"] == 47 and len(model.classes_) == 2
 
 
 def test_what_is_only_logged_elsewhere_is_a_warning_here():

@@ -64,7 +64,7 @@ def test_a_refined_model_exports(ward, refine, cli, tmp_path):
     np.testing.assert_allclose(function.call(x), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("form", ["workbook", "ids alone", "lost ids", "slips"])
+@pytest.mark.parametrize("form", ["workbook", "ids alone", "lost ids", "ids sorted", "slips"])
 def test_a_sheet_as_people_return_it_gives_the_same_labels(ward, refine, tmp_path, form):
     sheet = ward.filled()
     sheet.loc[30:, "state"] = None
@@ -77,16 +77,19 @@ def test_a_sheet_as_people_return_it_gives_the_same_labels(ward, refine, tmp_pat
         returned = returned[["state", "id"]].rename(columns=str.upper)
     elif form == "lost ids":
         returned = returned.assign(id="1.2E+17")
+    elif form == "ids sorted":
+        returned = returned.assign(id=sorted(returned["id"]))
     else:
         first, second = returned.index[returned["state"] == "healthy"][:2]
         returned.loc[[first, second], "state"] = ["helathy", " Healthy"]
     found = refine(returned)
     kept = pd.read_csv(tmp_path / "refined/labels.csv", dtype=str)
-    assert kept.set_index("id")["state"].to_dict() == expected
+    meant = kept.set_index("id")["state"].replace({"helathy": "healthy", "Healthy": "healthy"})
+    assert meant.to_dict() == expected and found["labelled_rows"] == 30
     assert any("'helathy' is taken for 'healthy'" in x for x in found["warnings"]) == (
         form == "slips"
     )
-    assert not any("you chose" in warning for warning in found["warnings"])
+    assert not any("fair sample" in warning for warning in found["warnings"])
 
 
 def test_a_new_class_is_learned_and_survives_the_next_round(ward, refine, tmp_path):
@@ -128,22 +131,38 @@ def test_labels_accumulate_and_a_later_adapt_takes_them(ward, refine, cli, tmp_p
 
 
 def test_rows_of_another_file_are_not_mistaken_for_the_targets(ward, refine, tmp_path):
-    found = refine(patients(5, cut=0.8)[:60])
-    assert found["target_accuracy"] > 0.9 and "you chose 60 of the 60" in found["warnings"][0]
+    patients(5, cut=0.8)[:60].to_csv(tmp_path / "own.csv", sep=";", decimal=",", index=False)
+    found = refine(tmp_path / "own.csv")
+    assert found["target_accuracy"] > 0.9 and "60 of the 60 rows" in found["warnings"][-1]
     assert pd.read_csv(tmp_path / "refined/labels.csv")["id"].isna().all()
     assert refine(ward.filled(), start=tmp_path / "refined", name="more")["labelled_rows"] == 110
 
 
-@pytest.mark.parametrize("choice", ["least confident", "one class"])
-def test_an_unfair_sample_does_no_harm_and_narrows_nothing(ward, refine, choice):
+@pytest.mark.parametrize("choice", ["least confident", "one class", "only the ticked"])
+def test_an_unfair_sample_does_no_harm_and_narrows_nothing(ward, refine, tmp_path, choice):
     confidence = pd.read_csv(ward.run / "predictions.csv")["confidence"]
     rows = ward.target.loc[confidence.nsmallest(50).index]
     if choice == "one class":
         rows = ward.target.query("state == 'unwell'")[:50]
+    if choice == "only the ticked":
+        rows = ward.filled().query("state == 'healthy'")
     found, (low, high) = refine(rows), results(ward.run)["estimated_range"]
     assert found["target_accuracy"] >= found["label_free_target_accuracy"]
     assert "no fair sample" in found["warnings"][-1] and "no fair" in found["verdict"]["trust"]
     assert found["estimated_range"][0] <= low and high <= found["estimated_range"][1]
+    if choice == "least confident":
+        found = refine(ward.filled(tmp_path / "refined"), start=tmp_path / "refined", name="more")
+        assert found["target_accuracy"] > 0.92 and "no fair" not in found["verdict"]["trust"]
+
+
+def test_own_rows_under_a_sheet_keep_their_cells(ward, refine, tmp_path):
+    sheet = ward.filled()
+    sheet[["dose", "weight"]] = sheet[["dose", "weight"]].replace(",", ".", regex=True)
+    own = patients(6, cut=0.8)[:10].assign(id=sheet["id"][:10])
+    assert refine(pd.concat([sheet, own]))["labelled_rows"] == 60
+    kept = pd.read_csv(tmp_path / "refined/labels.csv")
+    assert kept["id"][50:].isna().all() and kept["dose"][50:].tolist() == own["dose"].tolist()
+    assert refine(ward.filled(tmp_path / "refined"), start=tmp_path / "refined", name="more")
 
 
 def test_no_work_is_overwritten(ward, refine, cli, tmp_path):
@@ -155,8 +174,7 @@ def test_no_work_is_overwritten(ward, refine, cli, tmp_path):
 
     refine(run / "to_label.csv", "--set", "data.label_budget=9", start=run)
     assert len(pd.read_csv(tmp_path / "refined/to_label.csv")) == 9
-    refine(ward.filled()[7:10], start=run)
-    assert len(pd.read_csv(tmp_path / "refined/labels-1.csv")) == 7
+    assert refine(ward.filled()[7:10], start=run)["labelled_rows"] == 10
     assert "as it is" in refine(ward.filled(), start=run, name="copy", status=2)
     assert "another run" in refine(ward.filled(), name="copy", status=2)
     assert "a refined model" in cli(*ward.arguments, "--workdir", tmp_path / "refined")[2]
@@ -170,6 +188,7 @@ def test_mistakes_are_named(ward, refine, tmp_path):
     assert "line 4: the id 'x1' is not in the target" in refine(stranger, status=2)
     twice = pd.concat([sheet[:1].assign(state=x) for x in ("healthy", "unwell")])
     assert "keep one" in refine(twice, status=2)
+    assert "spell them as the source" in refine(sheet.assign(state=["Y", "N"] * 25), status=2)
     patients(3).to_csv(tmp_path / "other.csv", index=False)
     moved = "--set", f"data.target={tmp_path / 'other.csv'}"
     assert "has changed since the run" in refine(sheet, *moved, status=2)

@@ -97,27 +97,34 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
 
     @classmethod
     def fit(
-        cls, source: Dataset, target: Dataset, robust: bool = False, scores: Sequence[Any] = ()
+        cls,
+        source: Dataset,
+        target: Dataset,
+        robust: bool = False,
+        scores: Sequence[Any] = (),
+        text: Sequence[Any] = (),
     ) -> Self:
         """The source decides types and statistics; the target adds categories and indicators.
 
         If `robust`, tails are squashed, dates stay within the source's, and counters are left out.
-        The columns of `scores` come last, in that order.
+        The columns of `scores` come last, in that order. Those of `text` are left to others.
         """
         kinds, own = _kinds(source, target, robust), _score_kinds(source, scores)
         kinds = {name: kind for name, kind in kinds.items() if name not in own}
+        prose = [name for name in kinds if fold_name(name) in map(fold_name, text)]
+        kinds = {name: kind for name, kind in kinds.items() if name not in prose}
         used = [name for name, kind in kinds.items() if kind in _LEARNED]
         unused = {str(name): kinds[name] for name in kinds.keys() - used}
         for reason in sorted(set(unused.values())):
             names = quoted([name for name in kinds if kinds[name] == reason])
             hint = "; data.id carries one to the predictions" if reason in (UNIQUE, COUNTER) else ""
             _log.warning("%s: left out for being %s: %s%s", source.name, reason, names, hint)
-        if not used:
+        if not (used or prose):
             raise InputError(
                 f"{source.name} has nothing to learn from: every column is empty, constant, "
                 "or text that differs in nearly every row"
             )
-        left_out = tuple(sorted(unused))
+        left_out = tuple(sorted([*unused, *map(str, prose)]))
         columns, used, kinds = [], [*used, *own], kinds | own
         for name, other in zip(used, _match(target, used, left_out), strict=True):
             theirs = Cells(target, other)
@@ -138,7 +145,7 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
     @property
     def starts(self) -> np.ndarray:
         """Where each column's features begin."""
-        return np.cumsum([0, *(column.width for column in self.columns)])[:-1]
+        return np.cumsum([0, *(column.width for column in self.columns)], dtype=int)[:-1]
 
     def cells(self, dataset: Dataset) -> Iterator[tuple[Scaled | OneHot, Cells]]:
         names = _match(dataset, [column.name for column in self.columns], self.unused)
@@ -170,14 +177,17 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         matrix.eliminate_zeros()
         return matrix
 
-    def describe(self) -> str:
+    def describe(self, text: Sequence[Any] = ()) -> str:
+        if not self.columns:
+            return "text alone"
         counts = collections.Counter[str](column.kind for column in self.columns)
         words = {"number": "numeric", "date": "date", "category": "categorical"}
         kinds = ", ".join(f"{counts[kind]} {word}" for kind, word in words.items() if counts[kind])
         steps = ["standardised by the source"] * bool(counts["number"] or counts["date"])
         steps += ["one-hot"] * bool(counts["category"])
         features = f"{self.width:,} {'sparse ' * self.sparse}feature{'s' * (self.width > 1)}"
-        unused = f"; left out {quoted(list(self.unused), 3)}" if self.unused else ""
+        others = [name for name in self.unused if fold_name(name) not in map(fold_name, text)]
+        unused = f"; left out {quoted(others, 3)}" if others else ""
         noun = "column" if len(self.columns) == 1 else "columns"
         return f"{kinds} {noun} as {features} ({', '.join(steps)}){unused}"
 

@@ -54,6 +54,9 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
         ignore: columns to leave out.
         categorical: columns whose values are categories, even if they look like numbers.
         scores: columns that hold the output of the user's own model.
+        text: columns of prose.
+        weight: the column that says how much each source row counts in training.
+        array: what an array of three axes holds. By default, its shape and values tell.
         header: if false, the first row is data and columns are positions from 0.
         separator: the character between a text file's fields. By default, detected.
         decimal: the decimal mark. By default, detected.
@@ -70,6 +73,9 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
     ignore: Columns = ()
     categorical: Columns = ()
     scores: Columns = ()
+    text: Columns = ()
+    weight: Column | None = None
+    array: Literal["signals", "images"] | None = None
     header: bool = True
     separator: Separator | None = None
     decimal: Literal[".", ","] | None = None

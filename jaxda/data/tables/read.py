@@ -14,7 +14,7 @@ from jaxda.data.folding import fold_name
 from jaxda.data.tables.cells import Origin, quoted
 from jaxda.data.tables.delimited import open_delimited
 from jaxda.data.tables.json_lines import open_json_lines
-from jaxda.data.tables.labels import merge_spellings, to_groups, to_ids, to_labels
+from jaxda.data.tables.labels import merge_spellings, to_groups, to_ids, to_labels, to_numbers
 from jaxda.data.tables.options import (
     EXCEL_SUFFIXES,
     JSON_SUFFIXES,
@@ -138,7 +138,7 @@ class _Reader:
         roles, name = self.roles, self.table.name
         # Numbers go straight to their place, since joining chunks would double the memory.
         filled = {at: np.empty(self.rows, t.dtype) for at, t in self.types.items() if t.dtype}
-        kept = [*self.types, roles.label, roles.id, roles.group]
+        kept = [*self.types, roles.label, roles.id, roles.group, roles.weight]
         parts: dict[int, list[pa.Array]] = {
             at: [] for at in kept if at is not None and at not in filled
         }
@@ -153,9 +153,9 @@ class _Reader:
         if start != self.rows:
             raise InputError(f"{name} changed while it was being read; run the command again")
 
-        label, ids, group = (
+        label, ids, group, weight = (
             None if at is None else _joined(parts[at])
-            for at in (roles.label, roles.id, roles.group)
+            for at in (roles.label, roles.id, roles.group, roles.weight)
         )
         frame = self._frame(
             lines,
@@ -170,4 +170,5 @@ class _Reader:
             None if labels is None else merge_spellings(name, labels, self.origin.merges_labels),
             None if ids is None else to_ids(ids),
             None if group is None else to_groups(name, group),
+            weights=None if weight is None else to_numbers(as_text(weight), self.table.decimal),
         )

@@ -9,7 +9,7 @@ from jaxda.data.tables.raw import RawTable
 from jaxda.errors import InputError, unknown
 
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__")
-_APART = ("id", "group", "ignore", "scores")  # from the label
+_APART = ("id", "group", "weight", "ignore", "scores", "text")  # from the label
 _LABEL_WORDS = {"label", "class", "target", "y", "outcome", "category", "diagnosis", "result"}
 
 
@@ -20,6 +20,7 @@ class Roles:
     label: int | None
     id: int | None
     group: int | None
+    weight: int | None
     features: list[int]
     categorical: frozenset[int]
     nameless: list[int]
@@ -40,8 +41,8 @@ def _positions(table: RawTable) -> dict[str, int]:
 
 def _named(options: TableOptions) -> list[tuple[str, str]]:
     """Each column that the options name, with the key that names it."""
-    named = [(key, getattr(options, key)) for key in ("label", "id", "group")]
-    for key in ("ignore", "categorical", "scores"):
+    named = [(key, getattr(options, key)) for key in ("label", "id", "group", "weight")]
+    for key in ("ignore", "categorical", "scores", "text"):
         named += [(key, name) for name in getattr(options, key)]
     for key, name in named:
         if not options.header and name is not None and not str(name).isdecimal():
@@ -68,7 +69,7 @@ def assign_roles(table: RawTable, options: TableOptions) -> Roles:
     if options.id is None and (at := positions.get("id")) is not None and at not in taken:
         found["id"] = [at]
         notes.append(f"column {table.columns[at]!r} is the id, and is not learned from")
-    taken |= {*found["id"], *found["group"]}
+    taken |= {*found["id"], *found["group"], *found["weight"]}
     for at, name in enumerate(table.columns):
         if at not in taken and (_SAVED_INDEX.fullmatch(name) or (at == 0 and not name)):
             taken.add(at)
@@ -80,9 +81,12 @@ def assign_roles(table: RawTable, options: TableOptions) -> Roles:
         raise InputError(
             f"{table.name} has no columns to learn from: its columns are {table.columns[:10]}"
         )
-    label, id_, group = (next(iter(found[key]), None) for key in ("label", "id", "group"))
+    label, id_, group, weight = (
+        next(iter(found[key]), None) for key in ("label", "id", "group", "weight")
+    )
     nameless = [at for at in free if not table.columns[at]]
-    return Roles(label, id_, group, features, frozenset(found["categorical"]), nameless, notes)
+    categorical = frozenset(found["categorical"])
+    return Roles(label, id_, group, weight, features, categorical, nameless, notes)
 
 
 def check_named_columns(table: RawTable, options: TableOptions) -> None:

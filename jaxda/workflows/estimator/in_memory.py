@@ -15,13 +15,14 @@ from jaxda.data.dataset import Dataset
 from jaxda.data.scaling import Domain
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError
-from jaxda.problem.inputs import as_dataset, check_list
+from jaxda.problem.inputs import as_dataset, check_list, texts_as_table
 
 
 def checked(X: Any, name: str) -> Any:
     """A DataFrame, a list of image files, or a finite NumPy or CSR array."""
     if hasattr(X, "to_pandas"):  # Polars and Arrow
         X = X.to_pandas()
+    X = texts_as_table(X)
     if isinstance(X, pd.DataFrame):
         return X
     check_list(X, name)
@@ -67,15 +68,32 @@ def separate(X: Any, y: Any, X_target: Any, sample_domain: Any) -> tuple[Any, np
     return _take(X, ~in_target), _labels(y[~in_target]), target
 
 
+def of_the_source(rows: int, sample_domain: Any, sample_weight: Any) -> dict[str, np.ndarray]:
+    """The `weights` and `domains` of the source's rows, if there are any. X has so many rows."""
+    domains = np.broadcast_to(0 if sample_domain is None else sample_domain, rows)
+    found = {"domains": domains} if len(np.unique(domains[domains >= 0])) > 1 else {}
+    if sample_weight is not None:
+        weights = np.asarray(sample_weight, float)
+        if weights.shape not in ((), (rows,)):
+            raise InputError(f"X has {rows:,} rows, but sample_weight has shape {weights.shape}")
+        found["weights"] = np.broadcast_to(weights, rows)
+    return {key: values[domains >= 0] for key, values in found.items()}
+
+
 def as_datasets(
-    source: Any, labels: np.ndarray, target: Any, options: TableOptions
+    source: Any, labels: np.ndarray, target: Any, options: TableOptions, **by_row: Any
 ) -> dict[str, Dataset]:
+    """`by_row` may hold the source's `weights` and `domains`."""
     ours = as_dataset(source, "X", options, every_row=False)
     theirs = as_dataset(target, "X_target", options, every_row=False)
     if len(ours) < len(labels):
         labels = _labels(labels[ours.inputs.index])
+        by_row = {key: values[ours.inputs.index] for key, values in by_row.items()}
+    if "domains" in by_row:
+        names, by_row["domains"] = np.unique(by_row["domains"], return_inverse=True)
+        ours = dataclasses.replace(ours, sources=tuple(f"source {name}" for name in names))
     return {
-        "source": dataclasses.replace(ours, labels=labels),
+        "source": dataclasses.replace(ours, labels=labels, **by_row),
         "target": dataclasses.replace(theirs, labels=None),
     }
 

@@ -1,0 +1,138 @@
+"""A frozen pretrained network that turns each text into a vector."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import jax
+import numpy as np
+import pydantic
+
+from jaxda.errors import InputError, reading
+from jaxda.models import weight_files
+from jaxda.models.bert import Bert, Sizes, from_transformers
+from jaxda.models.layers import Variables
+from jaxda.problem.feature_cache import through_cache
+from jaxda.runtime import hosts
+from jaxda.store import tensors
+
+#: What `model.text_encoder` is when there is none.
+COUNTS = "counts"
+_BATCH_TOKENS, _TEXTS_PER_COMMIT = 1024, 512
+_CHARACTERS_PER_TOKEN = 30  # a bound, so that a whole book is never tokenised
+
+
+class Reading(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """`prefix` goes before each text, of which the first `tokens` are read."""
+
+    name: str
+    sizes: Sizes
+    prefix: str
+    tokens: int
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class TextEncoder:
+    """`arrays` are the network's `params`, and the `tokenizer`'s JSON as bytes."""
+
+    reading: Reading
+    arrays: Variables
+
+    @classmethod
+    def pretrained(cls, name: str, tokens: int) -> Self:
+        """From a Hugging Face name, or a folder that has the same three files."""
+        config, tokenizer, weights = files_of(name)
+        try:
+            sizes = Sizes.model_validate_json(config.read_bytes())
+        except pydantic.ValidationError as error:
+            cause = error.errors()[0]
+            raise InputError(
+                f"{name} is not a BERT, RoBERTa or XLM-RoBERTa encoder: in its config.json, "
+                f"{'.'.join(map(str, cause['loc']))}: {cause['msg']}"
+            ) from None
+        arrays = from_transformers(weight_files.read(weights), sizes, str(weights))
+        arrays["tokenizer"] = np.frombuffer(tokenizer.read_bytes(), np.uint8)
+        short = Path(name).name
+        prefix = "query: " if "e5" in short.lower().split("-") else ""  # as they were trained
+        tokens = min(tokens, sizes.max_position_embeddings - sizes.first_position)
+        return cls(Reading(name=short, sizes=sizes, prefix=prefix, tokens=tokens), arrays)
+
+    @property
+    def width(self) -> int:
+        return self.reading.sizes.hidden_size
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return tensors.digest(self.arrays)
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """A text's length alone decides its batch's shape, so no other changes its result."""
+        prefix, most = self.reading.prefix, self.reading.tokens
+        cut = [prefix + text[: most * _CHARACTERS_PER_TOKEN] for text in texts]
+        tokens = [each.ids for each in self._tokenizer.encode_batch(cut)]
+        lengths = np.array([min(_padded(len(each)), most) for each in tokens])
+        vectors = np.empty((len(texts), self.width), np.float32)
+        for length in np.unique(lengths):
+            rows, size = np.flatnonzero(lengths == length), max(_BATCH_TOKENS // length, 1)
+            for own in np.split(rows, range(size, len(rows), size)):
+                batch = np.full((size, length), -1, np.int32)
+                for at, row in enumerate(own):
+                    batch[at, : len(tokens[row])] = tokens[row]
+                found = _apply(Bert(self.reading.sizes), self._on_device, batch)
+                vectors[own] = np.asarray(found)[: len(own)]
+        return vectors
+
+    def embed_cached(self, texts: Sequence[str], origin: str) -> np.ndarray:
+        identity = f"{self.digest} {self.reading.model_dump_json()}"
+
+        def shard(numbers: np.ndarray) -> np.ndarray:
+            own = [texts[number] for number in numbers]
+            keys = [hashlib.sha256(text.encode()).hexdigest() for text in own]
+
+            def embed(rows: list[int]) -> np.ndarray:
+                return self.embed([own[row] for row in rows])
+
+            what = f"texts of {origin}"
+            return through_cache(self.reading.name, identity, keys, embed, what, _TEXTS_PER_COMMIT)
+
+        return hosts.by_numbers(shard, len(texts))
+
+    @functools.cached_property
+    def _tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        cut = {"max_length": self.reading.tokens, "strategy": "LongestFirst", "stride": 0}
+        with reading(f"{self.reading.name}'s tokenizer.json", "a tokenizer"):
+            settings = json.loads(self.arrays["tokenizer"].tobytes())
+            settings |= {"padding": None, "truncation": cut | {"direction": "Right"}}
+            tokenizer = Tokenizer.from_str(json.dumps(settings))
+            # From version 1, only a compiled one encodes.
+            return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+    @functools.cached_property
+    def _on_device(self) -> Variables:
+        return jax.device_put({"params": self.arrays["params"]})
+
+
+def files_of(name: str) -> list[Path]:
+    """Its config, its tokenizer and its weights, downloaded if need be."""
+    files = "config.json", "tokenizer.json", weight_files.FILENAME
+    if not (folder := Path(name).expanduser()).is_dir():
+        return [weight_files.fetch(name, file, "model.text_encoder") for file in files]
+    if absent := [file for file in files if not (folder / file).is_file()]:
+        raise InputError(f"model.text_encoder: {folder} lacks {absent[0]}")
+    return [folder / file for file in files]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _apply(module: Bert, variables: Variables, tokens: Any) -> Any:
+    return module.apply(variables, tokens)
+
+
+def _padded(length: int) -> int:
+    """Few lengths, since each is compiled."""
+    return 32 if length <= 32 else -(-length // 64) * 64

@@ -1,0 +1,52 @@
+"""The settings that follow from what the data holds: signals, prose, or a quantity."""
+
+import dataclasses
+import logging
+
+from jaxda.config.request import Request
+from jaxda.config.schema import ModelConfig
+from jaxda.config.settings import Settings, flatten, from_dotted, merge
+from jaxda.data.dataset import Dataset
+from jaxda.data.folding import fold_name
+from jaxda.data.tables import prose
+from jaxda.data.tables.cells import quoted
+from jaxda.errors import InputError
+from jaxda.problem import text_encoder
+from jaxda.problem.text_encoder import COUNTS
+
+_log = logging.getLogger(__name__)
+
+
+def recognise(request: Request, source: Dataset | None) -> Request:
+    """Keys that are set stay, as do those that an earlier attempt at this run settled."""
+    known = dict(flatten(merge(request.kept, request.given)))
+    if source is None or "model.from" in known:
+        return request
+    found: Settings = {}
+    data = request.data()
+    if source.kind == "table" and "data.text" not in known and data.robust:
+        scores = {*map(fold_name, data.scores)}
+        found["data.text"] = [x for x in prose.recognised(source) if fold_name(x) not in scores]
+    request = dataclasses.replace(request, kept=merge(from_dotted(found), request.kept))
+    if names := request.data().text:
+        _log.info("Read as text: %s", quoted(list(names)))
+        default = ModelConfig.model_fields["text_encoder"].default
+        return _with_available_encoder(request, str(known.get("model.text_encoder", default)))
+    return request
+
+
+def _with_available_encoder(request: Request, name: str) -> Request:
+    if name == COUNTS:
+        return request
+    try:
+        text_encoder.files_of(name)
+    except InputError as error:
+        if error.__cause__ is None:  # a mistake in a folder, and no failed download
+            raise
+        cause = str(error).replace("\n", ". ")
+        _log.warning("only word counts are used, which is mostly far less accurate: %s", cause)
+        counts = {"model": {"text_encoder": COUNTS}}
+        if "text_encoder" in request.given.get("model", {}):
+            return dataclasses.replace(request, given=merge(request.given, counts))
+        return dataclasses.replace(request, kept=merge(request.kept, counts))
+    return request
