@@ -14,15 +14,19 @@ from scipy.special import softmax
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import (
     ExtraTreesClassifier,
+    ExtraTreesRegressor,
     HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
     VotingClassifier,
+    VotingRegressor,
 )
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler
 from threadpoolctl import threadpool_limits
 
 
@@ -44,6 +48,27 @@ def plain(source: pd.DataFrame, labels: np.ndarray, target: pd.DataFrame) -> np.
         on_target = model.fit(source, labels).predict_proba(target)
     best = minimize_scalar(lambda x: log_loss(labels, _tempered(held_out, x)), bounds=(0.1, 10))
     return _tempered(on_target, best.x)
+
+
+@threadpool_limits.wrap(limits=1)
+def amounts(source: pd.DataFrame, labels: np.ndarray, target: pd.DataFrame) -> np.ndarray:
+    """For a quantity: the mean of ridge regression, boosted trees and extra trees."""
+    ridge = RidgeCV(np.geomspace(1e-3, 1e3, 13))
+    boosted = HistGradientBoostingRegressor(max_iter=60, max_leaf_nodes=15, random_state=0)
+    members = {
+        "linear": make_pipeline(_columns(_filled(), StandardScaler()), ridge),
+        "boosted": make_pipeline(_columns("passthrough"), boosted),
+        "extra": make_pipeline(_columns(_filled()), ExtraTreesRegressor(60, random_state=0)),
+    }
+    return VotingRegressor([*members.items()]).fit(source, labels).predict(target)
+
+
+def words(source: pd.DataFrame, labels: np.ndarray, target: pd.DataFrame) -> np.ndarray:
+    """For text: logistic regression on the TF-IDF of words and pairs, with a tuned penalty."""
+    counts = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    search = GridSearchCV(LogisticRegression(max_iter=300), {"C": [1, 10, 100]}, cv=3)
+    model = make_pipeline(counts, search).fit(source["text"].fillna(""), labels)
+    return model.predict_proba(target["text"].fillna(""))
 
 
 def _columns(*for_numbers: Any) -> Any:

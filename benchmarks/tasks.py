@@ -68,13 +68,29 @@ class Task(NamedTuple):
 
 
 def tables() -> Iterator[Task]:
-    """Every classification task in `shifts/`."""
+    return of_kind("classification")
+
+
+def of_kind(kind: str) -> Iterator[Task]:
+    """Every task of that kind in `shifts/`."""
     for path in sorted(data_root().glob("shifts/*/about.json")):
         about = json.loads(path.read_bytes())
-        for pair in about["tasks"] if about["kind"] == "classification" else ():
-            source, target = (str(path.parent / f"{domain}.csv.gz") for domain in pair)
+        for pair in about["tasks"] if about["kind"] == kind else ():
+            suffix = ".npz" if kind == "signals" else ".csv.gz"
+            source, target = (str(path.parent / f"{domain}{suffix}") for domain in pair)
             settings = {"data.source": source, "data.target": target, "data.label": "label"}
+            settings |= {"data.task": kind} if kind == "regression" else {}
             yield Task(path.parent.name, "→".join(pair), settings)
+
+
+def several_sources() -> Iterator[Task]:
+    """Of each set with three domains or more, the first two targets, from all its other domains."""
+    for family, own in itertools.groupby(tables(), lambda task: task.family):
+        for target in [*dict.fromkeys(Path(task.settings["data.target"]) for task in own)][:2]:
+            others = [str(x) for x in sorted(target.parent.glob("*.csv.gz")) if x != target]
+            settings = {"data.source": others, "data.target": str(target), "data.label": "label"}
+            if len(others) > 1:
+                yield Task(family, f"others→{target.name.partition('.')[0]}", settings)
 
 
 def planted() -> Iterator[Task]:

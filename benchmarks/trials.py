@@ -23,8 +23,9 @@ from jaxda.workflows.run import plan
 # What comes after the evidence. Editing it retrains nothing.
 _JUDGING = ("rule", "fitted", "choice", "priors", "estimate", "judgement", "decisions", "verdict")
 _JUDGING += ("selection", "shifts", "unfamiliar", "sampling", "refining", "measurement", "drift")
-_JUDGING += ("stacking", "rehearsal")
+_JUDGING += ("stacking", "rehearsal", "amounts", "residuals")
 _DELIVERING = ("results", "scoring", "survey", "deliver", "teach", "refine", "labels", "check")
+_DELIVERING += ("lesson", "teach_quantity")
 _RULE = (
     *(f"assess/{name}" for name in _JUDGING),
     *(f"workflows/{name}" for name in _DELIVERING),

@@ -7,7 +7,7 @@ from jaxda.errors import InputError, TrainingError
 
 if TYPE_CHECKING:
     from jaxda import losses, methods
-    from jaxda.estimator import DomainAdaptiveClassifier
+    from jaxda.estimator import DomainAdaptiveClassifier, DomainAdaptiveRegressor
     from jaxda.methods.base import Batch, Model
     from jaxda.predictor.predictor import Predictor
     from jaxda.predictor.storage import load
@@ -18,6 +18,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Batch",
     "DomainAdaptiveClassifier",
+    "DomainAdaptiveRegressor",
     "InputError",
     "Model",
     "Optimizer",
@@ -34,6 +35,7 @@ __all__ = [
 _HOMES = {
     "Batch": "methods.base",
     "DomainAdaptiveClassifier": "estimator",
+    "DomainAdaptiveRegressor": "estimator",
     "Model": "methods.base",
     "Optimizer": "training.optimizer",
     "Predictor": "predictor.predictor",

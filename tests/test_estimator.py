@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from jaxda import DomainAdaptiveClassifier, InputError, load, methods
+from jaxda import DomainAdaptiveClassifier, DomainAdaptiveRegressor, InputError, load, methods
 
 RANDOM = np.random.default_rng(0)
 SIDE = np.arange(60) % 2
@@ -313,22 +313,34 @@ def test_wrong_data(arguments, message):
 
 EXEMPT = {
     "check_class_weight_classifiers": "it gives a weight for each class, and only balancing exists",
+    # scikit-learn exempts its own forests and boosting from these too.
+    "check_sample_weight_equivalence_on_dense_data": "scaling takes no weights",
+    "check_sample_weight_equivalence_on_sparse_data": "scaling takes no weights",
 }
 
 
 class SelfAdapting(DomainAdaptiveClassifier):
     """The checks give no target, so X stands in for one."""
 
-    def fit(self, X, y, *, X_target=None, sample_domain=None):
-        return super().fit(X, y, X_target=X)
+    def fit(self, X, y, sample_weight=None, *, X_target=None, sample_domain=None):
+        return super().fit(X, y, sample_weight, X_target=X)
+
+
+class SelfAdaptingRegressor(DomainAdaptiveRegressor):
+    def fit(self, X, y, sample_weight=None, *, X_target=None, sample_domain=None):
+        return super().fit(X, y, sample_weight, X_target=X)
 
 
 def _checks():
     # They fit dozens of shapes, and a closed-form method has no training step to compile for each.
-    estimator = SelfAdapting("tca", config={"data.holdout": 0})
-    for instance, check in estimator_checks_generator(estimator):
-        if (name := getattr(check, "func", check).__name__) not in EXEMPT:
-            yield pytest.param(instance, check, id=name)
+    whole = {"data.holdout": 0}
+    for estimator in (
+        SelfAdapting("tca", config=whole),
+        SelfAdaptingRegressor("tca", config=whole),
+    ):
+        for instance, check in estimator_checks_generator(estimator):
+            if (name := getattr(check, "func", check).__name__) not in EXEMPT:
+                yield pytest.param(instance, check, id=f"{estimator._task}-{name}")
 
 
 @pytest.mark.parametrize(("estimator", "check"), list(_checks()))

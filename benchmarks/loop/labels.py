@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from benchmarks.harness import print_table
 from jaxda.assess.choice import accuracy
 from jaxda.report.colours import COLOURS, SOURCE, TARGET
+from jaxda.workflows.lesson import Lesson
 from jaxda.workflows.run import Finished
-from jaxda.workflows.teach import Lesson, teach
+from jaxda.workflows.teach import teach
 
 BUDGET, BUDGETS, DRAWS = 50, (10, 25, 50, 100, 200), (0, 1)
 WAYS = {"asked": "`to_label.csv`", "random": "Random", "unsure": "The least confident"}

@@ -72,6 +72,12 @@ def measure(source: Any, labels: np.ndarray, target: Any, classes: int, rescales
     )
 
 
+def differ(source: Any, target: Any, tolerance: float) -> float:
+    """`Geometry.differ`, for rows that have no classes."""
+    _, distance, _, noise = _match_means(source, np.zeros(source.shape[0], int), target, 1)
+    return _significance(distance / noise, tolerance)
+
+
 def consistency(labels: np.ndarray, neighbours: np.ndarray) -> float:
     """How often neighbouring rows have one label, beyond chance (Cohen's κ).
 

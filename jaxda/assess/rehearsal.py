@@ -1,5 +1,6 @@
 """What several sources show, when each in turn stands in for the target."""
 
+import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from jaxda.assess import stacking
 from jaxda.assess.choice import Blend, accuracy, pruned
 from jaxda.assess.evidence import Rehearsal
+from jaxda.problem.quantity import Quantity
 
 #: How far one pretend target's mean Brier score moves the weights, and the share of those that
 #: starts out even, so that a candidate which the label-free signals dropped can come back.
@@ -15,7 +17,7 @@ _BOLDNESS, _EVEN = 10.0, 0.5
 
 
 class Outcome(NamedTuple):
-    """Accuracies on one source, of models that were trained and weighted without it."""
+    """Accuracies or errors on one source, of models that were trained and weighted without it."""
 
     source: str
     adapted: float
@@ -30,14 +32,19 @@ def reweighted(blend: Blend, rehearsals: Mapping[str, Rehearsal]) -> Blend:
     products = np.zeros((len(names), len(names)))
     for labels, found in each:
         opinions = np.stack([found[name] for name in names], axis=1)
-        truth = np.eye(opinions.shape[2])[labels]
-        products += stacking.error_products(opinions, truth).mean(axis=0)
+        are_amounts = opinions.shape[2] == 1
+        truth = labels[:, None] if are_amounts else np.eye(opinions.shape[2])[labels]
+        own = stacking.error_products(opinions, truth).mean(axis=0)
+        # Squared errors have no scale of their own, so they get that of a usual Brier score.
+        products += 0.3 * own / (np.diag(own).min() + 1e-12) if are_amounts else own
     prior = [(1 - _EVEN) * blend.weights.get(name, 0) + _EVEN / len(names) for name in names]
     weights = stacking.stack(_BOLDNESS * products, np.array(prior))
     return blend._replace(weights=pruned(dict(zip(names, weights, strict=True))))
 
 
-def outcomes(blend: Blend, base: Blend, rehearsals: Mapping[str, Rehearsal]) -> list[Outcome]:
+def outcomes(
+    blend: Blend, base: Blend, rehearsals: Mapping[str, Rehearsal], quantity: Quantity | None = None
+) -> list[Outcome]:
     """`blend` is as it was before any reweighting."""
     scores = []
     for source, (labels, found) in rehearsals.items():
@@ -46,5 +53,6 @@ def outcomes(blend: Blend, base: Blend, rehearsals: Mapping[str, Rehearsal]) -> 
             np.sum([w * found[name] for name, w in each.weights.items() if name in found], axis=0)
             for each in (reweighted(blend, others), base)
         )
-        scores.append(Outcome(source, *(accuracy(mean, labels) for mean in means)))
+        score = functools.partial(quantity.metric, "mae") if quantity else accuracy
+        scores.append(Outcome(source, *(float(score(mean, labels) or 0) for mean in means)))
     return scores

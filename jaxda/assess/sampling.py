@@ -12,21 +12,26 @@ _BY_DOUBT = 0.7
 _LOPSIDED = 0.002
 
 
-def worth_labelling(sight: Sight, count: int, seed: int) -> np.ndarray:
+def worth_labelling(
+    sight: Sight, count: int, seed: int, margins: np.ndarray | None = None
+) -> np.ndarray:
     """One row drawn from each of `count` groups of similar rows, in a random order.
 
     The groups cover the target, which serves learning. Every row has some chance, which depends
     only on the model's doubt of it, and so the estimate can allow for the choice. The first few
-    are as fair a sample as all of them.
+    are as fair a sample as all of them. For a quantity, the doubt is its intervals' `margins`.
     """
     random = np.random.default_rng(seed)
     if count >= len(sight.place) or not count:
         return random.permutation(len(sight.place))[:count]
     place, _ = Anchors.of(sight.take([0]), sight).coordinates(sight)
-    opinion = (sight.blended + widened(sight.votes.mean(axis=1), sight.blended.shape[1])) / 2
-    doubt = np.maximum(1 - opinion.max(axis=1), 1e-6).astype(float)
-    chance = _BY_DOUBT * doubt / doubt.mean() + 1 - _BY_DOUBT
-    points = np.c_[place, np.sqrt(opinion)]
+    if margins is None:
+        opinion = (sight.blended + widened(sight.votes.mean(axis=1), sight.blended.shape[1])) / 2
+        doubt = np.maximum(1 - opinion.max(axis=1), 1e-6).astype(float)
+        chance = _BY_DOUBT * doubt / doubt.mean() + 1 - _BY_DOUBT
+        points = np.c_[place, np.sqrt(opinion)]
+    else:
+        chance, points = margins, np.c_[place, sight.blended / (sight.blended.std() + 1e-9)]
     groups = similar_groups(points, chance, count, random)
     drawn = [random.choice(rows, p=chance[rows] / chance[rows].sum()) for rows in groups]
     return random.permutation(drawn)

@@ -7,6 +7,7 @@ from jaxda.assess.choice import Blend
 from jaxda.assess.estimate import Estimate
 from jaxda.assess.rehearsal import Outcome
 from jaxda.problem.outputs import Scores
+from jaxda.problem.quantity import Errors
 
 
 class Verdict(NamedTuple):
@@ -44,11 +45,11 @@ class Selection(NamedTuple):
 
     metric: str
     baseline: Blend
-    source: Scores
+    source: Scores | Errors
     folds: int
     estimate: Estimate
     verdict: Verdict
-    label_shift: LabelShift
+    label_shift: LabelShift | None
     candidates: list[Entry]
     warnings: list[str]
     pretended: Sequence[Outcome] = ()

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from jaxda.assess.choice import Blend
 from jaxda.assess.evidence import OWN
+from jaxda.assess.selection import Entry, Selection
 from jaxda.auto.portfolio import FIRST, NETWORK, Candidate
 from jaxda.config.schema import Config
 from jaxda.errors import InputError, Stopped, TrainingError
-from jaxda.learners.base import Learner, Session
+from jaxda.learners.base import Fitted, Learner, Session
 from jaxda.learners.build import build_learner
 from jaxda.learners.neural import Neural
 from jaxda.learners.own import Own
@@ -20,6 +22,7 @@ from jaxda.predictor import storage
 from jaxda.predictor.member import Ensemble, Member
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.problem import Problem
+from jaxda.problem.quantity import Output
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
@@ -110,6 +113,23 @@ class Candidates:
         self.seconds += record["seconds"]
         self.cross_validated = len(record["probabilities"])
         return np.array(record["probabilities"])
+
+    def fitted(self, blend: Blend, output: Output, selection: Selection) -> Fitted:
+        """The networks lead, the heaviest first. One is always kept, for its features."""
+        ranked = sorted(self.networks, key=lambda name: -blend.weights.get(name, 0))
+        networks = [name for name in ranked if name in blend.weights] or ranked[:1]
+        names = [*networks, *(name for name in blend.weights if name not in networks)]
+        model = Ensemble(
+            members=tuple(self.members[name] for name in names),
+            weights=tuple(blend.weights.get(name, 0.0) for name in names),
+            calibration={"source": blend.source, "target": blend.target},
+            networks=len(networks),
+        )
+        effort = self.steps, self.seconds
+        return Fitted(model, *effort, "label-free signals", output, selection, self.members)
+
+    def failed_entries(self) -> list[Entry]:
+        return [Entry(name, True, False, 0.0, cause, {}) for name, cause in self.failures.items()]
 
     def _without(self, learner: Learner, fold: np.ndarray) -> np.ndarray:
         self.stop_if_asked()

@@ -37,11 +37,7 @@ def gather(
 
     trained = Candidates(config, problem, session, module)
     first = trained.train_first(start)
-    seer = first
-    if problem.kind == "signals":
-        scaler = fit_scaler(("summarize", "standardize"), problem, None)
-        seer = dataclasses.replace(first, scaler=scaler)
-    places = _place(seer, source.rows, "source"), _place(seer, target, "target")
+    places = places_of(first, problem, source.rows, target)
     displaced = start is None and problem.kind != "images" and _displaced(*places)
     networks = portfolio.networks(config, problem, first, displaced)
     trained.train(networks)
@@ -50,7 +46,7 @@ def gather(
         trained.read_own()
 
     is_dear = problem.kind == "images" or bool(start)
-    held_out_labels, held_out = _held_out(trained, is_dear)
+    held_out_labels, unseen = held_out(trained, is_dear)
     members, classes = trained.members.items(), len(problem.output)
     rescales = problem.kind not in ("counts", "images")
     evidence = Evidence(
@@ -59,7 +55,7 @@ def gather(
         source={name: on_source(member, source) for name, member in members},
         target={name: member.probabilities(target, "target") for name, member in members},
         held_out_labels=held_out_labels,
-        held_out=held_out,
+        held_out=unseen,
         per_domain=tuple(name for name, member in members if is_per_domain(member.scaler.steps)),
         geometry=geometry.measure(places[0], source.labels, places[1], classes, rescales),
         rehearsals={} if is_dear else rehearse(trained, [*networks, *plain]),
@@ -67,7 +63,7 @@ def gather(
     return trained, evidence
 
 
-def _held_out(trained: Candidates, is_dear: bool) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def held_out(trained: Candidates, is_dear: bool) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Some source labels, and what each control predicts for them unseen."""
     problem = trained.problem
     assert problem.source is not None
@@ -79,6 +75,14 @@ def _held_out(trained: Candidates, is_dear: bool) -> tuple[np.ndarray, dict[str,
     data = _sample(problem.holdout or problem.source)
     members = trained.members
     return data.labels, {n: members[n].probabilities(data.rows, "source") for n in trained.controls}
+
+
+def places_of(first: Member, problem: Problem, source: Rows, target: Rows) -> tuple[Any, Any]:
+    """Signals are compared by their summaries."""
+    if problem.kind == "signals":
+        scaler = fit_scaler(("summarize", "standardize"), problem, None)
+        first = dataclasses.replace(first, scaler=scaler)
+    return _place(first, source, "source"), _place(first, target, "target")
 
 
 def _place(member: Member, rows: Rows, domain: Domain) -> Any:
@@ -105,4 +109,6 @@ def _sample(data: Labelled) -> Labelled:
     if len(data.labels) <= _ROWS:
         return data
     drawn = np.random.default_rng(0).choice(len(data.labels), _ROWS, replace=False)
+    if data.labels.dtype.kind == "f":
+        return data.take(np.sort(drawn))
     return data.take(np.union1d(drawn, np.unique(data.labels, return_index=True)[1]))

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jaxda.assess import choice, estimate, verdict
-from jaxda.assess.choice import Blend
 from jaxda.assess.decisions import Aim
 from jaxda.assess.evidence import OWN, Evidence
 from jaxda.assess.fitted import RULE
@@ -19,7 +18,7 @@ from jaxda.auto.gather import gather
 from jaxda.config.schema import Config
 from jaxda.errors import InputError
 from jaxda.learners.base import Fitted, Session
-from jaxda.predictor.member import Ensemble, Member
+from jaxda.predictor.member import Member
 from jaxda.problem.outputs import shares
 from jaxda.problem.problem import Problem
 
@@ -34,7 +33,7 @@ class Auto:
     adapts: ClassVar[bool] = True
 
     def fit(self, problem: Problem, session: Session, start: Member | None = None) -> Fitted:
-        aim = Aim.of(problem.output, self.config.method["metric"], self.config.method["costs"])
+        aim = Aim.of(problem.classes, self.config.method["metric"], self.config.method["costs"])
         prevalence = _prevalence(self.config, problem)
         trained, evidence = gather(self.config, problem, session, start, self.module)
         judged = judge(evidence, self.rule, prevalence)
@@ -62,15 +61,7 @@ class Auto:
             warnings=warnings + _of_sources(judged, evidence),
             pretended=judged.pretended,
         )
-        return Fitted(
-            model=_ensemble(trained, judged.final),
-            steps=trained.steps,
-            seconds=trained.seconds,
-            selected_by="label-free signals",
-            decision_weights=output.weights,
-            selection=selection,
-            candidates=trained.members,
-        )
+        return trained.fitted(judged.final, output, selection)
 
 
 def _prevalence(config: Config, problem: Problem) -> np.ndarray | None:
@@ -78,7 +69,7 @@ def _prevalence(config: Config, problem: Problem) -> np.ndarray | None:
     if not config.data.prevalence:
         return None
     assert problem.source is not None
-    given = problem.output.by_number(config.data.prevalence, "data.prevalence")
+    given = problem.classes.by_number(config.data.prevalence, "data.prevalence")
     others = np.isnan(given) * shares(problem.source.labels, len(given))
     rest = 1 - np.nansum(given)
     if rest < -0.02 or (rest > 0.02 and not others.any()):
@@ -109,19 +100,6 @@ def _of_own_scores(evidence: Evidence) -> list[str]:
     ]
 
 
-def _ensemble(trained: Candidates, blend: Blend) -> Ensemble:
-    """The networks lead, the heaviest first. One is always kept, for its features."""
-    ranked = sorted(trained.networks, key=lambda name: -blend.weights.get(name, 0))
-    networks = [name for name in ranked if name in blend.weights] or ranked[:1]
-    names = [*networks, *(name for name in blend.weights if name not in networks)]
-    return Ensemble(
-        members=tuple(trained.members[name] for name in names),
-        weights=tuple(blend.weights.get(name, 0.0) for name in names),
-        calibration={"source": blend.source, "target": blend.target},
-        networks=len(networks),
-    )
-
-
 def _entries(trained: Candidates, evidence: Evidence, judged: Judgement) -> list[Entry]:
     delivered = judged.final.on_target(evidence.target).argmax(axis=1)
     entries = []
@@ -140,6 +118,4 @@ def _entries(trained: Candidates, evidence: Evidence, judged: Judgement) -> list
         weight = judged.final.weights.get(name, 0.0)
         veto = None if weight else "others have more merit"
         entries.append(Entry(name, adapts, weight > 0, weight, veto, signals))
-    for name, cause in trained.failures.items():
-        entries.append(Entry(name, True, False, 0.0, cause, {}))
-    return entries
+    return entries + trained.failed_entries()

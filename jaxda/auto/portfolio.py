@@ -140,6 +140,20 @@ def plain(config: Config, problem: Problem) -> list[Candidate]:
     return candidates
 
 
+def for_quantity(config: Config, problem: Problem, first: Member) -> list[Candidate]:
+    """Those that adapt get weight only from labels, or from other sources."""
+    if problem.kind == "images" or config.model.start:
+        return _continuations(False, "batch_stats" in first.variables, False)
+    longer = {"rounds": 150, "learning_rate": 0.07}
+    others = [
+        dataclasses.replace(x, method=x.method | longer) if "rounds" in x.method else x
+        for x in plain(config, problem)
+    ]
+    if problem.kind == "counts":
+        return [Candidate("wdgrl", _WDGRL | {"weight": 0.1}), *others]
+    return [Candidate(PER_DOMAIN, {"name": NETWORK}, _STANDARDIZED), *others]
+
+
 def _is_alone(problem: Problem) -> bool:
     """Whether a table has nothing but text."""
     return len(problem.inputs.column_names) == len(problem.inputs.texts.columns)

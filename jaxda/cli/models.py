@@ -67,7 +67,7 @@ def export(
     module: Module = None,
     correction: Correction = None,
 ) -> None:
-    """Write a jax.export function, which runs without jaxda."""
+    """Write a model that runs without jaxda: ONNX for .onnx, and else a jax.export function."""
     from jaxda.predictor.export import write_export
     from jaxda.predictor.storage import load
 

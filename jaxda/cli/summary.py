@@ -20,6 +20,13 @@ _SCORES = {
     "average_precision": "Average precision",
     "majority_baseline": "Always the commonest class",
 }
+_ERRORS = {
+    "mae": "Mean absolute error",
+    "rmse": "Root mean squared error",
+    "r2": "R²",
+    "coverage": "Share within the 90% interval",
+    "mean_baseline": "Error of always the mean",
+}
 
 
 def print_summary(results: dict[str, Any], workdir: Path, said: Collection[str]) -> None:
@@ -35,7 +42,8 @@ def print_summary(results: dict[str, Any], workdir: Path, said: Collection[str])
     )
     _print_scores(console, results)
     if not results["scored_on"]:
-        console.print("The target has no labels, so its accuracy was not measured.")
+        score = "error" if _is_quantity(results) else "accuracy"
+        console.print(f"The target has no labels, so its {score} was not measured.")
     if measured := results.get("measured_outcome"):
         console.print(f"Measured: {measured}")
         console.print("Before the scored labels were looked at, the verdict was:")
@@ -44,6 +52,8 @@ def print_summary(results: dict[str, Any], workdir: Path, said: Collection[str])
     if (own := results.get("baseline_estimated_accuracy")) is not None:
         low, high = results["baseline_estimated_range"]
         console.print(f"Your own model's is probably about {own:.0%} ({low:.0%} to {high:.0%}).")
+    if (own := results.get("baseline_estimated_mae")) is not None:
+        console.print(f"Your own model's is probably about {own:.3g}.")
     _print_advice(console, results, workdir, said)
     console.print(f"Predictions: {workdir / 'predictions.csv'}")
 
@@ -53,6 +63,10 @@ def print_check(results: dict[str, Any], run: Path, said: Collection[str]) -> No
     _print_scores(console, results)
     console.print(answer.outcome, *answer.details, sep="\n")
     _print_advice(console, results, run, said)
+
+
+def _is_quantity(results: dict[str, Any]) -> bool:
+    return results.get("task") == "regression"
 
 
 def _console() -> Console:
@@ -75,18 +89,19 @@ def _print_advice(
 
 
 def _print_scores(console: Console, results: dict[str, Any]) -> None:
-    is_own = "baseline_estimated_accuracy" in results
+    is_own = "baseline_estimated_range" in results
     titles = {
         "source": f"Source ({results.get('source_scored_on')})",
         "target": "Target (test set)" if results.get("scored_on") == "test" else "Target",
         "baseline_target": "Your own model" if is_own else "Without adapting",
     }
-    prefixes = [prefix for prefix in titles if results.get(f"{prefix}_accuracy") is not None]
+    names, form = (_ERRORS, ".4g") if _is_quantity(results) else (_SCORES, ".1%")
+    prefixes = [x for x in titles if results.get(f"{x}_{next(iter(names))}") is not None]
     table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
     for prefix in prefixes:
         table.add_column(titles[prefix], justify="right")
-    for key, title in _SCORES.items():
+    for key, title in names.items():
         values = (results.get(f"{prefix}_{key}") for prefix in prefixes)
-        table.add_row(title, *("-" if x is None else f"{x:.1%}" for x in values))
+        table.add_row(title, *("-" if x is None else format(x, form) for x in values))
     if prefixes:
         console.print(table)

@@ -35,27 +35,35 @@ def _print(table: dict[str, Any], workdir: Path) -> None:
     shown = Table("#", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for key in table["keys"]:
         shown.add_column(key.replace(".", ".\n", 1), overflow="fold")
-    for title in ("Seeds", "Accuracy", "Difference", "95% interval"):
+    is_error = str(table["metric"]).endswith("mae")
+    for title in ("Seeds", "Error" if is_error else "Accuracy", "Difference", "95% interval"):
         shown.add_column(title, justify="right", no_wrap=True)
     for row in table["rows"]:
         values = (show(row["values"].get(key, "")) for key in table["keys"])
-        shown.add_row(str(row["setting"]), *values, *_figures(row))
+        shown.add_row(str(row["setting"]), *values, *_figures(row, is_error))
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(shown)
-    console.print(table["note"], "Differences are in points, paired by seed.")
+    console.print(table["note"], f"Differences are {'in points, ' * (not is_error)}paired by seed.")
     if diverged := sum(row["diverged"] for row in table["rows"]):
         console.print(f"Members that diverged, and are left out of the figures: {diverged}.")
     console.print(f"Table: {workdir / 'sweep.csv'}", soft_wrap=True)
 
 
-def _figures(row: dict[str, Any]) -> tuple[str, str, str, str]:
+def _figures(row: dict[str, Any], is_error: bool) -> tuple[str, str, str, str]:
+    def gap(key: str) -> str:
+        return f"{row[key]:+.3g}" if is_error else f"{100 * row[key]:+.1f}"
+
     sound = row["seeds"] - row["diverged"]
     difference = "baseline" if row["baseline"] == row["setting"] else "-"
     if row["pairs"]:
-        difference = f"{100 * row['difference']:+.1f} on #{row['baseline']}"
+        difference = f"{gap('difference')} on #{row['baseline']}"
     return (
         f"{sound} of {row['seeds']}" if row["diverged"] else str(sound),
-        f"{row['mean']:.1%}" if row["mean"] is not None else "-" if sound else "diverged",
+        format(row["mean"], ".4g" if is_error else ".1%")
+        if row["mean"] is not None
+        else "-"
+        if sound
+        else "diverged",
         difference,
-        f"{100 * row['low']:+.1f} to {100 * row['high']:+.1f}" if row["pairs"] > 1 else "-",
+        f"{gap('low')} to {gap('high')}" if row["pairs"] > 1 else "-",
     )

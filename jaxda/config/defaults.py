@@ -124,9 +124,13 @@ def _for_vectors(source: Profile) -> Settings:
         # They need few hidden units, and the first layer is all the cost.
         return {
             "data": {"preprocess": ["log1p", "idf", "l2"] if source.kind == "counts" else []},
-            "model": {"name": "mlp", "hidden": [min(8 * source.classes, 128)]},
+            "model": {"name": "mlp", "hidden": [min(8 * source.classes, 128) or 32]},
             "train": train | {"learning_rate": 3e-3, "weight_decay": 1e-3},
         }
+    if not source.classes:  # dropout would blur an amount
+        model = {"name": "mlp", "hidden": [128, 64]}
+        train |= {"learning_rate": 3e-3, "weight_decay": 3e-4}
+        return {"data": {"preprocess": _scaling(source)}, "model": model, "train": train}
     return {
         "data": {"preprocess": _scaling(source)},
         "model": {"name": "mlp", "hidden": [256], "dropout": 0.5},

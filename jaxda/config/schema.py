@@ -42,6 +42,7 @@ class DataConfig(TableOptions, frozen=True):
     target: str
     test: str | None = None
     validation: str | None = None
+    task: Literal["classification", "regression"] = "classification"
     holdout: Fraction = 0.1
     preprocess: Annotated[tuple[Step, ...], OneOrMore] = ()
     prevalence: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], ByClass] | None = None

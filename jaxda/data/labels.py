@@ -19,24 +19,28 @@ def find_classes(source: Dataset) -> tuple[Label, ...]:
     """The source's labels, in sorted order."""
     if source.labels is None:
         raise InputError(f"the source {source.name} has no labels")
-    codes, distinct = _factorize(source.labels)
-    if (unlabelled := np.flatnonzero(codes == MISSING)).size:
-        raise _unlabelled(source, unlabelled)
+    codes, distinct = factorize(source.labels)
+    if (missing := np.flatnonzero(codes == MISSING)).size:
+        raise unlabelled(source, missing)
     if len(distinct) < 2:
         raise InputError(
             f"the source {source.name} has one class, {distinct[0]!r}; a classifier needs two"
         )
-    fractional = any(isinstance(x, float) and not x.is_integer() for x in distinct)
-    if len(distinct) > MAX_CLASSES or (fractional and len(distinct) > max(20, len(codes) / 10)):
+    if are_measurements(distinct, len(codes)):
         raise InputError(
             f"{source.name} has {len(distinct):,} different labels in {len(codes):,} rows, which "
             f"look like measurements or ids (the limit is {MAX_CLASSES:,} classes); "
-            "group them into classes, or choose another label"
+            'set data.task = "regression", group them into classes, or choose another label'
         )
     return tuple(sorted(distinct, key=lambda label: (isinstance(label, str), label)))
 
 
-def _unlabelled(source: Dataset, rows: np.ndarray) -> InputError:
+def are_measurements(distinct: Sequence[Label], rows: int) -> bool:
+    fractional = any(isinstance(x, float) and not x.is_integer() for x in distinct)
+    return len(distinct) > MAX_CLASSES or (fractional and len(distinct) > max(20, rows / 10))
+
+
+def unlabelled(source: Dataset, rows: np.ndarray) -> InputError:
     if source.kind == "images" and source.ids is not None:
         more = f" and {len(rows) - 1:,} more" * (len(rows) > 1)
         return InputError(
@@ -60,7 +64,7 @@ def class_numbers(labels: np.ndarray, classes: Sequence[Label]) -> tuple[np.ndar
     and "TRUE" are one class, as are "yes" and "Yes", unless `classes` has both. "NA" is no label,
     unless it is a class.
     """
-    codes, distinct = _factorize(labels)
+    codes, distinct = factorize(labels)
     known = {_spelling(label): number for number, label in enumerate(classes)}
     alike = collections.defaultdict(list)
     for spelling, number in known.items():
@@ -82,7 +86,7 @@ def balancing_weights(labels: np.ndarray) -> np.ndarray:
     return (len(labels) / (np.count_nonzero(counts) * counts[labels])).astype(np.float32)
 
 
-def _factorize(labels: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+def factorize(labels: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     """Each row's position among the distinct labels, or `MISSING`, and those labels."""
     import pandas as pd
 

@@ -19,7 +19,7 @@ def held_out(
     labels: np.ndarray, groups: np.ndarray | None, fraction: float, seed: int
 ) -> np.ndarray:
     """A mask of about that fraction of each class. Groups stay whole, and no class is emptied."""
-    random = np.random.default_rng([seed, 2])
+    random, labels = np.random.default_rng([seed, 2]), _as_classes(labels)
     fraction = min(fraction, MAX_HELD_OUT / len(labels))
     units, strata = _units(labels, groups)
     chosen = np.zeros(len(strata), bool)
@@ -36,7 +36,7 @@ def folds(labels: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.n
 
     Groups stay whole, and every class stays outside each fold. A tiny source may have no fold.
     """
-    random = np.random.default_rng([seed, 3])
+    random, labels = np.random.default_rng([seed, 3]), _as_classes(labels)
     units, strata = _units(labels, groups)
     count = max(_FOLDS, len(labels) // _CROSS_VALIDATED)
     order = np.lexsort((random.random(len(strata)), strata))
@@ -50,6 +50,11 @@ def folds(labels: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.n
         if inside.any() and sum(map(len, found)) < _CROSS_VALIDATED:
             found.append(np.flatnonzero(inside))
     return found
+
+
+def _as_classes(labels: np.ndarray) -> np.ndarray:
+    """Amounts, which are floats, are all of one."""
+    return np.zeros(len(labels), int) if labels.dtype.kind == "f" else labels
 
 
 def _units(labels: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from jaxda.errors import InputError
 from jaxda.predictor.member import Ensemble, Member
 from jaxda.problem import sources
 from jaxda.problem.problem import Labelled, Problem
+from jaxda.problem.quantity import Output
 from jaxda.store.folder import RunFolder
 
 
@@ -35,7 +36,7 @@ class Fitted(NamedTuple):
     """A trained model, the step that it ended at, and what it took.
 
     Attributes:
-        decision_weights: as in `Classes`.
+        output: the problem's, with any rule for decisions or intervals that was fitted.
         selection, candidates: how a learner of learners chose, and from what.
     """
 
@@ -43,7 +44,7 @@ class Fitted(NamedTuple):
     steps: int
     seconds: float
     selected_by: str
-    decision_weights: tuple[float, ...] | None = None
+    output: Output | None = None
     selection: Selection | None = None
     candidates: dict[str, Member] = {}  # noqa: RUF012
 

@@ -1,4 +1,4 @@
-"""Logistic regression, which is a network with no hidden layer."""
+"""Logistic and ridge regression, which are networks with no hidden layer."""
 
 import warnings
 from typing import Any
@@ -44,3 +44,26 @@ class Logistic:
         bias[present] = 0
         kernel[:, stored], bias[stored] = self.model.coef_.T, self.model.intercept_
         return {"params": {"logits": {"kernel": kernel, "bias": bias}}}
+
+
+class Ridge:
+    """For a quantity. Dense rows choose their penalty, about the given one, by leaving one out."""
+
+    architecture = Network(name="mlp")
+
+    def __init__(self, settings: Linear, data: Labelled, classes: int, seed: int) -> None:
+        from sklearn import linear_model
+
+        rows = data.rows
+        self.model = linear_model.Ridge(settings.penalty)
+        if isinstance(rows, np.ndarray) and len(rows) > 2:
+            self.model = linear_model.RidgeCV(settings.penalty * np.geomspace(1e-3, 1e3, 13))
+        self.model.fit(rows.astype(float), data.labels, sample_weight=data.weights)  # type: ignore
+
+    def probabilities(self, rows: Any) -> np.ndarray:
+        return self.model.predict(rows)[:, None]
+
+    def variables(self) -> Variables:
+        kernel, bias = self.model.coef_[:, None], [self.model.intercept_]
+        weights = {"kernel": np.array(kernel, np.float32), "bias": np.array(bias, np.float32)}
+        return {"params": {"logits": weights}}

@@ -20,6 +20,7 @@ from jaxda.models.pretrained import BACKBONES, load_weights
 from jaxda.predictor.member import Custom, Member
 from jaxda.problem import sources
 from jaxda.problem.problem import Labelled, Problem
+from jaxda.problem.quantity import Quantity
 from jaxda.runtime import plugins
 from jaxda.training.inference import as_input
 
@@ -40,6 +41,11 @@ def set_up(
 ) -> Outset:
     if start and isinstance(start.architecture, Forest):
         raise InputError("the model in model.from is made of trees, which no gradient can adapt")
+    if method.needs_classes and isinstance(problem.output, Quantity):
+        raise InputError(
+            f"{config.method['name']} goes by the probabilities of classes, and the label is a "
+            "quantity; choose auto, wdgrl, mmd, coral, dann or ldc"
+        )
     scaler, source = fit_scaler(config.data.preprocess, problem, start), problem.source
     if source:
         source = sources.scaled(source, scaler)
@@ -107,7 +113,11 @@ def _check_network(member: Member, method: Method, target: Rows) -> None:
     if layers["logits"].shape != (2, member.num_classes):
         raise InputError(
             f"the model gives logits of shape {layers['logits'].shape} for 2 rows, "
-            f"but the source has {member.num_classes} classes"
+            + (
+                f"but the source has {member.num_classes} classes"
+                if member.num_classes > 1
+                else "but a quantity needs one"
+            )
         )
     if method.adabn and "batch_stats" not in member.variables:
         raise InputError(

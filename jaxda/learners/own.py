@@ -17,6 +17,7 @@ from jaxda.models.network import Readout
 from jaxda.predictor.member import Ensemble, Member
 from jaxda.problem.outputs import Classes
 from jaxda.problem.problem import Problem
+from jaxda.problem.quantity import Quantity
 
 #: A label says nothing of how sure the model was.
 _BELIEF_IN_A_LABEL = 0.9
@@ -36,7 +37,9 @@ class Own:
         columns = [Scaled(kind="number", name="", mean=0, scale=1, indicator=False)] * count
         if isinstance(inputs.encoder, TableEncoder):
             columns = inputs.encoder.columns[-count:]  # type: ignore[assignment]
-        if isinstance(columns[0], OneHot):
+        if isinstance(output, Quantity):
+            (kernel, bias), are_probabilities = _from_amounts(columns, output), False
+        elif isinstance(columns[0], OneHot):
             (kernel, bias), are_probabilities = _from_labels(columns[0], output), True
         else:
             rows = scaler.apply(problem.source.rows, "source")
@@ -46,6 +49,14 @@ class Own:
         architecture = Readout(probabilities=are_probabilities)
         member = Member(architecture, len(output), scaler, {"params": {"logits": weights}})
         return Fitted(Ensemble((member,)), 0, 0.0, "no fit")
+
+
+def _from_amounts(columns: list[Scaled], output: Quantity) -> Affine:
+    column, *others = columns
+    if others:
+        raise InputError("for a quantity, data.scores is the one column of your predictions")
+    kernel = np.eye(column.width, 1) * column.scale / output.scale
+    return kernel, output.encode(np.array([column.mean]))
 
 
 def _from_labels(column: OneHot, output: Classes) -> Affine:
@@ -73,7 +84,7 @@ def _from_numbers(columns: list[Scaled], rows: np.ndarray, problem: Problem) -> 
     whole = 1 if values.max() < 1.001 or not are_probabilities else max(100, values.max())
 
     if len(columns) == classes:
-        spread, offset = np.eye(classes)[_order(columns, problem.output)], np.zeros(classes)
+        spread, offset = np.eye(classes)[_order(columns, problem.classes)], np.zeros(classes)
     elif len(columns) == 1 and classes == 2:
         # The score is of whichever class has the higher ones.
         rising = values[labels == 1].sum() >= values.mean() * np.sum(labels == 1)

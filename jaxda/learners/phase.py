@@ -17,6 +17,7 @@ from jaxda.methods.base import Batch, Method, Model
 from jaxda.models.layers import Variables
 from jaxda.predictor.member import Member
 from jaxda.problem.problem import Labelled
+from jaxda.problem.quantity import Quantity
 from jaxda.runtime import hosts
 from jaxda.runtime.progress import progress_bar
 from jaxda.store import checkpoints
@@ -117,7 +118,7 @@ class Phase:
         feed = Feed(trainer.module, pool, settings.batch_size, self.seed)
         init_key, step_key = jax.random.split(jax.random.fold_in(jax.random.key(self.seed), 1))
         state = jax.jit(Trainer.init)(trainer, init_key, feed.gather(0), settings.steps, variables)
-        best = Best(-1.0, 0, _copy(state.model)) if self.selects else None
+        best = Best(-np.inf, 0, _copy(state.model)) if self.selects else None
         if saved:
             state, best, spent = checkpoints.fill(Snapshot(state, best, seconds), saved)
             state, seconds = jax.tree.map(jax.numpy.array, state), float(spent)
@@ -151,6 +152,10 @@ class Phase:
     def _evaluate_every(self) -> int:
         return self.settings.evaluate_every or self.selects * self.settings.log_every
 
+    @property
+    def _score(self) -> str:
+        return "r2" if isinstance(self.outset.problem.output, Quantity) else "accuracy"
+
     def next_event(self, step: int) -> int:
         """The next step at which something is logged, evaluated or saved."""
         periods = (self.settings.log_every, self._evaluate_every, self.settings.checkpoint_every)
@@ -166,8 +171,8 @@ class Phase:
         """Evaluates and logs, if it is time to. Returns the best model so far."""
         state, best, seconds = snapshot
         scores = self._evaluate(local(state.model)) if self.evaluates(step) else {}
-        if best and scores and scores["validation_accuracy"] >= best.accuracy:
-            best = Best(scores["validation_accuracy"], self.offset + step, _copy(state.model))
+        if best and scores and scores[f"validation_{self._score}"] >= best.accuracy:
+            best = Best(scores[f"validation_{self._score}"], self.offset + step, _copy(state.model))
         if self.folder and (scores or self._due(step, self.settings.log_every)):
             where = {"step": self.offset + step, "phase": self.name, "seconds": round(seconds, 3)}
             self.folder.log(where | metrics | scores)
@@ -196,11 +201,11 @@ class Phase:
     def _evaluate(self, model: Model) -> dict[str, float]:
         member, problem, scores = self.member_with(model), self.outset.problem, {}
         if problem.holdout:
-            scores["source_accuracy"] = accuracy(member, problem.holdout, "source")
+            scores[f"source_{self._score}"] = accuracy(member, problem.holdout, "source")
         if problem.validation:
-            scores["validation_accuracy"] = accuracy(member, problem.validation, "target")
+            scores[f"validation_{self._score}"] = accuracy(member, problem.validation, "target")
         if self.session.monitor:
-            scores["target_accuracy"] = self.session.monitor(member)
+            scores[f"target_{self._score}"] = self.session.monitor(member)
         return scores
 
     def _pool(self) -> Batch:
@@ -220,9 +225,12 @@ class Phase:
 
 
 def accuracy(member: Member, data: Labelled, domain: Domain) -> float:
-    """On few enough rows to be measured between steps."""
+    """On few enough rows to be measured between steps. For a quantity it is R²."""
     data = data.at_most(_EVALUATED_ROWS)
-    return float(np.mean(member.probabilities(data.rows, domain).argmax(axis=1) == data.labels))
+    found = member.probabilities(data.rows, domain)
+    if member.num_classes == 1:
+        return float(1 - np.mean((found[:, 0] - data.labels) ** 2) / (data.labels.var() or 1))
+    return float(np.mean(found.argmax(axis=1) == data.labels))
 
 
 def _copy(model: Model) -> Model:

@@ -10,7 +10,7 @@ from jaxda.config import learners as tables
 from jaxda.config.schema import Config
 from jaxda.data.scaling import Scaler, is_per_domain
 from jaxda.learners.base import Fitted, Session, fit_scaler, require_vectors
-from jaxda.learners.linear import Logistic
+from jaxda.learners.linear import Logistic, Ridge
 from jaxda.learners.trees import Boosting, Voting
 from jaxda.models.layers import Variables
 from jaxda.predictor.member import Architecture, Ensemble, Member
@@ -64,4 +64,6 @@ class Plain:
         scaler = fit_scaler(self.config.data.preprocess, problem, start)
         data = sources.scaled(problem.source.weighted(self.config.train.class_weight), scaler)
         solver = _SOLVERS[type(self.settings)]
+        if solver is Logistic and len(problem.output) == 1:
+            solver = Ridge
         return scaler, solver(self.settings, data, len(problem.output), self.config.seed)

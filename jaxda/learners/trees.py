@@ -40,6 +40,8 @@ class Boosting:
         objective: dict[str, Any] = {"objective": "binary"}
         if classes > 2:
             objective = {"objective": "multiclass", "num_class": classes}
+        elif classes == 1:  # a quantity
+            objective = {"objective": "huber", "alpha": 0.5}
         parameters = objective | {
             "num_leaves": settings.leaves,
             "learning_rate": settings.learning_rate,
@@ -57,7 +59,7 @@ class Boosting:
 
     def probabilities(self, rows: Any) -> np.ndarray:
         found = self.model.predict(_as_library_takes(rows), num_threads=self.threads)
-        return np.c_[1 - found, found] if self.classes == 2 else found
+        return np.c_[1 - found, found] if self.classes == 2 else found.reshape(len(found), -1)
 
     def variables(self) -> Variables:
         trees = [_from_dump(x["tree_structure"]) for x in self.model.dump_model()["tree_info"]]
@@ -67,15 +69,13 @@ class Boosting:
 
 
 class Voting:
-    architecture = Forest(votes=True)
-
     def __init__(self, settings: ExtraTrees, data: Labelled, classes: int, seed: int) -> None:
-        from sklearn.ensemble import ExtraTreesClassifier
+        from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
         count = len(data.labels)
         _check_size(settings.trees * min(settings.leaves, count) * classes, "method.leaves")
-        self.classes = classes
-        self.model = ExtraTreesClassifier(
+        self.classes, self.architecture = classes, Forest(votes=classes > 1)
+        self.model = (ExtraTreesClassifier if classes > 1 else ExtraTreesRegressor)(
             settings.trees,
             min_samples_leaf=settings.leaf_rows,
             max_leaf_nodes=settings.leaves,
@@ -88,6 +88,8 @@ class Voting:
         self.model.set_params(n_jobs=1)  # threads would sum the votes in any order
 
     def probabilities(self, rows: Any) -> np.ndarray:
+        if self.classes == 1:
+            return self.model.predict(_as_library_takes(rows))[:, None]
         return self._widen(self.model.predict_proba(_as_library_takes(rows)))
 
     def variables(self) -> Variables:
@@ -100,6 +102,8 @@ class Voting:
 
     def _widen(self, columns: np.ndarray) -> np.ndarray:
         """With a column of zeros for each class that no row had."""
+        if self.classes == 1:
+            return columns
         wide = np.zeros((len(columns), self.classes))
         wide[:, self.model.classes_] = columns
         return wide

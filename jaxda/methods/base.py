@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     """One step's data. It has no place for target labels.
 
     Attributes:
-        labels: the source rows' class numbers, from 0.
+        labels: the source rows' class numbers, from 0, or as floats their amounts.
         weights: each source row's weight in the classification loss, if they differ.
     """
 
@@ -96,6 +96,8 @@ class Method(struct.PyTreeNode):
 
     uses_source: ClassVar[bool] = True
     uses_target: ClassVar[bool] = True
+    #: It reads the output as probabilities, so it can't predict a quantity.
+    needs_classes: ClassVar[bool] = False
     #: The network is trained on the source first, and the method starts from that.
     needs_source_model: ClassVar[bool] = False
     #: The parameter groups that stay fixed, among pretrained, extractor and classifier.
@@ -188,8 +190,11 @@ class Method(struct.PyTreeNode):
 
 
 def cross_entropy(logits: Array, context: Context) -> Array:
-    """The classification loss of these logits on the source batch."""
-    losses = optax.softmax_cross_entropy_with_integer_labels(logits, context.labels)
+    """The loss of these logits on the source batch. For amounts, which are floats, Huber's."""
+    if jnp.issubdtype(context.labels.dtype, jnp.floating):
+        losses = optax.huber_loss(logits[:, 0], context.labels, delta=0.5)
+    else:
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, context.labels)
     return jnp.mean(losses if context.weights is None else context.weights * losses)
 
 

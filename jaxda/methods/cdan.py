@@ -1,5 +1,7 @@
 """Conditional domain-adversarial networks (Long et al., 2018)."""
 
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -13,6 +15,8 @@ class CDAN(DANN):
     """DANN on the outer product of a layer and the predictions, so classes align separately."""
 
     ramp: bool = static(True)
+
+    needs_classes: ClassVar[bool] = True
 
     def compared(self, layers: Layers, name: str) -> Array:
         predictions = jax.lax.stop_gradient(jax.nn.softmax(layers["logits"]))

@@ -64,6 +64,10 @@ class Combined(Method):
         source, target, model = main.forward(module, model._replace(method=own[0]), batch, key)
         return source, target, model._replace(method=_join([model.method, *own[1:]]))
 
+    @property
+    def needs_classes(self) -> bool:  # type: ignore[override]
+        return any(part.needs_classes for part in self._parts)
+
     def perturb(self, target: Any, key: Array) -> Any:
         copies = (part.perturb(target, key) for part in self._parts)
         return next((copy for copy in copies if copy is not None), None)

@@ -90,6 +90,8 @@ class LDC(Layerwise):
     def adaptation_loss(self, context: Context) -> Array:
         """The sum over layers in Eq. 12."""
         conditional = self.layers[::-1][: self.conditional_layers]
+        if jnp.issubdtype(context.labels.dtype, jnp.floating):  # a quantity has no classes
+            conditional = ()
         terms = []
         for name, (source, target) in self.pairs(context).items():
             marginal = self.compare(context, name, source, target)

@@ -1,5 +1,7 @@
 """Minimum class confusion (Jin et al., 2020)."""
 
+from typing import ClassVar
+
 from jax import Array
 from pydantic import PositiveFloat
 
@@ -11,6 +13,8 @@ class MCC(Method):
     """Makes each target row's prediction choose between the classes it confuses."""
 
     temperature: PositiveFloat = 2.5
+
+    needs_classes: ClassVar[bool] = True
 
     def adaptation_loss(self, context: Context) -> Array:
         return losses.class_confusion(context.target["logits"], self.temperature)

@@ -1,5 +1,7 @@
 """Residual transfer networks (Long et al., 2016)."""
 
+from typing import ClassVar
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -35,6 +37,8 @@ class RTN(DAN):
     weight: Weight = 0.3
     layers: LayerNames = static(("features",))
     entropy_weight: Weight = 0.1
+
+    needs_classes: ClassVar[bool] = True
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         return dict(Residual().init(key, layers["logits"]))

@@ -1,6 +1,6 @@
 """Self-training with consistency, after FixMatch (Sohn et al., 2020)."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -33,6 +33,8 @@ class SelfTraining(Method):
     temperature: PositiveFloat = 0.5
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.0
     balance: Weight = 1.0
+
+    needs_classes: ClassVar[bool] = True
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         return {"memory": {"bias": jnp.zeros((1, layers["logits"].shape[1]))}}

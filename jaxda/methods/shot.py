@@ -29,6 +29,7 @@ class SHOT(Method):
     uses_source: ClassVar[bool] = False
     needs_source_model: ClassVar[bool] = True
     frozen_groups: ClassVar[tuple[str, ...]] = ("classifier",)
+    needs_classes: ClassVar[bool] = True
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         sums = jnp.zeros((layers["logits"].shape[1], _directions(layers["features"]).shape[1]))

@@ -92,7 +92,7 @@ class Bert(nn.Module):
         x = Embeddings(self.sizes, name="embeddings")(jnp.maximum(tokens, 0))
         for number in range(self.sizes.num_hidden_layers):
             x = Layer(self.sizes, name=str(number))(x, mask)
-        return jnp.mean(x, axis=1, where=mask[:, :, None])
+        return (x * mask[:, :, None]).sum(axis=1) / jnp.maximum(mask.sum(axis=1)[:, None], 1)
 
 
 def from_transformers(tensors: dict[str, np.ndarray], sizes: Sizes, origin: str) -> dict[str, Any]:

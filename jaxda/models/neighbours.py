@@ -21,7 +21,10 @@ class Projection(nn.Module):
 
 
 class NearestNeighbour(nn.Module):
-    """Scores each class by its nearest stored row, so that the best class is 1-NN's."""
+    """Scores each class by its nearest stored row, so that the best class is 1-NN's.
+
+    With one output, the labels are amounts, and it gives the mean of the nearest rows'.
+    """
 
     num_classes: int
 
@@ -35,4 +38,6 @@ class NearestNeighbour(nn.Module):
         products = jnp.matmul(rows, z.T, precision=jax.lax.Precision.HIGHEST)
         # ‖z‖² is the same for every class, so the softmax has no need of it.
         distances = jnp.sum(rows**2, axis=1, keepdims=True) - 2 * products
+        if self.num_classes == 1:
+            return jax.nn.softmax(-10 * distances / temperature, axis=0).T @ labels[:, None]
         return -jax.ops.segment_min(distances, labels, self.num_classes).T / temperature

@@ -2,12 +2,12 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxda.models.stages import Stage, stage
 
-#: A longer window is strided down to about this many steps by the first convolution.
-_STEPS = 64
+#: A longer window is strided down to about this many steps by the first convolution, if it can be.
+_STEPS, _STRIDE = 64, 16
 
 
 class Unflatten(nn.Module):
@@ -26,7 +26,13 @@ class ConvStage(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
-        x = nn.Conv(self.features, (self.size,), (self.stride,), use_bias=False, name="conv")(x)
+        # As one product: XLA's own derivative of a convolution is many times slower on a CPU.
+        half = self.size // 2
+        steps, padded = x.shape[1], jnp.pad(x, [(0, 0), (half, half), (0, 0)])
+        taps = [
+            lax.slice_in_dim(padded, at, at + steps, self.stride, axis=1) for at in range(self.size)
+        ]
+        x = nn.Dense(self.features, use_bias=False, name="conv")(jnp.concatenate(taps, axis=2))
         return nn.relu(nn.BatchNorm(not train, momentum=0.9, name="norm")(x))
 
 
@@ -40,7 +46,7 @@ class Pool(nn.Module):
 
 def signalnet(window: tuple[int, ...]) -> tuple[Stage, ...]:
     """The stages window, conv1 to conv3 and pool, for rows flattened from (steps, channels)."""
-    stride = -(-window[0] // _STEPS)
+    stride = min(-(-window[0] // _STEPS), _STRIDE)
     return (
         stage("window", Unflatten, window=window),
         stage("conv1", ConvStage, features=32, size=max(5, 2 * stride + 1), stride=stride),

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jax import Array
 
 from jaxda.data.scaling import Domain
@@ -17,6 +18,7 @@ from jaxda.models.network import backbone_module
 from jaxda.predictor.export_inputs import ExportedInput, NamedColumns, exported_input, row_by_row
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.inputs import Encoder
+from jaxda.problem.quantity import Output, Quantity
 from jaxda.store.files import replacing
 from jaxda.training.inference import infer
 
@@ -30,24 +32,23 @@ Description = dict[str, Any]
 
 def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
     """Writes the model, weights included, and beside it a JSON file that says how to call it."""
+    if texts := predictor.inputs.texts.columns:
+        raise InputError(
+            f"the column of text {texts[0].name!r} can't be exported, since its tokenizer and its "
+            "word counts are no array operations; serve this model with jaxda.load"
+        )
 
     def probabilities(rows: Array) -> Array:
         if embedder := predictor.inputs.embedder:
             backbone = backbone_module(embedder.name)
             (rows,) = infer(backbone, embedder.variables, None, rows, ("logits",))
-        return predictor.model.function(domain)(rows)
+        found = predictor.model.function(domain)(rows)
+        return predictor.output.decide(found) if isinstance(predictor.output, Quantity) else found
 
     about: Description = {
         "format": FORMAT,
-        "classes": predictor.labels,
         "domain": domain,
-        "output": {
-            "name": "probabilities",
-            "shape": [None, len(predictor.labels)],
-            "holds": "each class's probability",
-        },
-        # A row's label is the class with the greatest weight × probability.
-        "decision_weights": predictor.output.weights or [1] * len(predictor.labels),
+        **_described(predictor.output),
         "holds_training_rows": predictor.holds_training_rows,
     }
     serialize = _as_onnx if output.suffix.lower() == ".onnx" else _as_jax
@@ -59,6 +60,24 @@ def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
     if predictor.holds_training_rows:
         _log.warning("%s holds labelled rows, from which their values can be worked out", output)
     _log.info("Wrote %s, and its classes and input to %s", output, beside)
+
+
+def _described(output: Output) -> Description:
+    if isinstance(output, Quantity):
+        knots = output.mean + output.scale * np.array(output.knots)
+        margins = output.scale * np.array(output.margins)
+        return {
+            "output": {"name": "prediction", "shape": [None], "holds": "the amount"},
+            # Half the 90% interval's width is linear in the prediction between these.
+            "interval": {"predictions": knots.tolist(), "margins": margins.tolist()},
+        }
+    shape = [None, len(output)]
+    return {
+        "classes": output.labels,
+        "output": {"name": "probabilities", "shape": shape, "holds": "each class's probability"},
+        # A row's label is the class with the greatest weight × probability.
+        "decision_weights": output.weights or [1] * len(output),
+    }
 
 
 def _as_json(description: Description) -> str:

@@ -23,6 +23,7 @@ from jaxda.models.network import Forest, Neighbours, Network, Readout
 from jaxda.problem.calibration import Calibration
 from jaxda.problem.outputs import Classes
 from jaxda.problem.refinement import Layer, Refinement, Sight, widened
+from jaxda.problem.residuals import Residuals
 from jaxda.training.inference import as_input, by_shards, forward, infer_rows
 
 _PLACE_WIDTH = 4096
@@ -75,7 +76,9 @@ class Member:
         return forward(self.module, *self._weights(domain), as_input(self.module, scaled))
 
     def link(self, logits: Any, domain: Domain) -> Any:
-        """The probabilities that its logits stand for."""
+        """The probabilities that its logits stand for. A quantity's one output stays as it is."""
+        if self.num_classes == 1:
+            return logits.astype(np.float32)
         logits = logits.astype(np.float32)
         if domain == "target" and self.target_bias:
             logits = logits + np.array([self.target_bias], np.float32)
@@ -122,7 +125,7 @@ class Ensemble:
     weights: tuple[float, ...] | None = None
     calibration: dict[Domain, Calibration] = dataclasses.field(default_factory=dict)
     networks: int | None = None
-    refinement: Refinement | None = None
+    refinement: Refinement | Residuals | None = None
 
     def probabilities(self, rows: Rows, domain: Domain) -> np.ndarray:
         if self.refinement and domain == "target":

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow as pa
 from jaxda.data.labels import Label
 from jaxda.data.tables import limits
 from jaxda.data.tables.write import check_format, write_table
-from jaxda.problem.outputs import Classes
+from jaxda.problem.quantity import Output, Quantity
 from jaxda.runtime import hosts
 from jaxda.store.files import replacing
 
@@ -18,15 +19,24 @@ Chunk = tuple[np.ndarray | None, np.ndarray]  # ids, and probabilities
 
 
 @hosts.first_only
-def write_predictions(path: Path, output: Classes, chunks: Iterable[Chunk]) -> int:
-    """Writes `id,prediction,confidence,p_LABEL...`, and returns the number of rows.
+def write_predictions(path: Path, output: Output, chunks: Iterable[Chunk]) -> int:
+    """Writes each row's id, prediction, and probabilities or interval. Returns their number.
 
     The suffix chooses the format. Rows without ids are numbered from 0, across the chunks.
     """
     check_format(path)
     classes = output.labels
     names = ["id", "prediction", "confidence", *(f"p_{c}" for c in classes)]
-    labels, step, count = _column(classes), limits.chunk_rows(len(classes)), 0
+    if isinstance(output, Quantity):
+        names[2:] = "low", "high"
+    labels, step, count = _column(classes), limits.chunk_rows(len(names) - 3), 0
+
+    def columns(part: np.ndarray) -> list[Any]:
+        if isinstance(output, Quantity):  # a millionth of its spread is beyond any model
+            return [*part.round(6 - int(np.log10(output.scale))).T]
+        part = part.astype(np.float32)
+        decided = output.decide(part)
+        return [labels.take(decided), part[np.arange(len(part)), decided], *part.T]
 
     def parts() -> Iterator[pa.Table]:
         nonlocal count
@@ -34,11 +44,7 @@ def write_predictions(path: Path, output: Classes, chunks: Iterable[Chunk]) -> i
             ids = count + np.arange(len(probabilities)) if ids is None else ids
             for start in range(0, len(ids), step):
                 rows = slice(start, start + step)
-                part = probabilities[rows].astype(np.float32)
-                decided = output.decide(part)
-                confidence = part[np.arange(len(part)), decided]
-                columns = [_column(ids[rows]), labels.take(decided), confidence, *part.T]
-                yield pa.table(columns, names)
+                yield pa.table([_column(ids[rows]), *columns(probabilities[rows])], names)
             count += len(ids)
 
     with replacing(path) as file:

@@ -20,8 +20,10 @@ from jaxda.problem.calibration import Calibration
 from jaxda.problem.embedding import Embedder
 from jaxda.problem.inputs import Encoder, Inputs
 from jaxda.problem.outputs import Classes
+from jaxda.problem.quantity import Quantity
 from jaxda.problem.reference import Reference
 from jaxda.problem.refinement import Layer, Refinement
+from jaxda.problem.residuals import Residuals
 from jaxda.problem.text_encoder import Reading, TextEncoder
 from jaxda.problem.texts import Texts
 from jaxda.runtime import hosts, plugins
@@ -67,6 +69,7 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     texts: tuple[Prose, ...] = ()
     text_encoder: Reading | None = None
     text_weights: str | None = None
+    quantity: Quantity | None = None
 
 
 @hosts.first_only
@@ -132,7 +135,10 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         weights=predictor.model.weights,
         calibration=predictor.model.calibration,
         networks=predictor.model.networks,
-        decision_weights=predictor.output.weights,
+        decision_weights=predictor.output.weights
+        if isinstance(predictor.output, Classes)
+        else None,
+        quantity=predictor.output if isinstance(predictor.output, Quantity) else None,
         refinement=refined,
         texts=predictor.inputs.texts.columns,
         text_encoder=reader.reading if reader else None,
@@ -161,11 +167,13 @@ def load(
     members, refinement, reference = _members(folder, manifest, module, correction), None, None
     if refined := manifest.refinement:
         arrays = _fetch(folder, "refinement", refined.arrays)
-        refinement = Refinement.from_state(refined.layer, arrays)
+        refinement = (Residuals if manifest.quantity else Refinement).from_state(
+            refined.layer, arrays
+        )
     if manifest.reference:
         reference = Reference.from_state(_fetch(folder, "reference", manifest.reference))
     model = Ensemble(members, manifest.weights, manifest.calibration, manifest.networks, refinement)
-    output = Classes(manifest.classes, manifest.decision_weights)
+    output = manifest.quantity or Classes(manifest.classes, manifest.decision_weights)
     return Predictor(output, _inputs(folder, manifest), model, reference)
 
 
@@ -189,7 +197,7 @@ def _members(
     folder: Path, manifest: _Manifest, module: Any, correction: str | os.PathLike[str] | None
 ) -> tuple[Member, ...]:
     added = manifest.refinement.new_classes if manifest.refinement else 0
-    members, classes = [], len(manifest.classes) - added
+    members, classes = [], len(manifest.classes) - added or 1
     for index, saved in enumerate(manifest.members):
         correction_file = Path(correction) if correction else None
         if saved.corrected and not correction:

@@ -15,7 +15,7 @@ def logits_of(probabilities: Any) -> Any:
 
 
 class Calibration(NamedTuple):
-    """p ↦ softmax(log p / temperature + bias)."""
+    """p ↦ softmax(log p / temperature + bias). A quantity, with its one column, gains the bias."""
 
     temperature: float = 1.0
     bias: tuple[float, ...] = (0.0,)
@@ -23,6 +23,8 @@ class Calibration(NamedTuple):
     def __call__(self, probabilities: Any) -> Any:
         """For a NumPy or a JAX array."""
         bias = np.array([self.bias], np.float32)
+        if probabilities.shape[1] == 1:
+            return probabilities + bias
         return Classes.link(logits_of(probabilities) / self.temperature + bias)
 
     def shifted(self, bias: np.ndarray) -> "Calibration":

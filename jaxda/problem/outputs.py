@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,9 @@ class Classes:
     labels: tuple[Label, ...]
     weights: tuple[float, ...] | None = None
 
+    main: ClassVar[str] = "accuracy"
+    score_names: ClassVar[tuple[str, ...]] = Scores._fields
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -46,6 +49,9 @@ class Classes:
         xp = logits.__array_namespace__()
         odds = xp.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
+
+    def present(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """Each row's class number."""

@@ -13,12 +13,13 @@ from jaxda.data.labels import Label, balancing_weights, class_numbers
 from jaxda.data.signals import FEWEST_STEPS
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.outputs import Classes
+from jaxda.problem.quantity import Output
 
 Kind = Literal["table", "counts", "vectors", "embeddings", "text", "signals", "images"]
 
 
 class Labelled(NamedTuple):
-    """Rows with their class numbers.
+    """Rows with their class numbers, or as floats their standardised amounts.
 
     Attributes:
         unseen: the labels that the source lacks, which are numbered after its own.
@@ -58,7 +59,7 @@ class Labelled(NamedTuple):
 
     def weighted(self, class_weight: str) -> "Labelled":
         """With `train.class_weight` multiplied into the weights."""
-        if class_weight != "balanced":
+        if class_weight != "balanced" or self.labels.dtype.kind == "f":
             return self
         own = 1 if self.weights is None else self.weights
         return self._replace(weights=own * balancing_weights(self.labels))
@@ -74,13 +75,19 @@ class Problem:
         validation: the only target labels that may steer a choice.
     """
 
-    output: Classes
+    output: Output
     inputs: Inputs
     source: Labelled | None
     holdout: Labelled | None
     target: Rows
     validation: Labelled | None = None
     source_names: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> Classes:
+        """The output, for code that only classes reach."""
+        assert isinstance(self.output, Classes)
+        return self.output
 
     @property
     def kind(self) -> Kind:

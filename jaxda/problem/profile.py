@@ -16,6 +16,7 @@ class Profile(NamedTuple):
 
     Attributes:
         kind: `words` is a table with prose that is only counted.
+        classes: 0 for a quantity.
         commonest: the share of the commonest class.
         image_size: a typical image's side, in pixels.
         one_scale: there are many features of like spread, as in pixels, embeddings and histograms.
@@ -29,11 +30,13 @@ class Profile(NamedTuple):
     one_scale: bool = False
 
     @classmethod
-    def of(cls, source: Dataset, counts_words: bool = False) -> Self:
-        classes, inputs = find_classes(source), source.inputs
-        assert source.labels is not None
-        counts = np.bincount(class_numbers(source.labels, classes)[0])
-        facts = len(source), len(classes), float(counts.max() / counts.sum())
+    def of(cls, source: Dataset, counts_words: bool = False, is_quantity: bool = False) -> Self:
+        inputs, facts = source.inputs, (len(source), 0, 0.0)
+        if not is_quantity:
+            classes = find_classes(source)
+            assert source.labels is not None
+            counts = np.bincount(class_numbers(source.labels, classes)[0])
+            facts = len(source), len(classes), float(counts.max() / counts.sum())
         if source.kind == "table":
             return cls("words" if counts_words else "table", *facts)
         if source.window and source.window[0] >= FEWEST_STEPS:

@@ -20,15 +20,15 @@ class Standing(NamedTuple):
     Attributes:
         confidence: the mean probability of the classes that it gave.
         unfamiliar, overlooked: as in `assess.unfamiliar`.
-        estimate: the accuracy and its range, if that was estimated.
-        least: a measured accuracy under this is cause for alarm.
+        estimate: the accuracy or the error, and its range, if that was estimated.
+        worst: a measured accuracy under this, or an error over it, is cause for alarm.
     """
 
     confidence: float
     unfamiliar: float = 0.0
     overlooked: float = 0.0
     estimate: tuple[float, float, float] | None = None
-    least: float | None = None
+    worst: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)

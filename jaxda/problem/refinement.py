@@ -77,6 +77,13 @@ class Anchors(NamedTuple):
         votes = (sight.votes - self.mean_votes[None]).reshape(rows, members * classes)
         return place, votes / members**0.5
 
+    def compare(self, place: Any) -> tuple[Any, Any]:
+        """The products and the distances between these coordinates and the anchors'."""
+        xp, linear = place.__array_namespace__(), place @ self.place.T
+        squares = (place**2).sum(axis=1)[:, None] + (self.place**2).sum(axis=1)[None]
+        # The constant keeps rounding from mattering where a row is an anchor.
+        return linear, xp.sqrt(xp.maximum(squares - 2 * linear, 0) + 0.01)
+
     def kernels(self, sight: Sight) -> list[Any]:
         """Each row's likeness to each anchor, as each correction measures it.
 
@@ -85,10 +92,7 @@ class Anchors(NamedTuple):
         """
         xp = sight.place.__array_namespace__()
         place, votes = self.coordinates(sight)
-        linear, by_votes = place @ self.place.T, votes @ self.votes.T
-        squares = (place**2).sum(axis=1)[:, None] + (self.place**2).sum(axis=1)[None]
-        # The constant keeps rounding from mattering where a row is an anchor.
-        distances = xp.sqrt(xp.maximum(squares - 2 * linear, 0) + 0.01)
+        (linear, distances), by_votes = self.compare(place), votes @ self.votes.T
         gentle = 1 + 2 * by_votes + 2 * linear + xp.exp(-distances)
         bold = 10 + 4 * by_votes + 100 * linear
         local = 0.2 + 0.3 * by_votes + xp.exp(-distances / 1.5)

@@ -5,15 +5,15 @@ import hashlib
 
 import numpy as np
 
-from jaxda.data import split
+from jaxda.data import quantities, split
 from jaxda.data.dataset import Dataset
 from jaxda.data.labels import MISSING, Label, class_numbers
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.errors import InputError
 from jaxda.problem import sources
 from jaxda.problem.inputs import Inputs
-from jaxda.problem.outputs import Classes
 from jaxda.problem.problem import Labelled, Problem
+from jaxda.problem.quantity import Output, Quantity
 from jaxda.problem.summary import SUMMARISED, Summary
 from jaxda.training.feed import fits
 
@@ -39,7 +39,7 @@ class Task:
 
 
 def encode_task(
-    datasets: dict[str, Dataset], inputs: Inputs, output: Classes, holdout: float, seed: int
+    datasets: dict[str, Dataset], inputs: Inputs, output: Output, holdout: float, seed: int
 ) -> Task:
     """Takes each data set out of `datasets` as it is encoded, so that its memory is freed."""
     about = None
@@ -79,19 +79,28 @@ def _originals(target: Dataset) -> Dataset | None:
     return Dataset(target.name, target.inputs[[]] if target.kind == "table" else target.inputs)
 
 
+def encode_labels(dataset: Dataset, output: Output) -> tuple[np.ndarray, list[Label]]:
+    """With the classes that the output lacks. `is_labelled` tells which are missing."""
+    if isinstance(output, Quantity):
+        return output.encode(quantities.of(dataset)), []
+    if dataset.labels is None:
+        return np.full(len(dataset), MISSING, np.int32), []
+    return class_numbers(dataset.labels, output.labels)
+
+
+def is_labelled(labels: np.ndarray) -> np.ndarray:
+    return ~np.isnan(labels) if labels.dtype.kind == "f" else labels != MISSING
+
+
 def _labelled_rows(data: Labelled) -> Labelled | None:
-    return data.where(data.labels != MISSING)
+    return data.where(is_labelled(data.labels))
 
 
-def _encode(role: str, dataset: Dataset, inputs: Inputs, output: Classes) -> tuple[Labelled, str]:
+def _encode(role: str, dataset: Dataset, inputs: Inputs, output: Output) -> tuple[Labelled, str]:
     rows = inputs.encode(dataset, cached=True)
     if not hasattr(rows, "ndim") and fits(rows.shape, rows.dtype):
         rows = rows[:]
-    labels = np.full(len(dataset), MISSING, np.int32)
-    unseen: list[Label] = []
-    if dataset.labels is not None:
-        labels, unseen = class_numbers(dataset.labels, output.labels)
-
+    labels, unseen = encode_labels(dataset, output)
     sha = hashlib.sha256(b"" if role == "target" else labels.tobytes())
     if role == "source" and dataset.weights is not None:
         sha.update(dataset.weights.tobytes())

@@ -93,7 +93,8 @@ def next_steps(results: dict[str, Any], commands: Commands) -> list[Step]:
             Step(f"See whether the strangest rows in {commands.unfamiliar} are new classes.")
         )
     low, high = results.get("estimated_range") or (0, 1)
-    if (count := results.get("rows_to_label")) and not (refined and high - low < _NARROW):
+    is_narrow = high - low < _NARROW * (2 * high if results.get("task") == "regression" else 1)
+    if (count := results.get("rows_to_label")) and not (refined and is_narrow):
         text = f"Label the {count:,} rows in {commands.rows}. That measures and improves the model."
         if refined:
             text = f"For a narrower range, label the next {count:,} rows in {commands.rows}."

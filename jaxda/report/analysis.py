@@ -12,7 +12,7 @@ from jaxda.predictor import storage
 from jaxda.predictor.member import Member
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.task import Task
-from jaxda.report.maps import Map, Mapper
+from jaxda.report.maps import THIRDS, Map, Mapper
 from jaxda.report.record import Record
 from jaxda.report.responses import is_costly, sample
 from jaxda.report.verdict import Effect
@@ -72,7 +72,9 @@ def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> An
         held_out=rows.held_out,
         spreads=after.spreads(),
         unchanged=bool(before and kind == "control" and _same_weights(before.member, after.member)),
-        effect=_effect(before, after, task) if before and kind == "uncorrected" else None,
+        effect=_effect(before, after, task)
+        if before and kind == "uncorrected" and predictor.labels
+        else None,
         missing=missing,
     )
 
@@ -80,7 +82,7 @@ def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> An
     if analysis.source_rows + analysis.target_rows < _FEWEST_ROWS:
         missing.append("There are no maps, because there are too few examples.")
     else:
-        mapper = Mapper(after, predictor.labels)
+        mapper = Mapper(after, predictor.labels or THIRDS)
         analysis.maps, analysis.legend = _maps(mapper, before, after, candidates), mapper.legend
     if min(analysis.source_rows, analysis.target_rows) < _FEWEST_ROWS:
         why = (
@@ -90,7 +92,8 @@ def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> An
     else:
         analysis.distances = {"Input": (before or after).proxy_a_distance("input")}
         analysis.distances |= {name: v.proxy_a_distance("features") for name, v in views.items()}
-        analysis.bounds = {name: view.bound() for name, view in views.items()}
+        # The bound is on a classifier's error.
+        analysis.bounds = {name: view.bound() for name, view in views.items() if predictor.labels}
     return analysis
 
 

@@ -13,7 +13,7 @@ Log = list[dict[str, Any]]
 _POINTS = 200
 _METRICS = {
     "classification_loss": (
-        "Classification loss",
+        "Loss on the source",
         "How badly it fits the source. Lower is better.",
     ),
     "adaptation_loss": (
@@ -23,6 +23,9 @@ _METRICS = {
     "source_accuracy": ("Accuracy on held-out source examples", ""),
     "validation_accuracy": ("Accuracy on your validation examples", ""),
     "target_accuracy": ("Accuracy on the target", "It was only recorded, and steered nothing."),
+    "source_r2": ("R² on held-out source examples", ""),
+    "validation_r2": ("R² on your validation examples", ""),
+    "target_r2": ("R² on the target", "It was only recorded, and steered nothing."),
 }
 
 
@@ -71,7 +74,7 @@ def curves(log: Log, restart: bool) -> list[Curve]:
             for axis, unit in enumerate(("step", "seconds of training"))
         )
         legend = [(name, colours[name]) for name in series]
-        measured = key in ("validation_accuracy", "target_accuracy")
+        measured = key.startswith(("validation_", "target_"))
         drawn.append(Curve(title, note, measured, legend, by_step, by_time))
     return drawn
 

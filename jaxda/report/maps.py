@@ -11,6 +11,7 @@ from jaxda.report import charts, diagnostics
 from jaxda.report.colours import COLOURS, OTHER, SOURCE, TARGET
 from jaxda.report.view import View
 
+THIRDS = ("the lowest third", "the middle third", "the highest third")
 _POINTS = 150  # for each domain
 
 
@@ -45,7 +46,10 @@ class Mapper:
         return self._draw(title, view, layer, self._colours[self._classes(view)])
 
     def _classes(self, view: View) -> np.ndarray:
-        """The source's labels, and the target's predictions."""
+        """The source's labels, and the target's predictions. Amounts are cut into thirds."""
+        if view.member.num_classes == 1:
+            amounts = np.r_[view.sample.labels, view.responses.layers["logits"][view.sources :, 0]]
+            return np.digitize(amounts, np.quantile(amounts, [1 / 3, 2 / 3]))[self._rows]
         return np.r_[view.sample.labels, view.predictions[view.sources :]][self._rows]
 
     def _draw(self, title: str, view: View, layer: str, colours: np.ndarray) -> Map:

@@ -77,7 +77,7 @@ def _is_ours(page: Path) -> bool:
 
 def _shares(results: dict[str, Any]) -> dict[str, dict[str, float | None]]:
     """Each class's share by each reckoning. Of many classes, those that differ most."""
-    predicted, source = results["predicted_shares"], results.get("source_shares") or {}
+    predicted, source = results.get("predicted_shares", {}), results.get("source_shares") or {}
     estimated = (results.get("label_shift") or {}).get("target_shares") or {}
     labels = list(predicted)
     if len(labels) > _CLASSES:
@@ -98,6 +98,11 @@ def _formatter(spec: str) -> Any:
     return lambda x: "–" if x is None or not math.isfinite(x) else format(x, spec)
 
 
+def _number(value: float | None) -> str:
+    is_large = value is not None and 1000 <= abs(value) < 1e9
+    return _formatter(",.0f" if is_large else ".3g")(value)
+
+
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxda.report"),
@@ -109,7 +114,7 @@ def _template() -> jinja2.Template:
     environment.globals |= {"colours": colours, "kinds": advice.KINDS}
     environment.filters |= {
         "percent": _formatter(".1%"),
-        "number": _formatter(".3g"),
+        "number": _number,
         "pathless": _without_folders,
     }
     return environment.get_template("page.html")

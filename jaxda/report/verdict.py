@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxda.assess import amounts
+from jaxda.assess.estimate import Estimate
 from jaxda.assess.verdict import measured_outcome
 
 
@@ -36,7 +38,13 @@ _AUTO = (
 
 def of_check(results: dict[str, Any]) -> Verdict:
     details = [*results["reasons"]]
-    if (measured := results["target_accuracy"]) is not None:
+    if results["task"] == "regression":
+        if (measured := results["target_mae"]) is not None:
+            rows = results["labelled_rows"]
+            details.append(f"The mean absolute error on {rows:,} labelled rows is {measured:.3g}.")
+        elif (value := results["estimated_target_mae"]) is not None:
+            details.append(amounts.in_words(Estimate(value, *results["estimated_range"]), "here"))
+    elif (measured := results["target_accuracy"]) is not None:
         details.append(f"Accuracy on {results['labelled_rows']:,} labelled rows is {measured:.1%}.")
     elif (value := results["estimated_target_accuracy"]) is not None:
         low, high = results["estimated_range"]
@@ -44,7 +52,7 @@ def of_check(results: dict[str, Any]) -> Verdict:
     else:
         details.append("Only a model that auto made, or that was refined, has an estimate.")
     if measured is None:
-        details.append("Without labels, a change in what the classes mean can't be seen.")
+        details.append("Without labels, a change in what the label means can't be seen.")
     outcome = "Adapt again." if results["adapt_again"] else "There is no cause to adapt again."
     return Verdict(outcome, tuple(details), measured is not None)
 

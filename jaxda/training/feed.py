@@ -47,8 +47,9 @@ class Feed:
             pool = pool._replace(source=source, target=target)
         self.module, self.pool, self.batch_size = module, pool, batch_size
         domains = [rows for rows in (pool.source, pool.target) if rows is not None]
+        are_amounts = pool.labels is not None and pool.labels.dtype.kind == "f"
         self._orders = (
-            Order(domains[0].shape[0], (seed, 0), pool.labels),
+            Order(domains[0].shape[0], (seed, 0), None if are_amounts else pool.labels),
             Order(domains[-1].shape[0], (seed, 1)),
         )
         self._capacity = None

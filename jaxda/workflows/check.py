@@ -6,13 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jaxda.assess import drift, verdict
 from jaxda.data import split
 from jaxda.data.arrays import converted
 from jaxda.data.dataset import Dataset
-from jaxda.data.labels import MISSING, class_numbers
 from jaxda.data.read import read
 from jaxda.data.signals import holds_windows
 from jaxda.data.tables.encoder import TableEncoder
@@ -21,7 +18,9 @@ from jaxda.predictor import storage
 from jaxda.predictor.outside import Lookout
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.outputs import shares
+from jaxda.problem.quantity import Quantity
 from jaxda.problem.summary import SUMMARISED, Summary
+from jaxda.problem.task import encode_labels, is_labelled
 from jaxda.report import page
 from jaxda.report.advice import Commands
 from jaxda.runtime import notices
@@ -78,30 +77,37 @@ def check(predictor: Predictor, dataset: Dataset) -> tuple[dict[str, Any], Surve
             f"column {x.column!r} is as the run's target had it: {x.advice}" for x in faults[:5]
         ]
 
-    scores, right = None, np.zeros(0, bool)
-    if dataset.labels is not None:
-        labels, unseen = class_numbers(dataset.labels, output.labels)
-        if (known := labels != MISSING).any():
-            scores = output.score(probabilities[known], labels[known], unseen)
-            right = output.decide(probabilities[known]) == labels[known]
-            warnings += verdict.of_unseen(unseen)
     before, now = reference.standing, found.standing(survey.confidence(predictor, probabilities))
     value, *bounds = drift.estimate(before, now, found.shifts, len(output)) or [None]
-    reasons = drift.reasons(before, now, found.shifts, len(dataset), right)
-    return {
+    reasons, scores = drift.reasons(before, now, found.shifts, len(dataset)), None
+    labels, unseen = encode_labels(dataset, output)
+    if (known := is_labelled(labels)).any():
+        own, truth = probabilities[known], labels[known]
+        scores = output.score(own, truth, unseen)
+        warnings += verdict.of_unseen(unseen)
+        if isinstance(output, Quantity):
+            reasons += drift.of_errors(before, output.errors(own, truth))
+        else:
+            reasons += drift.of_accuracy(before, output.decide(own) == truth)
+    results = {
+        "task": "regression" if isinstance(output, Quantity) else "classification",
         "rows": len(dataset),
         "adapt_again": bool(reasons),
         "reasons": reasons,
         **found.as_json(),
-        "estimated_target_accuracy": value,
+        f"estimated_target_{output.main}": value,
         "estimated_range": bounds or None,
-        "run_estimated_accuracy": before.estimate and before.estimate[0],
+        f"run_estimated_{output.main}": before.estimate and before.estimate[0],
         "run_unfamiliar_share": found.unfamiliar and before.unfamiliar,
-        "labelled_rows": len(right),
-        **scoring.prefixed("target", scores),
-        "predicted_shares": output.by_label(shares(output.decide(probabilities), len(output))),
+        "labelled_rows": int(known.sum()),
+        **scoring.prefixed("target", scores, output),
         "warnings": warnings,
-    }, found
+    }
+    if not isinstance(output, Quantity):
+        results["predicted_shares"] = output.by_label(
+            shares(output.decide(probabilities), len(output))
+        )
+    return results, found
 
 
 def _check_workdir(workdir: Path) -> None:

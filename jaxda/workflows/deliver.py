@@ -17,6 +17,7 @@ from jaxda.data.read import is_named, read
 from jaxda.predictor import storage
 from jaxda.predictor.predictions import write_predictions, write_unfamiliar
 from jaxda.predictor.predictor import Predictor
+from jaxda.problem.quantity import Quantity
 from jaxda.problem.task import Task
 from jaxda.runtime import hosts
 from jaxda.store.files import replacing
@@ -49,14 +50,17 @@ class Product(NamedTuple):
         """With its reference told how it does, which `check` compares later files with."""
         if not (self.survey and (reference := self.predictor.reference)):
             return self
-        value = self.results.get("estimated_target_accuracy")
+        main = self.predictor.output.main
+        value = self.results.get(f"estimated_target_{main}")
         standing = self.survey.standing(survey.confidence(self.predictor, self.probabilities))
         standing = standing._replace(
             estimate=None if value is None else (value, *self.results["estimated_range"])
         )
-        known = self.results.get("target_accuracy") or self.results.get("source_accuracy")
-        least = standing.estimate[1] if standing.estimate else known and known - _SLACK
-        reference = dataclasses.replace(reference, standing=standing._replace(least=least))
+        known = self.results.get(f"target_{main}") or self.results.get(f"source_{main}")
+        worst = standing.estimate[1] if standing.estimate else known and known - _SLACK
+        if main == "mae":
+            worst = standing.estimate[2] if standing.estimate else known and 1.5 * known
+        reference = dataclasses.replace(reference, standing=standing._replace(worst=worst))
         return self._replace(predictor=dataclasses.replace(self.predictor, reference=reference))
 
     def unfamiliar_scores(self) -> np.ndarray:
@@ -75,7 +79,9 @@ class Product(NamedTuple):
         pool = free[split.sample(len(free), max(affordable, 2 * budget))]
         sight = model.sight(split.select(target, pool), self.predictor.layer_for(target))
         sight = sight._replace(blended=self.probabilities[pool])
-        return pool[sampling.worth_labelling(sight, budget, seed + len(self.labelled))]
+        output = self.predictor.output
+        margins = output.margin(sight.blended) if isinstance(output, Quantity) else None
+        return pool[sampling.worth_labelling(sight, budget, seed + len(self.labelled), margins)]
 
 
 def deliver(
@@ -88,7 +94,7 @@ def deliver(
         asked: the rows that earlier sheets have asked for.
     """
     storage.save(product.predictor, folder.path / "model", shared)
-    chunks = [(task.target_ids, product.probabilities)]
+    chunks = [(task.target_ids, product.predictor.output.present(product.probabilities))]
     write_predictions(folder.path / "predictions.csv", product.predictor.output, chunks)
     results = product.results
     if found := product.survey:

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxda.config.request import Request
 from jaxda.config.schema import Config, DataConfig, ModelConfig
-from jaxda.data import sheets
+from jaxda.data import quantities, sheets
 from jaxda.data.arrays import converted
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import NOT_APPLICABLE
@@ -31,6 +31,7 @@ from jaxda.predictor.predictor import Predictor
 from jaxda.problem.embedding import Embedder, backbone_encoder
 from jaxda.problem.inputs import Encoder, Inputs
 from jaxda.problem.outputs import Classes
+from jaxda.problem.quantity import Output, Quantity
 from jaxda.problem.task import Task, encode_task
 from jaxda.problem.text_encoder import COUNTS, TextEncoder
 from jaxda.problem.texts import Texts
@@ -96,20 +97,19 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
     """Encodes the data sets, taking each out of `datasets` so that its memory is freed."""
     if "source" in datasets:
         datasets["source"] = _as_weighted(datasets["source"], config.data.pool)
-    own_classes = find_classes(datasets["source"]) if "source" in datasets else ()
+    output = _output(config, datasets.get("source"), start)
     for role, dataset in datasets.items():
         if start and isinstance(start.inputs.encoder, MatrixEncoder):
             datasets[role] = flattened(dataset)
         elif holds_windows(dataset):
             datasets[role] = converted(dataset)
     _check(datasets)
-    output = Classes(start.labels if start else own_classes)
-    inputs = start.inputs if start else _choose_inputs(config, datasets)
+    inputs = start.inputs if start else _choose_inputs(config, datasets, output)
     warnings = _idle_model_keys(config.model)
     for key in ("prevalence", "scores"):
         if getattr(config.data, key) and config.method["name"] != "auto":
             warnings.append(f"data.{key} has an effect only on auto")
-    for label in sorted({*own_classes} & {*NOT_APPLICABLE}):
+    for label in sorted({*output.labels} & {*NOT_APPLICABLE}):
         warnings.append(f"the label {label!r} is a class; if it means none, delete those rows")
     if isinstance(inputs.encoder, TableEncoder) and not start:
         _log.info("Columns: %s", inputs.encoder.describe(config.data.text))
@@ -118,6 +118,20 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
     if config.data.preprocess and task.problem.kind == "images":
         raise InputError("data.preprocess applies to feature vectors, and this model takes images")
     return dataclasses.replace(task, warnings=tuple(warnings))
+
+
+def _output(config: Config, source: Dataset | None, start: Predictor | None) -> Output:
+    own: Output | None = None
+    if source is not None and config.data.task == "regression":
+        own = Quantity.of(quantities.of_source(source))
+    elif source is not None:
+        own = Classes(find_classes(source))
+    if start is None:
+        assert own is not None
+        return own
+    if isinstance(start.output, Quantity) != (config.data.task == "regression"):
+        raise InputError(f"data.task is {config.data.task}, unlike that of the model in model.from")
+    return start.output if isinstance(start.output, Quantity) else Classes(start.labels)
 
 
 def _as_weighted(source: Dataset, pool: bool) -> Dataset:
@@ -149,7 +163,7 @@ def _check(datasets: dict[str, Dataset]) -> None:
             raise InputError(f"data.{role} needs labels, and {dataset.name} has none")
 
 
-def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
+def _choose_inputs(config: Config, datasets: dict[str, Dataset], output: Output) -> Inputs:
     source, model = datasets["source"], config.model
     options = config.data.table_options.for_role("target")  # later files are like the target
     _check_scores(options, source)
@@ -164,7 +178,12 @@ def _choose_inputs(config: Config, datasets: dict[str, Dataset]) -> Inputs:
             )
         encoder: Encoder = (
             TableEncoder.fit(
-                source, datasets["target"], options.robust, options.scores, options.text
+                source,
+                datasets["target"],
+                options.robust,
+                options.scores,
+                options.text,
+                output.labels,
             )
             if source.kind == "table"
             # The test set has no say, so that it changes nothing in the model.

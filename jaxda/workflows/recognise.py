@@ -1,4 +1,4 @@
-"""The settings that follow from what the data holds: signals, prose, or a quantity."""
+"""The settings that follow from what the data holds: prose, or a quantity."""
 
 import dataclasses
 import logging
@@ -6,6 +6,7 @@ import logging
 from jaxda.config.request import Request
 from jaxda.config.schema import ModelConfig
 from jaxda.config.settings import Settings, flatten, from_dotted, merge
+from jaxda.data import quantities
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
 from jaxda.data.tables import prose
@@ -24,6 +25,13 @@ def recognise(request: Request, source: Dataset | None) -> Request:
         return request
     found: Settings = {}
     data = request.data()
+    if "data.task" not in known:
+        found["data.task"] = (
+            "regression" if quantities.must_be_amounts(source) else "classification"
+        )
+    is_unasked = "task" not in request.given.get("data", {})
+    if is_unasked and (found | known)["data.task"] == "classification":
+        _hint_at_a_quantity(source)
     if source.kind == "table" and "data.text" not in known and data.robust:
         scores = {*map(fold_name, data.scores)}
         found["data.text"] = [x for x in prose.recognised(source) if fold_name(x) not in scores]
@@ -33,6 +41,15 @@ def recognise(request: Request, source: Dataset | None) -> Request:
         default = ModelConfig.model_fields["text_encoder"].default
         return _with_available_encoder(request, str(known.get("model.text_encoder", default)))
     return request
+
+
+def _hint_at_a_quantity(source: Dataset) -> None:
+    if count := quantities.may_be_amounts(source):
+        _log.warning(
+            "the label's %d numbers are taken as that many classes; if it is an amount, set "
+            'data.task = "regression"',
+            count,
+        )
 
 
 def _with_available_encoder(request: Request, name: str) -> Request:

@@ -28,9 +28,10 @@ from jaxda.store.folder import RunFolder
 from jaxda.workflows import deliver, identity, labels
 from jaxda.workflows.deliver import LABELS, PICTURES, Product
 from jaxda.workflows.labels import Answer
+from jaxda.workflows.lesson import Lesson
 from jaxda.workflows.predict import overridden
 from jaxda.workflows.read import is_sheet, prepare, read_datasets
-from jaxda.workflows.teach import Lesson, of_choice, teach
+from jaxda.workflows.teach import teach
 
 _log = logging.getLogger(__name__)
 #: These are the run's own. Any other key says how to read the labels.
@@ -71,7 +72,7 @@ def refine(
         _candidates(record, module),
     )
     product = teach(product, lesson, candidates, task.problem.target, task.scored, config.method)
-    product.results["warnings"] += [*warnings, *of_choice(lesson, product)]
+    product.results["warnings"] += [*warnings, *lesson.warnings(product)]
 
     folder = RunFolder(workdir)
     with folder.claim(tensorboard=False):

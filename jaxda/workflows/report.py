@@ -39,7 +39,8 @@ def write_report(
     from jaxda.report.examples import least_confident, with_content
 
     record = Record.open(run)
-    examples, analysis = least_confident(run / "predictions.csv"), None
+    is_quantity = record.config.data.task == "regression"
+    examples, analysis = [] if is_quantity else least_confident(run / "predictions.csv"), None
     try:
         if module is None and plugins.is_import_path(record.config.model.name):
             raise Unavailable("the model is code of your own, and --module did not name it")

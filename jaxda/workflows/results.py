@@ -17,6 +17,7 @@ from jaxda.data.scaling import Domain
 from jaxda.learners.base import Fitted, on_source
 from jaxda.problem.outputs import Classes, Scores, shares, skill
 from jaxda.problem.problem import Labelled, Problem
+from jaxda.problem.quantity import Errors, Output, Quantity
 from jaxda.problem.task import Task
 from jaxda.runtime import hosts
 from jaxda.workflows.scoring import prefixed
@@ -31,16 +32,17 @@ _OF_A_SELECTION = (
 class Results:
     """What is known without a look at the target. `selection` is how `auto` chose."""
 
+    output: Output
     method: str
     model: str
     steps: int
     seconds: float
     selected_by: str
     source_scored_on: str | None
-    source: Scores | None
+    source: Scores | Errors | None
     source_range: tuple[float, float] | None
     scored_on: str | None
-    validation_accuracy: float | None
+    validation: float | None
     source_shares: dict[str, float] | None
     source_weights: dict[str, float] | None
     selection: Selection | None
@@ -50,9 +52,13 @@ class Results:
     devices: int
 
     def as_json(self) -> dict[str, Any]:
-        optional = {"group_size": self.group_size, "validation_accuracy": self.validation_accuracy}
+        optional = {
+            "group_size": self.group_size,
+            f"validation_{self.output.main}": self.validation,
+        }
         versions = {name: importlib.metadata.version(name) for name in ("jax", "flax", "optax")}
         return {
+            "task": "regression" if isinstance(self.output, Quantity) else "classification",
             "method": self.method,
             "model": self.model,
             "steps": self.steps,
@@ -60,7 +66,7 @@ class Results:
             "seconds": self.seconds,
             "selected_by": self.selected_by,
             "source_scored_on": self.source_scored_on,
-            **prefixed("source", self.source),
+            **prefixed("source", self.source, self.output),
             "source_accuracy_range": self.source_range,
             "scored_on": self.scored_on,
             "source_shares": self.source_shares,
@@ -90,23 +96,26 @@ def _selection_json(selection: Selection | None) -> dict[str, Any]:
         "metric": selection.metric,
         "baseline": selection.baseline.weights,
         "verdict": selection.verdict._asdict(),
-        "label_shift": selection.label_shift._asdict(),
+        "label_shift": selection.label_shift and selection.label_shift._asdict(),
         "candidates": [entry._asdict() for entry in selection.candidates],
         "pretend_targets": [outcome._asdict() for outcome in selection.pretended],
     }
 
 
 def assess(
-    config: Config, task: Task, fitted: Fitted, output: Classes, group_size: int | None
+    config: Config, task: Task, fitted: Fitted, output: Output, group_size: int | None
 ) -> Results:
     problem, scored = task.problem, task.scored
-    validation_accuracy = None
+    validation, source_shares = None, None
     if problem.validation:
-        validation_accuracy = _score(fitted, output, problem.validation, "target").accuracy
+        validation = getattr(_score(fitted, output, problem.validation, "target"), output.main)
+    if problem.source and isinstance(output, Classes):
+        source_shares = output.by_label(shares(problem.source.labels, len(output)))
 
     source_scored_on, source, source_range = _on_source(problem, fitted, output)
     warnings = [*task.warnings, *(fitted.selection.warnings if fitted.selection else ())]
     return Results(
+        output=output,
         method=config.method["name"],
         model=config.model.name,
         steps=fitted.steps,
@@ -116,9 +125,8 @@ def assess(
         source=source,
         source_range=source_range,
         scored_on=scored and ("test" if config.data.test else "target"),
-        validation_accuracy=validation_accuracy,
-        source_shares=problem.source
-        and output.by_label(shares(problem.source.labels, len(output))),
+        validation=validation,
+        source_shares=source_shares,
         source_weights=_source_weights(problem),
         selection=fitted.selection,
         group_size=group_size,
@@ -137,15 +145,15 @@ def _source_weights(problem: Problem) -> dict[str, float] | None:
     return dict(zip(names, (totals / totals.sum()).tolist(), strict=True))
 
 
-def _score(fitted: Fitted, output: Classes, data: Labelled, domain: Domain) -> Scores:
+def _score(fitted: Fitted, output: Output, data: Labelled, domain: Domain) -> Scores | Errors:
     if domain == "source" and data.domains is not None and len(fitted.model.members) == 1:
         return output.score(on_source(fitted.model.members[0], data), data.labels)
     return output.score(fitted.model.probabilities(data.rows, domain), data.labels, data.unseen)
 
 
 def _on_source(
-    problem: Problem, fitted: Fitted, output: Classes
-) -> tuple[str | None, Scores | None, tuple[float, float] | None]:
+    problem: Problem, fitted: Fitted, output: Output
+) -> tuple[str | None, Scores | Errors | None, tuple[float, float] | None]:
     """What the source's scores rest on, the scores, and a 90% range of the accuracy."""
     if problem.source is None:
         return None, None, None
@@ -158,13 +166,18 @@ def _on_source(
     else:
         data = problem.source.at_most(split.MAX_HELD_OUT)
         return "training rows", _score(fitted, output, data, "source"), None
+    if isinstance(scores, Errors):
+        return basis, scores, None
     _, low, high = measure(round(scores.accuracy * rows), rows)
     return basis, scores, (low, high)
 
 
-def _doubts(source: Scores | None, config: Config) -> list[str]:
+def _doubts(source: Scores | Errors | None, config: Config) -> list[str]:
     doubts = []
-    if source and skill(source.balanced_accuracy, len(source.recall)) < 0.05:
+    if isinstance(source, Errors):
+        if source.mae > 0.97 * source.mean_baseline:
+            doubts.append("even on the source, the model does little better than the mean")
+    elif source and skill(source.balanced_accuracy, len(source.recall)) < 0.05:
         remedy = 'train.class_weight = "balanced"'
         if config.method["name"] == "auto":
             remedy = 'method.metric = "balanced_accuracy"'

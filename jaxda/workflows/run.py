@@ -16,6 +16,7 @@ from jaxda.config.schema import Config
 from jaxda.config.settings import merge
 from jaxda.data import keys
 from jaxda.data.dataset import Dataset
+from jaxda.data.scaling import Domain
 from jaxda.errors import TrainingError
 from jaxda.learners.base import Fitted, Learner, Session
 from jaxda.learners.build import build_learner
@@ -23,18 +24,20 @@ from jaxda.learners.phase import accuracy
 from jaxda.predictor import storage
 from jaxda.predictor.member import Member
 from jaxda.predictor.predictor import Predictor
-from jaxda.problem.outputs import Classes
+from jaxda.problem.problem import Problem
 from jaxda.problem.profile import Profile
+from jaxda.problem.quantity import Output, Quantity
 from jaxda.problem.task import Task
 from jaxda.problem.text_encoder import COUNTS
 from jaxda.runtime import notices, plugins
 from jaxda.store.folder import RunFolder
 from jaxda.workflows import identity, scoring, survey
 from jaxda.workflows.deliver import Product, deliver
+from jaxda.workflows.lesson import Lesson
 from jaxda.workflows.read import lay_out, prepare, read_datasets
 from jaxda.workflows.recognise import recognise
 from jaxda.workflows.results import assess
-from jaxda.workflows.teach import Lesson, teach
+from jaxda.workflows.teach import teach
 
 _log = logging.getLogger(__name__)
 
@@ -51,9 +54,11 @@ class Job(NamedTuple):
     @property
     def learner(self) -> Learner:
         if self.config.method["name"] == "auto":
+            from jaxda.auto.amounts import AutoForQuantity
             from jaxda.auto.learner import Auto
 
-            return Auto(self.config, self.request.module)
+            is_quantity = isinstance(self.task.problem.output, Quantity)
+            return (AutoForQuantity if is_quantity else Auto)(self.config, self.request.module)
         return build_learner(self.config, self.request.method, self.request.module)
 
     @property
@@ -96,7 +101,9 @@ def plan(request: Request, folder: RunFolder | None, datasets: dict[str, Dataset
     request, source = recognise(request, datasets.get("source")), None
     if request.needs_profile and "source" in datasets:
         encoder = merge(request.kept, request.given).get("model", {}).get("text_encoder")
-        source = Profile.of(datasets["source"], bool(request.data().text) and encoder == COUNTS)
+        data = request.data()
+        counts_words, is_quantity = bool(data.text) and encoder == COUNTS, data.task == "regression"
+        source = Profile.of(datasets["source"], counts_words, is_quantity)
     config = request.resolve(source)
     if source:
         _log.info("%s", _describe(config, source, datasets))
@@ -119,7 +126,7 @@ def finish(
     probabilities = fitted.model.probabilities(problem.target, "target")
     if not np.isfinite(probabilities).all():
         raise TrainingError("training diverged: some predictions are not finite")
-    output = Classes(problem.output.labels, fitted.decision_weights)
+    output = fitted.output or _with_intervals(problem, fitted)
     results = assess(config, task, fitted, output, group_size).as_json()
     results["warnings"] = [*warnings, *results["warnings"]]
     product = Product(Predictor(output, problem.inputs, fitted.model), results, probabilities)
@@ -128,7 +135,10 @@ def finish(
     product = _scored(product, task, fitted).with_standing()
     if fitted.selection and (data := problem.validation):
         numbers = keys.locate(keys.row_keys(data.rows), keys.row_keys(problem.target))
-        typed = np.array([*problem.output.labels, *data.unseen], object)[data.labels]
+        if isinstance(output, Quantity):
+            typed = output.mean + output.scale * data.labels.astype(float)
+        else:
+            typed = np.array([*output.labels, *data.unseen], object)[data.labels]
         places, asked = ["data.validation"] * len(typed), np.zeros(len(typed), bool)
         with notices.collected() as said:
             lesson = Lesson.of(problem.output, data.rows, typed, places, numbers, asked, False)
@@ -142,6 +152,16 @@ def finish(
             shared = storage.model_folder(Path(config.model.start))
         product = deliver(product, config, task, folder, shared, set())
     return Finished(config, task, product, fitted.candidates)
+
+
+def _with_intervals(problem: Problem, fitted: Fitted) -> Output:
+    """A quantity's come from the best labelled rows that there are."""
+    data = problem.validation or problem.holdout or problem.source
+    if not (isinstance(problem.output, Quantity) and data):
+        return problem.output
+    domain: Domain = "target" if problem.validation else "source"
+    data = data.at_most(5000)
+    return problem.output.shaped_by(fitted.model.probabilities(data.rows, domain), data.labels)
 
 
 def _surveyed(product: Product, task: Task) -> Product:
@@ -160,9 +180,13 @@ def _scored(product: Product, task: Task, fitted: Fitted) -> Product:
         estimate = fitted.selection.estimate
         if product.survey and product.survey.unfamiliar:
             estimate = allowing_for(product.survey.unfamiliar.overlooked, estimate)
-        words = verdict.restated(fitted.selection.verdict, estimate)
-        results = results | {"verdict": words._asdict()}
-        results |= scoring.estimates({"accuracy": estimate}, results, fitted.candidates, *on_target)
+            results = results | {
+                "verdict": verdict.restated(fitted.selection.verdict, estimate)._asdict()
+            }
+        output = product.predictor.output
+        results |= scoring.estimates(
+            {output.main: estimate}, results, output, fitted.candidates, *on_target
+        )
     scores = scoring.on_target(
         results, product.predictor, fitted.candidates, *on_target, task.scored
     )
@@ -181,9 +205,10 @@ def _describe(config: Config, source: Profile, datasets: dict[str, Dataset]) -> 
     model = config.model
     hidden = f", hidden layers {list(model.hidden)}" if model.hidden else ""
     weighted = ", classes weighted evenly" if config.train.class_weight == "balanced" else ""
+    labels = f"in {source.classes} classes" if source.classes else "with an amount"
     return (
-        f"Data: {datasets['source'].contents}; {source.rows:,} source rows in {source.classes} "
-        f"classes, {len(datasets['target']):,} target rows\n"
+        f"Data: {datasets['source'].contents}; {source.rows:,} source rows {labels}, "
+        f"{len(datasets['target']):,} target rows\n"
         f"Preprocessing: {', '.join(config.data.preprocess) or 'the reader’s own'}\n"
         f"Network: {model.name}{hidden}\n"
         f"Method: {config.method['name']}{weighted}"

@@ -81,7 +81,7 @@ def of_run(predictor: Predictor, task: Task, probabilities: np.ndarray) -> tuple
     if source:
         own = Seen.of(model, source.rows, layer, "source", SUMMARISED)
         before = task.summaries.get("source") or summarise(predictor, source.rows, own, after)
-        if len(own.numbers) >= _FEWEST:
+        if len(own.numbers) >= _FEWEST and predictor.labels:
             atlas = unfamiliar.chart(own.place, source.labels[own.numbers])
     importance = _importance(
         predictor, *((source.rows, "source") if source else (target, "target"))
@@ -145,6 +145,8 @@ def summarise(predictor: Predictor, rows: Rows, seen: Seen, like: Summary | None
 
 
 def confidence(predictor: Predictor, probabilities: np.ndarray) -> float:
+    if not predictor.labels:  # a quantity has none
+        return 1.0
     decided = predictor.output.decide(probabilities)
     return float(probabilities[np.arange(len(decided)), decided].mean())
 

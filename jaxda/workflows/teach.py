@@ -1,68 +1,29 @@
 """Lets labelled target rows correct a finished model, and measure it."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from jaxda.assess import measurement, refining, sampling, verdict
 from jaxda.assess.decisions import Aim
 from jaxda.assess.estimate import Estimate, measure
-from jaxda.data import keys, slips, split
 from jaxda.data.dataset import Rows
-from jaxda.data.labels import class_numbers
-from jaxda.errors import InputError
-from jaxda.predictor.member import Ensemble, Member
+from jaxda.predictor.member import Member
 from jaxda.problem.outputs import Classes
 from jaxda.problem.problem import Labelled
+from jaxda.problem.quantity import Quantity
 from jaxda.problem.refinement import Sight, widened
-from jaxda.store import tensors
-from jaxda.workflows import scoring, survey
+from jaxda.workflows import scoring
 from jaxda.workflows.deliver import Product
+from jaxda.workflows.lesson import Lesson, Setting
+from jaxda.workflows.teach_quantity import teach_quantity
 
-_SEEN = 3000
 #: So many rows that were asked for outweigh any that the user chose badly.
 _ENOUGH = 20
 #: The range that an unfair sample leaves, where there was no estimate before it.
 _UNKNOWN = 0.2
-
-
-class Lesson(NamedTuple):
-    """Labelled rows, with their class numbers among the frozen model's.
-
-    Attributes:
-        numbers: their places in the target, and −1 for a row from elsewhere.
-        asked: which of them jaxda chose.
-        origin: what `selected_by` says of them.
-        skipped: some rows that were asked for have no label.
-    """
-
-    data: Labelled
-    numbers: np.ndarray
-    asked: np.ndarray
-    origin: str
-    skipped: bool = False
-
-    @classmethod
-    def of(
-        cls,
-        output: Classes,
-        rows: Rows,
-        typed: np.ndarray,
-        places: Sequence[str],
-        numbers: np.ndarray,
-        asked: np.ndarray,
-        skipped: bool,
-    ) -> "Lesson":
-        """From labels as people typed them, and where they did."""
-        labels = slips.meant(typed, output.labels, places)
-        if not (kept := np.flatnonzero([label is not None for label in labels])).size:
-            raise InputError(f"{places[0]}: no label can be used")
-        classes, unseen = class_numbers(labels[kept], output.labels)
-        data = Labelled(split.select(rows, kept), classes, tuple(unseen))
-        origin = f"{len(kept):,} labelled target row{'s' * (len(kept) > 1)}"
-        return cls(data, numbers[kept], asked[kept], origin, skipped)
 
 
 def teach(
@@ -79,12 +40,10 @@ def teach(
         scored: labels that only score the result, numbered as the lesson's are.
         method: the config's table, for its metric and costs.
     """
-    frozen, data = product.predictor.unrefined(), lesson.data
-    model = _joined(frozen.model, candidates)
-    layer = frozen.layer_for(target)
-    seen = model.sight(split.select(target, split.affordable(target, _SEEN)), layer)
-    parts = [model.sight(batch, layer) for batch in split.batches_of(data.rows)]
-    own = Sight(*map(np.concatenate, zip(*parts, strict=True)))
+    if isinstance(product.predictor.output, Quantity):
+        return teach_quantity(product, lesson, candidates, target, scored)
+    setting, data = Setting.of(product, lesson, candidates, target), lesson.data
+    frozen, model, layer, own, seen, results = setting[3:]
     classes = Classes((*frozen.labels, *data.unseen))
     flaw = _flaw(lesson, own, seen)
     refinement, cross_fitted = refining.fit(own, data.labels, seen, len(classes), layer, bool(flaw))
@@ -108,15 +67,9 @@ def teach(
     else:
         right = output.decide(cross_fitted) == data.labels
         estimates = {"accuracy": measure(int(right.sum()), len(right))}
-    results = _without_superseded(product.results)
     if flaw:
         estimates = {"accuracy": _unfair(estimates["accuracy"], results)}
     predictor = dataclasses.replace(frozen, output=output, model=model)
-    if remaining := scored and _remaining(scored, data, output):
-        scored = remaining
-    elif scored:
-        scored = scored.among(frozen.labels, output.labels)
-        results["warnings"].append("labels: all the scored rows were learned from, so they flatter")
 
     on_own = {name: x.probabilities(data.rows, "target") for name, x in candidates.items()}
     scores = {name: _score(aim, output, x, data) for name, x in on_own.items()}
@@ -129,52 +82,14 @@ def teach(
         flaw=flaw,
     )
     results |= {
-        "selected_by": f"{lesson.origin} ({aim.metric})",
-        "labelled_rows": checked.rows,
         "validation_accuracy": output.metric("accuracy", cross_fitted, data.labels),
         "verdict": verdict.labelled(checked, estimates, aim.metric, results)._asdict(),
-        **scoring.estimates(estimates, results, candidates, target, probabilities),
+        **scoring.estimates(estimates, results, output, candidates, target, probabilities),
+        **_shares(results, output, probabilities, len(frozen.labels), flaw),
     }
-    if "candidates" in results:
-        each = results["candidates"]
-        results["candidates"] = [x | {"validation_score": scores.get(x["name"])} for x in each]
-    results |= scoring.on_target(results, predictor, candidates, target, probabilities, scored)
-    results |= scoring.label_free(frozen, scored)
-    results |= _shares(results, output, probabilities, len(frozen.labels), flaw)
-    results["warnings"] += [verdict.unfair(flaw)] if flaw else []
-
-    found = None
-    if predictor.reference:
-        found, _ = survey.of_rows(predictor, target, probabilities)
-    return Product(predictor, results, probabilities, found, lesson.numbers).with_standing()
-
-
-def of_choice(lesson: Lesson, product: Product) -> list[str]:
-    """A warning of rows that the user chose, unless the results have a graver one."""
-    is_whole = np.sum(lesson.numbers >= 0) == len(product.probabilities)
-    if is_whole or lesson.asked.all():
-        return []
-    if any("no fair sample" in warning for warning in product.results["warnings"]):
-        return []
-    own, every = np.sum(~lesson.asked), len(lesson.asked)
-    return [
-        f"labels: {own:,} of the {every:,} rows are not from this run's sheets, so they may not "
-        "be a fair sample, and the estimate may be off by more than its range"
-    ]
-
-
-def _joined(model: Ensemble, candidates: Mapping[str, Member]) -> Ensemble:
-    """With the candidates that it left out, at no weight, since labels may speak for them."""
-
-    def identity(member: Member) -> str:
-        return tensors.digest({"own": member.variables, "scaler": member.scaler.statistics})
-
-    known = {*map(identity, model.members)}
-    others = [member for member in candidates.values() if identity(member) not in known]
-    count = len(model.members)
-    weights = (*(model.weights or [1 / count] * count), *[0.0] * len(others))
-    members, networks = (*model.members, *others), model.networks or count
-    return dataclasses.replace(model, members=members, weights=weights, networks=networks)
+    product = setting.concluded(predictor, probabilities, scores, scored)
+    product.results["warnings"] += [verdict.unfair(flaw)] if flaw else []
+    return product
 
 
 def _flaw(lesson: Lesson, own: Sight, seen: Sight) -> str | None:
@@ -202,22 +117,6 @@ def _unfair(estimate: Estimate, results: dict[str, Any]) -> Estimate:
     before = results["label_free_estimate"] or (value, value - _UNKNOWN, value + _UNKNOWN)
     low, high = max(min(low, before[1]), 0.0), min(max(high, before[2]), 1.0)
     return Estimate((value + before[0]) / 2, low, high)
-
-
-def _without_superseded(results: dict[str, Any]) -> dict[str, Any]:
-    kept = [
-        warning for warning in results["warnings"] if not warning.startswith(verdict.OF_A_MODEL)
-    ]
-    value = results.get("estimated_target_accuracy")
-    before = None if value is None else [value, *results["estimated_range"]]
-    return {"label_free_estimate": before} | results | {"warnings": kept}
-
-
-def _remaining(scored: Labelled, data: Labelled, output: Classes) -> Labelled | None:
-    """Those that were not learned from, numbered among the output's classes."""
-    taught = keys.locate(keys.row_keys(data.rows), keys.row_keys(scored.rows))
-    rest = scored.where(~np.isin(np.arange(len(scored.labels)), taught))
-    return rest and rest.among(output.labels[: len(output) - len(data.unseen)], output.labels)
 
 
 def _score(aim: Aim, output: Classes, probabilities: np.ndarray, data: Labelled) -> float | None:

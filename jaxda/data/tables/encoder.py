@@ -12,7 +12,7 @@ import scipy.sparse
 
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
-from jaxda.data.labels import class_numbers, find_classes
+from jaxda.data.labels import Label, class_numbers
 from jaxda.data.tables.cells import Cells, column_names, origin, quoted, warn_once
 from jaxda.data.tables.columns import Entry, OneHot, Scaled, fit_column
 from jaxda.data.tables.kinds import COUNTER, UNIQUE, is_counter, kind_of
@@ -63,7 +63,9 @@ def _kinds(source: Dataset, target: Dataset, robust: bool) -> dict[Any, str]:
     return kinds | counters
 
 
-def _score_kinds(source: Dataset, scores: Sequence[Any]) -> dict[Any, str]:
+def _score_kinds(
+    source: Dataset, scores: Sequence[Any], classes: Sequence[Label]
+) -> dict[Any, str]:
     """A single column is of predicted labels if it has text, or only the source's labels."""
     own = column_names(source)
     if absent := [name for name in scores if fold_name(name) not in own]:
@@ -73,10 +75,10 @@ def _score_kinds(source: Dataset, scores: Sequence[Any]) -> dict[Any, str]:
     kinds = {own[fold_name(name)]: "number" for name in scores}
     if len(kinds) < len(scores):
         raise InputError("data.scores names a column twice")
-    if len(kinds) == 1 and source.labels is not None:
+    if len(kinds) == 1 and classes:
         cells = Cells(source, next(iter(kinds)))
         values = np.array(cells.coded[1].to_pylist(), object)
-        _, strangers = class_numbers(values, find_classes(source))
+        _, strangers = class_numbers(values, classes)
         if not strangers or not (cells.holds_numbers or cells.numerals.readable.any()):
             return dict.fromkeys(kinds, "category")
     return kinds
@@ -103,13 +105,14 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         robust: bool = False,
         scores: Sequence[Any] = (),
         text: Sequence[Any] = (),
+        classes: Sequence[Label] = (),
     ) -> Self:
         """The source decides types and statistics; the target adds categories and indicators.
 
         If `robust`, tails are squashed, dates stay within the source's, and counters are left out.
         The columns of `scores` come last, in that order. Those of `text` are left to others.
         """
-        kinds, own = _kinds(source, target, robust), _score_kinds(source, scores)
+        kinds, own = _kinds(source, target, robust), _score_kinds(source, scores, classes)
         kinds = {name: kind for name, kind in kinds.items() if name not in own}
         prose = [name for name in kinds if fold_name(name) in map(fold_name, text)]
         kinds = {name: kind for name, kind in kinds.items() if name not in prose}

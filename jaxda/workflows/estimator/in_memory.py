@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from jaxda.data.dataset import Dataset
@@ -113,7 +112,7 @@ def by_domain(
     if in_target.all() or not in_target.any():
         return function(X, "target" if in_target.all() else "source")
     source = function(_take(X, ~in_target), "source")
-    result = np.empty((len(in_target), source.shape[1]), source.dtype)
+    result = np.empty((len(in_target), *source.shape[1:]), source.dtype)
     result[~in_target], result[in_target] = source, function(_take(X, in_target), "target")
     return result
 
@@ -142,8 +141,6 @@ def _take(X: Any, mask: np.ndarray) -> Any:
 def _labels(y: np.ndarray) -> np.ndarray:
     if y.dtype == object:  # perhaps only because the target's rows held None
         y = pd.Series(y).infer_objects().to_numpy()
-    if not pd.isna(y).any():  # `find_classes` has the better message for that
-        check_classification_targets(y)
     return y
 
 

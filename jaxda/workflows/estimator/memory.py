@@ -13,7 +13,8 @@ from jaxda.predictor.member import Member
 from jaxda.predictor.predictor import Predictor
 from jaxda.runtime import notices
 from jaxda.workflows.deliver import Product
-from jaxda.workflows.teach import Lesson, of_choice, teach
+from jaxda.workflows.lesson import Lesson
+from jaxda.workflows.teach import teach
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,5 +67,5 @@ class Memory:
             lesson = Lesson.of(output, *parts)
         product = Product(predictor, results, np.zeros(0))
         product = teach(product, lesson, self.candidates, self.target, None, method)
-        product.results["warnings"] += [*said, *of_choice(lesson, product)]
+        product.results["warnings"] += [*said, *lesson.warnings(product)]
         return product

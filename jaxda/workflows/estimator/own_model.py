@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 from sklearn.utils.validation import check_is_fitted
 
 from jaxda.errors import InputError
@@ -17,18 +17,23 @@ def is_estimator(model: Any) -> bool:
     return isinstance(model, BaseEstimator) and hasattr(model, "predict")
 
 
-def fitted(model: Any, X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
+def fitted(model: Any, X: Any, y: np.ndarray, task: str) -> tuple[Any, np.ndarray]:
     """The model, trained unless it is already, and its output for X from copies that never saw it.
 
     One that can't be trained again, as a `FrozenEstimator`, gives its own.
     """
     if getattr(X, "ndim", None) != 2:
         raise InputError("a scikit-learn estimator as model needs X to be a table or a matrix")
+    if is_classifier(model) != (task == "classification"):
+        raise InputError(f"the model {type(model).__name__} is not one for {task}")
     classes, counts = np.unique(y, return_counts=True)
     try:
         check_is_fitted(model)
     except NotFittedError:
         model = clone(model).fit(X, y)
+    if task == "regression":
+        folds = KFold(min(len(y), 5), shuffle=True, random_state=0)
+        return model, cross_val_predict(model, X, y, cv=folds).reshape(-1, 1)
     if not np.array_equal(own := getattr(model, "classes_", ()), classes):
         raise InputError(f"the model's classes are {own}, but y has {classes}")
     if counts.min() < 2:
@@ -59,6 +64,8 @@ def _method(model: Any) -> str:
 
 
 def _as_columns(found: np.ndarray, model: Any) -> np.ndarray:
+    if not is_classifier(model):
+        return found.reshape(-1, 1)
     if _method(model) == "predict":
         return (found[:, None] == model.classes_).astype(float)
     if _method(model) == "predict_proba":

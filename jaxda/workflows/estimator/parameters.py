@@ -37,7 +37,7 @@ def to_settings(config: Mapping[str, Any] | None, **parameters: Any) -> Settings
     values = parameters | {
         "method": _method_name(parameters["method"]),
         "model": _model_name(parameters["model"]),
-        "class_weight": _class_weight(parameters["class_weight"]),
+        "class_weight": _class_weight(parameters.get("class_weight", "auto")),
         "random_state": _seed(parameters["random_state"]),
     }
     dotted |= {key: values[name] for key, name in _PARAMETERS.items() if values[name] is not None}
@@ -50,6 +50,8 @@ def _check_keys(dotted: Settings, method: Any) -> None:
     for key in dotted:
         if name := _PARAMETERS.get(key) or (key in _PARAMETERS.values() and key):
             raise InputError(f"config can't hold {key}; use the estimator's parameter {name}")
+        if key == "data.task":
+            raise InputError("config can't hold data.task; use the classifier or the regressor")
         if key in _FILES:
             raise InputError(f"config can't hold {key}, since fit is given its data as arguments")
         if key.startswith("method.") and not isinstance(method, str):
@@ -73,7 +75,7 @@ def _model_name(model: Any) -> str | None:
     kind = model if isinstance(model, type) else type(model)
     if not issubclass(kind, nn.Module):
         raise InputError(
-            f"model is a name, an import path, a Linen module or a classifier, not {model!r}"
+            f"model is a name, an import path, a Linen module or an estimator, not {model!r}"
         )
     return _import_path(kind)
 

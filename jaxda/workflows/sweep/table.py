@@ -23,6 +23,11 @@ NOTES = {
         "Accuracy on the source. With no target labels, it can't show whether adapting helped."
     ),
 }
+# A quantity has the same, of its error.
+NOTES |= {
+    key.replace("accuracy", "mae"): note.replace("Accuracy", "Mean absolute error")
+    for key, note in NOTES.items()
+}
 _FIGURES = ("seeds", "diverged", "mean", "baseline", "pairs", "difference", "low", "high")
 
 
