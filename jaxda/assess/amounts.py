@@ -66,12 +66,14 @@ def baseline(findings: Findings) -> Blend:
 def choose(findings: Findings, base: Blend) -> Blend:
     """Aligning the domains is left out unless other sources bear it out: the quantity moves too.
 
-    Under an offset, each model's level is wrong in its own way, while its differences between rows
-    stay good. The level is then the mean of all the models' and of the source's.
+    Under an offset, each model's level is wrong in its own way, so the level is the mean of all of
+    theirs and of the source's. A linear model's differences between rows stay as good as they were.
     """
     blend = rehearsal.reweighted(base, findings.rehearsals)
     if not findings.is_offset:
         return blend
+    if max(blend.weights, key=blend.weights.__getitem__) == "linear":
+        blend = Blend({"linear": 1.0})
     level = np.mean([0, *(findings.target[name].mean() for name in findings.held_out)])
     return blend._replace(target=Calibration().shifted(level - blend.mean(findings.target).mean(0)))
 

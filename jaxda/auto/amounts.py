@@ -100,7 +100,7 @@ def _entries(
             errors = output.errors(findings.held_out[name], findings.held_out_labels)
             signals = {"source_error": float(errors.mean())} | signals
         weight = final.weights.get(name, 0.0)
-        veto = "others have smaller errors" if is_control else "the quantity itself may have moved"
+        veto = "others have more merit" if is_control else "the quantity itself may have moved"
         entries.append(
             Entry(name, not is_control, weight > 0, weight, None if weight else veto, signals)
         )
