@@ -67,7 +67,9 @@ def words(source: pd.DataFrame, labels: np.ndarray, target: pd.DataFrame) -> np.
     """For text: logistic regression on the TF-IDF of words and pairs, with a tuned penalty."""
     counts = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
     search = GridSearchCV(LogisticRegression(max_iter=300), {"C": [1, 10, 100]}, cv=3)
-    model = make_pipeline(counts, search).fit(source["text"].fillna(""), labels)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # later releases have another name for C
+        model = make_pipeline(counts, search).fit(source["text"].fillna(""), labels)
     return model.predict_proba(target["text"].fillna(""))
 
 

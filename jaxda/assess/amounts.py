@@ -63,19 +63,31 @@ def baseline(findings: Findings) -> Blend:
     return Blend(pruned(dict(zip(findings.held_out, weights, strict=True))))
 
 
-def choose(findings: Findings, base: Blend) -> Blend:
+def choose(findings: Findings, base: Blend, pretended: Sequence[rehearsal.Outcome]) -> Blend:
     """Aligning the domains is left out unless other sources bear it out: the quantity moves too.
 
     Under an offset, each model's level is wrong in its own way, so the level is the mean of all of
     theirs and of the source's. A linear model's differences between rows stay as good as they were.
     """
-    blend = rehearsal.reweighted(base, findings.rehearsals)
+    blend = base
+    if sum(each.baseline - each.adapted for each in pretended) > 0:
+        blend = rehearsal.reweighted(base, findings.rehearsals)
     if not findings.is_offset:
         return blend
     if max(blend.weights, key=blend.weights.__getitem__) == "linear":
         blend = Blend({"linear": 1.0})
     level = np.mean([0, *(findings.target[name].mean() for name in findings.held_out)])
     return blend._replace(target=Calibration().shifted(level - blend.mean(findings.target).mean(0)))
+
+
+def of_sources(findings: Findings) -> list[str]:
+    """Warnings of sources that the others predict far worse than their own mean would."""
+    return [
+        f"the other sources predict {source} far worse than its own mean does, so its labels may "
+        "mean something else; consider leaving it out"
+        for source, (labels, found) in findings.rehearsals.items()
+        if min(np.abs(x[:, 0] - labels).mean() for x in found.values()) > 2 * labels.std()
+    ]
 
 
 def widening(moved: float) -> float:
@@ -110,14 +122,15 @@ def label_free(
     if pretended:
         adapted, unadapted = np.mean([each[1:] for each in pretended], axis=0)
         outcome = (
-            f"With {len(pretended)} of your sources as the target in turn, the error was "
-            f"{adapted:.3g}, against {unadapted:.3g} for {name}."
+            f"With {len(pretended)} of your sources as the target in turn, adapting erred by "
+            f"{adapted:.3g}, against {unadapted:.3g} for {name}"
+            f"{', which is therefore kept' * bool(adapted >= unadapted)}."
         )
     trust = "Trust this fairly well: the target's rows are like the source's."
     if findings.moved > 0.5:
         trust = (
-            "Trust this and the intervals little: the rows have moved, and the quantity may have "
-            "too. To be sure, label the rows that it asks for, and refine it."
+            "Trust this and the intervals little: taken as a whole the rows differ, and the "
+            "quantity may too. To be sure, label the rows that it asks for, and refine it."
         )
     helped = bool(pretended) and adapted < 0.95 * unadapted
     is_changed = findings.is_offset or pretended or OWN in findings.held_out

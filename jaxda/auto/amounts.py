@@ -40,13 +40,12 @@ class AutoForQuantity:
         trained = Candidates(self.config, problem, session, self.module)
         findings = _gather(trained, start)
         base = amounts.baseline(findings)
-        final = amounts.choose(findings, base)
-
         unseen = base.mean(findings.held_out), findings.held_out_labels
         output = problem.output.shaped_by(*unseen)
         source = output.score(*unseen)
         error = amounts.estimate(source, findings.moved)
         pretended = rehearsal.outcomes(base, base, findings.rehearsals, output)
+        final = amounts.choose(findings, base, pretended)
         if OWN in findings.held_out:
             base = Blend({OWN: 1.0})
         selection = Selection(
@@ -60,7 +59,7 @@ class AutoForQuantity:
             ),
             label_shift=None,
             candidates=_entries(trained, findings, final, output),
-            warnings=[],
+            warnings=amounts.of_sources(findings),
             pretended=pretended,
         )
         return trained.fitted(final, output.stretched(amounts.widening(findings.moved)), selection)

@@ -103,6 +103,11 @@ def networks(config: Config, problem: Problem, first: Member, displaced: bool) -
         return [*own, *(candidate.on("summarize", "summary") for candidate in summarised)]
     if problem.kind == "counts":
         return _for_counts(self_trains)
+    if problem.kind == "text" and self_trains:
+        # A pretrained encoder has aligned the domains already. Rescaling each, or pulling towards
+        # equal shares, would then only hide a change in the shares.
+        every = _for_vectors(False, True, False, False)
+        return [x for x in every if x.name in ("wdgrl+self_training", "self_training")]
     return _for_vectors(balanced, self_trains, bool(config.model.hidden), displaced)
 
 

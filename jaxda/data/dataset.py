@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,6 +20,17 @@ class Rows(Protocol):
         """The examples at a slice or an integer array, as one array."""
 
 
+class Amounts(NamedTuple):
+    """Labels as numbers: NaN for a missing one, and infinity for one that is no number.
+
+    `fault` says why they can't be trusted, if they can't.
+    """
+
+    values: np.ndarray
+    unit: str = ""
+    fault: str = ""
+
+
 @dataclasses.dataclass(frozen=True)
 class Dataset:
     """Examples as the user stored them, before any preprocessing.
@@ -35,6 +46,7 @@ class Dataset:
         first_row: where a chunk of an array starts in the whole, for messages.
         weights: how much each row counts, as it was read: NaN where that is no number.
         domains, sources: for pooled sources, each row's number among them, and their names.
+        amounts: a table's labels as its own file spells numbers.
     """
 
     name: str
@@ -48,6 +60,7 @@ class Dataset:
     weights: np.ndarray | None = None
     domains: np.ndarray | None = None
     sources: tuple[str, ...] = ()
+    amounts: Amounts | None = None
 
     def __len__(self) -> int:
         return len(self.inputs) if not hasattr(self.inputs, "shape") else self.inputs.shape[0]
@@ -60,6 +73,8 @@ class Dataset:
             key: getattr(self, key) for key in ("labels", "ids", "groups", "weights", "domains")
         }
         taken = {key: values[rows] for key, values in each.items() if values is not None}
+        if self.amounts:
+            taken["amounts"] = self.amounts._replace(values=self.amounts.values[rows])
         return dataclasses.replace(self, inputs=inputs, **taken)
 
     @property

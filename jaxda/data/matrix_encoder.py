@@ -31,6 +31,10 @@ class MatrixEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         fixed = [pair for pair in widths if not pair[0].open_width]
         first, width = fixed[0] if fixed else max(widths, key=lambda pair: pair[1])
         for other, own in widths:
+            if first.window and other.window and other.window != first.window:
+                raise InputError(
+                    f"{first.name} holds {first.contents}, but {other.name} holds {other.contents}"
+                )
             if own > width or (own < width and not other.open_width):
                 raise InputError(
                     f"the widths differ: {first.name} has {width:,} features, "

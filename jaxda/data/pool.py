@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxda.data import quantities
 from jaxda.data.dataset import Dataset, joined_if_all
 from jaxda.data.signals import holds_windows
 from jaxda.errors import InputError
@@ -16,11 +17,14 @@ def pool(datasets: Sequence[Dataset]) -> Dataset:
     """The rows of all `datasets`, in order. They must be of one kind and one width."""
     if len(datasets) == 1:
         return datasets[0]
+    names = [dataset.name for dataset in datasets]
+    are_tables = datasets[0].kind == "table"
     return dataclasses.replace(
         _joined(datasets),
+        amounts=quantities.joined(datasets) if are_tables else None,
         weights=joined_if_all([dataset.weights for dataset in datasets]),
         domains=np.repeat(np.arange(len(datasets)), [*map(len, datasets)]),
-        sources=tuple(dataset.name for dataset in datasets),
+        sources=tuple(x + "'" * names[:at].count(x) for at, x in enumerate(names)),
     )
 
 

@@ -18,16 +18,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from jaxda.data.dataset import Dataset
+from jaxda.data.dataset import Amounts, Dataset
 from jaxda.data.folding import fold_name
 from jaxda.data.images.collection import Images
+from jaxda.data.tables.amounts import to_amounts
 from jaxda.data.tables.columns import Scaled
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.labels import to_labels
 from jaxda.data.tables.options import TableOptions
 from jaxda.data.tables.prose import texts_of
 from jaxda.data.tables.raw import Chunk, RawTable
-from jaxda.data.tables.read import open_table, read_rows
+from jaxda.data.tables.read import decimal_of, open_table, read_rows
 from jaxda.data.tables.values import TEXT, as_text
 from jaxda.data.tables.write import write_table
 from jaxda.errors import InputError, reading
@@ -52,6 +53,7 @@ class Sheet(NamedTuple):
     ids: list[str]
     labels: np.ndarray
     examples: Callable[[], Dataset]
+    amounts: Amounts
 
 
 def label_column(options: TableOptions) -> str:
@@ -153,8 +155,11 @@ def read_sheet(path: Path, options: TableOptions, kind: str) -> Sheet:
             own = options.model_copy(update={"id": rows.columns[own_id]})
         return read_rows(rows, own)
 
+    amounts = to_amounts(
+        pa.concat_arrays(columns[label]).filter(filled), decimal_of(table, options)
+    )
     ids = [""] * filled.sum() if own_id is None else [x.strip() for x in text[own_id]]
-    return Sheet(str(path), [*map(table.at, lines[filled])], ids, labels[filled], examples)
+    return Sheet(str(path), [*map(table.at, lines[filled])], ids, labels[filled], examples, amounts)
 
 
 def _decode(path: Path, cells: dict[str, list[str]], kind: str) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxda.data.dataset import Dataset
 from jaxda.data.matrices import as_matrix
+from jaxda.errors import InputError
 
 _SMALL_SIDE = 32
 #: A shorter window is just a row.
@@ -44,5 +45,11 @@ def flattened(dataset: Dataset) -> Dataset:
     """With each example's steps end to end, as one row of a matrix."""
     if not holds_windows(dataset):
         return dataset
+    if dataset.inputs.dtype.kind == "f" and not (finite := np.isfinite(dataset.inputs)).all():
+        row, step, channel = np.unravel_index(finite.argmin(), finite.shape)
+        raise InputError(
+            f"{dataset.name}: row {dataset.first_row + row}, step {step}, channel {channel} "
+            f"(counting from 0) is {dataset.inputs[row, step, channel]}; every value must be finite"
+        )
     rows = as_matrix(dataset.inputs.reshape(len(dataset), -1), dataset.name, dataset.first_row)
     return dataclasses.replace(dataset, inputs=rows, window=dataset.inputs.shape[1:])

@@ -23,7 +23,7 @@ class ClosedForm:
     def fit(self, problem: Problem, session: Session, start: Member | None = None) -> Fitted:
         require_vectors(problem, "tca and gfk")
         if problem.target.shape[0] < 2:
-            raise InputError("tca and gfk need at least two target rows")
+            raise InputError("tca and gfk need at least two target rows, and there is one sample")
         assert problem.source is not None
         scaler = fit_scaler(self.config.data.preprocess, problem, start)
         source = sources.scaled(problem.source, scaler).rows

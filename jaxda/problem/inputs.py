@@ -115,7 +115,7 @@ def texts_as_table(raw: Any) -> Any:
     """A list, a Series or an array of texts as a table of one column. All else stays as it is."""
     if not (isinstance(raw, list | tuple) or getattr(raw, "ndim", None) == 1):
         return raw
-    first = next((x for x in raw if x is not None and x == x), None)
+    first = next((x for x in raw if not isinstance(x, float | None)), None)
     if not isinstance(first, str) or first.lower().endswith((*IMAGE_SUFFIXES, *TABLE_SUFFIXES)):
         return raw
     if os.path.isfile(first):  # noqa: PTH113, as text may be too long for a path

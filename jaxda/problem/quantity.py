@@ -30,6 +30,7 @@ class Quantity:
     Attributes:
         floor: what nothing is predicted below, where values pile up above 0 as counts do.
         knots, margins: predictions, and half the interval's width at each. It is linear between.
+        unit: what stands beside the source's labels.
     """
 
     mean: float
@@ -37,16 +38,17 @@ class Quantity:
     floor: float | None = None
     knots: tuple[float, ...] = (0.0,)
     margins: tuple[float, ...] = (1.645,)
+    unit: str = ""
 
     labels: ClassVar[tuple[()]] = ()
     main: ClassVar[str] = "mae"
     score_names: ClassVar[tuple[str, ...]] = Errors._fields
 
     @classmethod
-    def of(cls, values: np.ndarray) -> Self:
+    def of(cls, values: np.ndarray, unit: str = "") -> Self:
         mean, scale = float(values.mean()), float(values.std()) or 1.0
         piles_up = values.min() >= 0 and np.quantile(values, 0.1) < scale / 2
-        return cls(mean, scale, -mean / scale if piles_up else None)
+        return cls(mean, scale, -mean / scale if piles_up else None, unit=unit)
 
     def __len__(self) -> int:
         return 1

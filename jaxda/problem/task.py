@@ -82,7 +82,7 @@ def _originals(target: Dataset) -> Dataset | None:
 def encode_labels(dataset: Dataset, output: Output) -> tuple[np.ndarray, list[Label]]:
     """With the classes that the output lacks. `is_labelled` tells which are missing."""
     if isinstance(output, Quantity):
-        return output.encode(quantities.of(dataset)), []
+        return output.encode(quantities.of(dataset, output.unit)), []
     if dataset.labels is None:
         return np.full(len(dataset), MISSING, np.int32), []
     return class_numbers(dataset.labels, output.labels)

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxda.data import split
 from jaxda.data.dataset import Dataset
+from jaxda.data.tables.cells import warn_once
 from jaxda.data.tables.prose import Prose, texts_of
 from jaxda.problem.text_encoder import TextEncoder
 
@@ -51,6 +52,8 @@ class Texts:
         counts, vectors = [], []
         for column in self.columns:
             texts = texts_of(table, column.name)
+            if len(texts) > 1 and not any(texts):
+                warn_once(table, f"empty {column.name}", f"column {column.name!r} has no text")
             counts.append(column.counts(texts))
             if encoder := self.encoder:
                 found = encoder.embed_cached(texts, table.name) if cached else encoder.embed(texts)

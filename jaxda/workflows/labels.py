@@ -2,12 +2,13 @@
 
 import collections
 import logging
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from jaxda.data import keys, sheets
+from jaxda.data import keys, quantities, sheets
 from jaxda.data.arrays import converted
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_value, is_number
@@ -19,6 +20,7 @@ from jaxda.data.signals import flattened, holds_windows
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError
 from jaxda.problem.inputs import Inputs
+from jaxda.problem.quantity import Quantity
 from jaxda.problem.task import Task
 
 _log = logging.getLogger(__name__)
@@ -52,7 +54,14 @@ def open_sheet(entry: str, options: TableOptions, kind: str) -> Sheet:
     dataset = dataset.take(filled)
     places = [f"{entry}, example {at} (counting from 0)" for at in filled]
     assert dataset.labels is not None
-    return Sheet(entry, places, [""] * len(places), dataset.labels, lambda: dataset)
+    return Sheet(
+        entry,
+        places,
+        [""] * len(places),
+        dataset.labels,
+        lambda: dataset,
+        quantities.amounts_of(dataset),
+    )
 
 
 def answers(sheet: Sheet, task: Task, asked: set[int]) -> list[Answer]:
@@ -66,8 +75,11 @@ def answers(sheet: Sheet, task: Task, asked: set[int]) -> list[Answer]:
         numbers = _by_id_alone(sheet, by_id, asked, fault)
     else:
         numbers = _by_cells(sheet, by_id, asked, encoded, task)
-    given = []
-    for at, (number, label) in enumerate(zip(numbers, sheet.labels.tolist(), strict=True)):
+    given, typed, output = [], sheet.labels.tolist(), task.problem.output
+    if isinstance(output, Quantity):  # only this file knows how it spells numbers
+        values = quantities.checked(sheet.amounts, sheet.name, output.unit).tolist()
+        typed = [x if math.isfinite(x) else own for x, own in zip(values, typed, strict=True)]
+    for at, (number, label) in enumerate(zip(numbers, typed, strict=True)):
         if number >= 0:
             given.append(Answer(number, label, target[np.array([number])], None, sheet.places[at]))
         else:

@@ -57,7 +57,9 @@ class Lesson(NamedTuple):
         """From labels as people typed them, and where they did."""
         unseen: list[Any] = []
         if isinstance(output, Quantity):
-            labels = output.encode(quantities.as_numbers(typed))
+            labels = output.encode(
+                quantities.checked(quantities.as_amounts(typed), places[0], output.unit)
+            )
             kept = _plausible(labels, typed, places)
         else:
             labels, unseen = class_numbers(slips.meant(typed, output.labels, places), output.labels)
@@ -158,6 +160,11 @@ def _plausible(amounts: np.ndarray, typed: np.ndarray, places: Sequence[str]) ->
     for at in np.flatnonzero(is_wild)[:5]:
         cause = "far from all the others" if np.isfinite(amounts[at]) else "no number"
         _log.warning("labels: %s: %r is %s, and is left out", places[at], typed[at], cause)
+    if is_wild.sum() > 5:
+        _log.warning("labels: so are %d more", is_wild.sum() - 5)
+    if not is_wild.all() and abs(middle) > _WILD:
+        message = "labels: %s: they are far from all the source's; see that they are in its unit"
+        _log.warning(message, places[0])
     return np.flatnonzero(~is_wild)
 
 

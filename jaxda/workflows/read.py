@@ -27,6 +27,7 @@ from jaxda.data.tables.read import require_label
 from jaxda.errors import InputError, unknown
 from jaxda.models.network import DIGIT_NETWORKS, backbone_module
 from jaxda.models.pretrained import BACKBONES
+from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.embedding import Embedder, backbone_encoder
 from jaxda.problem.inputs import Encoder, Inputs
@@ -64,7 +65,7 @@ def _read_validation(entry: str, options: TableOptions, target: Dataset) -> Data
         return read(entry, options.for_role("validation"))
     kind = "matrix" if holds_windows(target) and not are_pixels(target.inputs) else target.kind
     sheet = sheets.read_sheet(path, sheets.reading_options(options).for_role("validation"), kind)
-    return dataclasses.replace(sheet.examples(), labels=sheet.labels)
+    return dataclasses.replace(sheet.examples(), labels=sheet.labels, amounts=sheet.amounts)
 
 
 def is_sheet(path: Path) -> bool:
@@ -85,10 +86,12 @@ def lay_out(datasets: dict[str, Dataset], request: Request) -> dict[str, Dataset
     if source is None or not holds_windows(source) or not request.data().robust:
         return datasets
     name = str(model.get("name", "mlp"))
-    if name in (*BACKBONES, *DIGIT_NETWORKS) or "from" in model:
+    if name in (*BACKBONES, *DIGIT_NETWORKS):
+        return datasets
+    if "from" in model and not storage.takes_a_matrix(Path(model["from"])):
         return datasets
     is_own = name not in ("mlp", "signalnet") or request.module
-    if is_own and are_pixels(source.inputs) and not request.data().array:
+    if is_own and "from" not in model and are_pixels(source.inputs) and not request.data().array:
         return datasets
     return {role: flattened(datasets.pop(role)) for role in list(datasets)}
 
@@ -123,7 +126,7 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
 def _output(config: Config, source: Dataset | None, start: Predictor | None) -> Output:
     own: Output | None = None
     if source is not None and config.data.task == "regression":
-        own = Quantity.of(quantities.of_source(source))
+        own = Quantity.of(quantities.of_source(source), quantities.amounts_of(source).unit)
     elif source is not None:
         own = Classes(find_classes(source))
     if start is None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxda.assess import verdict
 from jaxda.assess.unfamiliar import allowing_for
+from jaxda.config.learners import LEARNERS
 from jaxda.config.request import Request
 from jaxda.config.schema import Config
 from jaxda.config.settings import merge
@@ -205,11 +206,15 @@ def _describe(config: Config, source: Profile, datasets: dict[str, Dataset]) -> 
     model = config.model
     hidden = f", hidden layers {list(model.hidden)}" if model.hidden else ""
     weighted = ", classes weighted evenly" if config.train.class_weight == "balanced" else ""
+    has_network = (
+        config.method["name"] not in (*LEARNERS, "tca", "gfk") or config.method["name"] == "auto"
+    )
+    network = f"Network: {model.name}{hidden}\n" * has_network
     labels = f"in {source.classes} classes" if source.classes else "with an amount"
     return (
         f"Data: {datasets['source'].contents}; {source.rows:,} source rows {labels}, "
         f"{len(datasets['target']):,} target rows\n"
         f"Preprocessing: {', '.join(config.data.preprocess) or 'the reader’s own'}\n"
-        f"Network: {model.name}{hidden}\n"
+        f"{network}"
         f"Method: {config.method['name']}{weighted}"
     )

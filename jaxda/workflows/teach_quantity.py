@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from jaxda.assess import amounts, residuals
+from jaxda.assess.estimate import Estimate
 from jaxda.data.dataset import Rows
 from jaxda.predictor.member import Member
 from jaxda.problem.problem import Labelled
@@ -16,6 +17,8 @@ from jaxda.workflows.lesson import Lesson, Setting
 
 #: A little over 90%, since the rows that set the intervals also chose the correction's settings.
 _COVERAGE = 0.915
+#: Fewer rows can raise the estimate, but neither lower it nor narrow its range.
+_FEW = 10
 
 
 def teach_quantity(
@@ -44,6 +47,9 @@ def teach_quantity(
     others = np.delete(found, lesson.numbers[lesson.numbers >= 0], axis=0)
     margins = output.margin(unseen), output.margin(others if len(others) else found)
     error = residuals.measure(output.errors(unseen, truth), *margins)
+    if len(truth) < _FEW:
+        value, low, high = results["label_free_estimate"] or (error.value, 0.0, 10 * error.high)
+        error = Estimate(max(value, error.value), min(low, error.low), max(high, error.high))
 
     predictor = dataclasses.replace(frozen, output=output, model=model)
     on_own = {name: x.probabilities(lesson.data.rows, "target") for name, x in candidates.items()}

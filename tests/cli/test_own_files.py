@@ -84,7 +84,6 @@ def test_the_estimator_leaves_out_totals_and_their_label():
     ("X", "cause"),
     [
         ([FRAME, FRAME], r"list of DataFrames; join them with pandas\.concat"),
-        (["A fine book.", "Dull. " * 999], "list of texts, such as 'A fine book.'"),
         (["a.csv", "b.csv"], "list of table files"),
     ],
 )

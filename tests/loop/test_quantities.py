@@ -149,3 +149,26 @@ def test_a_sweep_compares_errors(cli, tmp_path):
     assert (
         table["metric"] == "target_mae" and table["rows"][1]["mean"] < 6 < table["rows"][0]["mean"]
     )
+
+
+@pytest.mark.parametrize(
+    ("labels", "settings", "expected"),
+    [
+        (["1.307", "875"], ["data.decimal=,"], [1307, 875]),
+        (["2,291", "0,5"], [], [2.291, 0.5]),
+        (["$1,200.50", "$7"], [], [1200.5, 7]),
+        (["1.307", "875"], [], "set data.decimal"),
+        (["1.2M", "950K"], [], "use one unit"),
+        (["7 kg", "soon"], [], "'soon', is not a number"),
+    ],
+)
+def test_amounts_as_people_write_them(cli, tmp_path, labels, settings, expected):
+    file, run = tmp_path / "a.csv", tmp_path / "run"
+    pd.DataFrame({"x": [0, 1] * 20, "y": labels * 20}).to_csv(file, sep=";", index=False)
+    flags = [f"--set={x}" for x in ("data.task=regression", "method.name=extra_trees", *settings)]
+    (tmp_path / "job.toml").write_text('data = { source = "a.csv", target = "a.csv", label = "y" }')
+    _, _, errors = cli("train", "--config", tmp_path / "job.toml", "--workdir", run, *flags)
+    if isinstance(expected, str):
+        assert expected in errors
+    else:
+        assert jaxda.load(run).predict(file)[:2] == pytest.approx(expected, rel=1e-3)

@@ -45,3 +45,15 @@ def test_auto_undoes_a_sensors_gain_and_names_the_channel(tmp_path, cli):
     assert cli("export", tmp_path / "model", "--output", tmp_path / "model.onnx")[0] == 0
     (found,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"input": target})
     np.testing.assert_allclose(found, model.predict_proba(target), atol=1e-4)
+
+
+def test_a_run_starts_from_a_model_of_signals(cli, tmp_path):
+    np.savez(file := tmp_path / "a.npz", x=recordings(0), y=Y)
+    (tmp_path / "job.toml").write_text('data = { source = "a.npz", target = "a.npz" }')
+    flags = "--set=method.name=source_only", "--set=train.steps=5", "--workdir"
+    train = "train", "--config", tmp_path / "job.toml", "--set=model.name=signalnet", *flags
+    assert cli(*train, tmp_path / "first")[0] == 0
+    status, _, errors = cli(
+        "adapt", file, file, f"--set=model.from={tmp_path / 'first'}", *flags, tmp_path / "next"
+    )
+    assert status == 0 and "windows of shape (24, 3)" in errors

@@ -97,9 +97,12 @@ def networks():
     """A hash of each network's variables' names and shapes, by which stored weights are read."""
 
     def layout(name):
-        side = {"mlp": None, "convnet": 28, "lenet": 28, "svhnnet": 28}.get(name, 224)
+        side = {"mlp": None, "signalnet": None, "convnet": 28, "lenet": 28, "svhnnet": 28}.get(
+            name, 224
+        )
         shape = (2, side, side, 1 if name == "convnet" else 3) if side else (2, 5)
-        module = Network(name=name, hidden=(4,)).build(3)
+        window = (5, 1) if name == "signalnet" else ()
+        module = Network(name=name, hidden=(4,), window=window).build(3)
         tree = jax.eval_shape(lambda: initialize(module, jax.random.key(0), jnp.zeros(shape)))
         leaves = jax.tree.leaves_with_path(tree)
         listing = sorted(f"{'/'.join(k.key for k in path)} {x.shape}" for path, x in leaves)

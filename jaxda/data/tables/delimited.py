@@ -20,6 +20,9 @@ from jaxda.errors import InputError
 
 _SEPARATORS = "\t;|,"
 
+#: A long text fits, and a quote that is never closed is still found before memory runs out.
+_LONGEST_FIELD = 1 << 24
+
 
 def _head(lines: list[str], separator: str) -> list[Row]:
     """The non-empty rows, parsed leniently: the separator may be wrong, and the last row cut."""
@@ -66,6 +69,7 @@ def _split_quoted(
     path: Path, first: int, lines: list[str], rest: Iterable[str], separator: str, padded: bool
 ) -> tuple[np.ndarray, pa.Array, int]:
     """As `_split_plain`, and the number of lines used: a quoted field may go on into `rest`."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
     reader = csv.reader(
         itertools.chain(lines, rest), delimiter=separator, skipinitialspace=padded, strict=True
     )

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxda.data.folding import BOOLEANS, NOT_APPLICABLE, fold_name, is_number
-from jaxda.data.tables.numerals import Numerals
 from jaxda.data.tables.values import TEXT, as_text, clean, is_gap
 
 _log = logging.getLogger(__name__)
@@ -106,10 +105,3 @@ def to_groups(name: str, cells: pa.Array) -> np.ndarray:
         rows = np.flatnonzero(text.is_null().to_numpy(zero_copy_only=False))
         groups[rows] = [f"{name}, row {row}" for row in rows]
     return groups
-
-
-def to_numbers(text: pa.Array, decimal: str | None) -> np.ndarray:
-    """NaN where a cell is no number. Of the two decimal marks, the one that reads more is taken."""
-    numerals = Numerals.split(clean(text).fill_null(""))
-    readings = map(numerals.numbers, ",." if decimal == "," else ".,")
-    return min(readings, key=lambda numbers: np.isnan(numbers).sum())

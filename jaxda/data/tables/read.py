@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
+from jaxda.data.tables.amounts import to_amounts
 from jaxda.data.tables.cells import Origin, quoted
 from jaxda.data.tables.delimited import open_delimited
 from jaxda.data.tables.json_lines import open_json_lines
-from jaxda.data.tables.labels import merge_spellings, to_groups, to_ids, to_labels, to_numbers
+from jaxda.data.tables.labels import merge_spellings, to_groups, to_ids, to_labels
 from jaxda.data.tables.options import (
     EXCEL_SUFFIXES,
     JSON_SUFFIXES,
@@ -88,6 +89,11 @@ def open_table(path: Path, options: TableOptions) -> tuple[RawTable, TableOption
     return open_delimited(path, options), options
 
 
+def decimal_of(table: RawTable, options: TableOptions) -> str | None:
+    """The mark to assume. A format with types has written its numbers with a point."""
+    return "." if table.typed or table.unit != "line" else options.decimal or table.decimal
+
+
 def _joined(parts: list[pa.Array]) -> pa.Array:
     if len({part.type for part in parts}) > 1:  # JSON has a type for each cell
         parts = list(map(as_text, parts))
@@ -108,6 +114,7 @@ class _Reader:
             table = table.without(lines)
             survey = Survey(table, self.roles, limited)
         self.table, self.rows, self.types = table, survey.rows, survey.types(options)
+        self.decimal = decimal_of(table, options)
         declared = frozenset(fold_name(table.columns[at]) for at in self.roles.categorical)
         merges_labels = options.robust and self.roles.label not in self.roles.categorical
         written = {fold_name(table.columns[at]): t for at, t in self.types.items() if not t.dtype}
@@ -170,5 +177,6 @@ class _Reader:
             None if labels is None else merge_spellings(name, labels, self.origin.merges_labels),
             None if ids is None else to_ids(ids),
             None if group is None else to_groups(name, group),
-            weights=None if weight is None else to_numbers(as_text(weight), self.table.decimal),
+            weights=None if weight is None else to_amounts(weight, self.decimal).values,
+            amounts=None if labels is None else to_amounts(label, self.decimal),
         )

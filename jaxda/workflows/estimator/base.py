@@ -43,6 +43,7 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     _task: ClassVar[str]
     method: str | Method | Subspace
     model: Any
+    _memory: Memory
 
     # As in skada, these are routed here without a call to `set_fit_request` and its like.
     __metadata_request__fit: ClassVar = {"X_target": True, "sample_domain": True}
@@ -118,6 +119,7 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self._n_features_out = product.predictor.model.feature_count(task.problem.target)
         self._keep(product, Memory(target=task.problem.target, candidates=candidates))
         if y_target is not None:
+            self._memory = dataclasses.replace(self._memory, asked=frozenset())
             self._refine(target, y_target, None)
         self._warn(())
         return self
@@ -158,10 +160,16 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         return self._apply(Predictor.transform, X, sample_domain)
 
     def fit_transform(
-        self, X: Any, y: Any, *, X_target: Any = None, sample_domain: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        X_target: Any = None,
+        sample_domain: Any = None,
+        sample_weight: Any = None,
     ) -> np.ndarray:
         """Trains, and returns the features of X's rows, each in its own domain."""
-        self.fit(X, y, X_target=X_target, sample_domain=sample_domain)
+        self.fit(X, y, X_target=X_target, sample_domain=sample_domain, sample_weight=sample_weight)
         return self._apply(Predictor.transform, X, 0 if sample_domain is None else sample_domain)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -219,10 +227,13 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def _examples(self, X: Any, y: Any) -> Dataset:
         examples = as_dataset(self._taken(X), "X", self.predictor_.inputs.options)
         labels = None if y is None else in_memory.partial_labels(y, len(examples))
-        return dataclasses.replace(examples, labels=labels)
+        return dataclasses.replace(examples, labels=labels, amounts=None)
 
     def _taken(self, X: Any) -> Any:
         """X as the predictor takes it."""
+        if self._columns == [TEXT_COLUMN] and self.predictor_.inputs.texts.columns:
+            is_column = np.asarray(X, object).shape[1:] in ((), (1,))
+            X = pd.DataFrame({TEXT_COLUMN: np.ravel(np.asarray(X, object))}) if is_column else X
         X = in_memory.checked(X, "X")
         # A table's columns are found by name, and images are resized.
         if self.predictor_.inputs.encoder.kind == "matrix":
