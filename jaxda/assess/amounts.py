@@ -66,8 +66,8 @@ def baseline(findings: Findings) -> Blend:
 def choose(findings: Findings, base: Blend, pretended: Sequence[rehearsal.Outcome]) -> Blend:
     """Aligning the domains is left out unless other sources bear it out: the quantity moves too.
 
-    Under an offset, each model's level is wrong in its own way, so the level is the mean of all of
-    theirs and of the source's. A linear model's differences between rows stay as good as they were.
+    Under an offset, each model's level is wrong in its own way, so the level goes halfway to the mean
+    of all of theirs and the source's. A linear model's differences between rows stay as they were.
     """
     blend = base
     if sum(each.baseline - each.adapted for each in pretended) > 0:
@@ -76,8 +76,9 @@ def choose(findings: Findings, base: Blend, pretended: Sequence[rehearsal.Outcom
         return blend
     if max(blend.weights, key=blend.weights.__getitem__) == "linear":
         blend = Blend({"linear": 1.0})
-    level = np.mean([0, *(findings.target[name].mean() for name in findings.held_out)])
-    return blend._replace(target=Calibration().shifted(level - blend.mean(findings.target).mean(0)))
+    others = np.mean([0, *(findings.target[name].mean() for name in findings.held_out)])
+    shift = (others - blend.mean(findings.target).mean(axis=0)) / 2
+    return blend._replace(target=Calibration().shifted(shift))
 
 
 def of_sources(findings: Findings) -> list[str]:
