@@ -67,7 +67,7 @@ def choose(findings: Findings, base: Blend, pretended: Sequence[rehearsal.Outcom
     """Aligning the domains is left out unless other sources bear it out: the quantity moves too.
 
     Under an offset, each model's level is wrong in its own way, so the level goes halfway to the mean
-    of all of theirs and the source's. A linear model's differences between rows stay as they were.
+    of all of theirs and the source's. A linear model's differences between rows are unharmed.
     """
     blend = base
     if sum(each.baseline - each.adapted for each in pretended) > 0:

@@ -28,7 +28,7 @@ from jaxda.workflows.survey import Survey
 _log = logging.getLogger(__name__)
 TO_LABEL, LABELS, ASKED, PICTURES = "to_label.csv", "labels.csv", "asked.json", "pictures"
 _POOL = 4000
-#: Without an estimate, how far accuracy may fall below the measured one, or the source's.
+#: Without an estimate, how far accuracy may fall below the source's.
 _SLACK = 0.1
 
 
@@ -56,7 +56,7 @@ class Product(NamedTuple):
         standing = standing._replace(
             estimate=None if value is None else (value, *self.results["estimated_range"])
         )
-        known = self.results.get(f"target_{main}") or self.results.get(f"source_{main}")
+        known = self.results.get(f"source_{main}")
         worst = standing.estimate[1] if standing.estimate else known and known - _SLACK
         if main == "mae":
             worst = standing.estimate[2] if standing.estimate else known and 1.5 * known

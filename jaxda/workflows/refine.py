@@ -67,10 +67,8 @@ def refine(
         lesson = _lesson(given, asked, task)
 
     _log.info("Refining with %s", lesson.origin)
-    product, candidates = (
-        Product(predictor, record.results, np.zeros(0)),
-        _candidates(record, module),
-    )
+    product = Product(predictor, record.results, np.zeros(0))
+    candidates = _candidates(record, module)
     product = teach(product, lesson, candidates, task.problem.target, task.scored, config.method)
     product.results["warnings"] += [*warnings, *lesson.warnings(product)]
 

@@ -25,7 +25,7 @@ from jaxda.learners.phase import accuracy
 from jaxda.predictor import storage
 from jaxda.predictor.member import Member
 from jaxda.predictor.predictor import Predictor
-from jaxda.problem.problem import Problem
+from jaxda.problem.problem import Labelled, Problem
 from jaxda.problem.profile import Profile
 from jaxda.problem.quantity import Output, Quantity
 from jaxda.problem.task import Task
@@ -134,19 +134,8 @@ def finish(
     if group_size is None:
         product = _surveyed(product, task)
     product = _scored(product, task, fitted).with_standing()
-    if fitted.selection and (data := problem.validation):
-        numbers = keys.locate(keys.row_keys(data.rows), keys.row_keys(problem.target))
-        if isinstance(output, Quantity):
-            typed = output.mean + output.scale * data.labels.astype(float)
-        else:
-            typed = np.array([*output.labels, *data.unseen], object)[data.labels]
-        places, asked = ["data.validation"] * len(typed), np.zeros(len(typed), bool)
-        with notices.collected() as said:
-            lesson = Lesson.of(problem.output, data.rows, typed, places, numbers, asked, False)
-        lesson = lesson._replace(origin="data.validation")
-        parts = fitted.candidates, problem.target, task.scored, config.method
-        product = teach(product, lesson, *parts)
-        product.results["warnings"] += said
+    if fitted.selection and problem.validation:
+        product = _taught(product, problem.validation, job, fitted)
     if folder := job.folder:
         shared = folder.candidate("source_only")
         if config.model.start:
@@ -192,6 +181,22 @@ def _scored(product: Product, task: Task, fitted: Fitted) -> Product:
         results, product.predictor, fitted.candidates, *on_target, task.scored
     )
     return product._replace(results=results | scores)
+
+
+def _taught(product: Product, data: Labelled, job: Job, fitted: Fitted) -> Product:
+    output, target = job.task.problem.output, job.task.problem.target
+    if isinstance(output, Quantity):
+        typed = output.mean + output.scale * data.labels.astype(float)
+    else:
+        typed = np.array([*output.labels, *data.unseen], object)[data.labels]
+    numbers = keys.locate(keys.row_keys(data.rows), keys.row_keys(target))
+    places, asked = ["data.validation"] * len(typed), np.zeros(len(typed), bool)
+    with notices.collected() as said:
+        lesson = Lesson.of(output, data.rows, typed, places, numbers, asked, False)
+    lesson = lesson._replace(origin="data.validation")
+    product = teach(product, lesson, fitted.candidates, target, job.task.scored, job.config.method)
+    product.results["warnings"] += said
+    return product
 
 
 def load_start(config: Config) -> Predictor | None:

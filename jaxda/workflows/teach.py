@@ -43,30 +43,21 @@ def teach(
     if isinstance(product.predictor.output, Quantity):
         return teach_quantity(product, lesson, candidates, target, scored)
     setting, data = Setting.of(product, lesson, candidates, target), lesson.data
-    frozen, model, layer, own, seen, results = setting[3:]
+    frozen, own, seen, results = setting.frozen, setting.own, setting.seen, setting.results
     classes = Classes((*frozen.labels, *data.unseen))
     flaw = _flaw(lesson, own, seen)
-    refinement, cross_fitted = refining.fit(own, data.labels, seen, len(classes), layer, bool(flaw))
+    refinement, cross_fitted = refining.fit(
+        own, data.labels, seen, len(classes), setting.layer, bool(flaw)
+    )
     if flaw == verdict.ONE_CLASS and not data.unseen:
         refinement = refinement._replace(weights=np.eye(len(refinement.weights), dtype="f4")[0])
         cross_fitted = widened(own.blended, len(classes))
-    model = dataclasses.replace(model, refinement=refinement)
+    model = dataclasses.replace(setting.model, refinement=refinement)
     probabilities = model.probabilities(target, "target")
 
     aim = Aim.of(classes, method.get("metric", "accuracy"), method.get("costs", {}))
     output = aim.output_for(probabilities)
-    unlabelled = np.setdiff1d(np.arange(len(probabilities)), lesson.numbers)
-    fair = (
-        lesson.asked
-        if lesson.asked.sum() >= _ENOUGH and _leaves_much_out(lesson, own, seen)
-        else ...
-    )
-    if unlabelled.size:
-        measured = cross_fitted[fair], data.labels[fair], probabilities[unlabelled]
-        estimates = measurement.measure(*measured, output, aim.metric)
-    else:
-        right = output.decide(cross_fitted) == data.labels
-        estimates = {"accuracy": measure(int(right.sum()), len(right))}
+    estimates = _estimates(setting, cross_fitted, probabilities, output, aim.metric)
     if flaw:
         estimates = {"accuracy": _unfair(estimates["accuracy"], results)}
     predictor = dataclasses.replace(frozen, output=output, model=model)
@@ -90,6 +81,20 @@ def teach(
     product = setting.concluded(predictor, probabilities, scores, scored)
     product.results["warnings"] += [verdict.unfair(flaw)] if flaw else []
     return product
+
+
+def _estimates(
+    setting: Setting, cross_fitted: np.ndarray, on_target: np.ndarray, output: Classes, metric: str
+) -> dict[str, Estimate]:
+    lesson, labels = setting.lesson, setting.lesson.data.labels
+    others = np.delete(on_target, lesson.numbers[lesson.numbers >= 0], axis=0)
+    if not len(others):
+        return {
+            "accuracy": measure(int(np.sum(output.decide(cross_fitted) == labels)), len(labels))
+        }
+    if lesson.asked.sum() >= _ENOUGH and _leaves_much_out(lesson, setting.own, setting.seen):
+        cross_fitted, labels = cross_fitted[lesson.asked], labels[lesson.asked]
+    return measurement.measure(cross_fitted, labels, others, output, metric)
 
 
 def _flaw(lesson: Lesson, own: Sight, seen: Sight) -> str | None:
