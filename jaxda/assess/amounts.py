@@ -66,7 +66,7 @@ def baseline(findings: Findings) -> Blend:
 def choose(findings: Findings, base: Blend, pretended: Sequence[rehearsal.Outcome]) -> Blend:
     """Aligning the domains is left out unless other sources bear it out: the quantity moves too.
 
-    Under an offset, each model's level is wrong in its own way, so the level goes halfway to the mean
+    Under an offset, each model's level is wrong in its own way, so it goes halfway to the mean
     of all of theirs and the source's. A linear model's differences between rows are unharmed.
     """
     blend = base

@@ -101,7 +101,8 @@ class Member:
         """How many features it makes of one row, found without running it."""
         scaled = self.scaler.apply(rows[:2], "source")
         layers, _ = jax.eval_shape(lambda: self.layers(scaled, "source"))
-        return math.prod(layers["features"].shape[1:])
+        # A model with no hidden layer has none but its input, which may have stayed sparse.
+        return math.prod(layers.get("features", scaled).shape[1:])
 
     def _weights(self, domain: Domain) -> tuple[Variables, Variables | None]:
         if domain not in ("source", "target"):
