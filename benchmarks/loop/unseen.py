@@ -11,6 +11,9 @@ from benchmarks.tasks import Task
 from jaxda.assess.unfamiliar import NOTICED
 from jaxda.workflows.run import Finished
 
+#: The score's form was chosen on other draws.
+_DRAW = 1
+
 
 def without_a_class(task: Task) -> Task | None:
     """One at random, of those with 2% of the target. None if the source has only two."""
@@ -18,7 +21,7 @@ def without_a_class(task: Task) -> Task | None:
     if len(classes := np.unique(source)) < 3:
         return None
     common = [label for label in classes if np.mean(target == label) > 0.02]
-    removed = common[np.random.default_rng(list(task.name.encode())).integers(len(common))]
+    removed = common[np.random.default_rng([_DRAW, *task.name.encode()]).integers(len(common))]
     return task._replace(name=f"{task.name} without {removed}", removed=removed)
 
 

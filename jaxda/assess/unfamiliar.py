@@ -1,7 +1,7 @@
 """Rows that are unlike any source class.
 
 One far row is an outlier, and a class is a crowd. So a row is judged with its neighbours in the
-target, by how far they are from the source's classes and by how unsure the model is of them.
+target, by how far they are from the source's classes and by how many more lie there than should.
 """
 
 from typing import NamedTuple
@@ -52,7 +52,15 @@ def chart(place: np.ndarray, labels: np.ndarray) -> Atlas:
     rest = np.concatenate(others)
     distances = np.median(nearest(rest, np.concatenate(centres))[1][_neighbours(rest, rest)], 1)
     typical, farthest = np.quantile(distances, [[0.5], [0.99]]) + 1e-6
-    atlas = atlas._replace(centres=np.concatenate(centres), typical=typical, farthest=farthest)
+    joined, members = np.concatenate(centres), labels == np.arange(labels.max() + 1)[:, None]
+    atlas = atlas._replace(
+        centres=joined,
+        centre_shares=_shares(nearest(points, joined)[0], len(joined)),
+        class_means=members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1),
+        class_shares=members.mean(axis=1),
+        typical=typical,
+        farthest=farthest,
+    )
     return Atlas(*(x.astype(np.float32) for x in atlas))
 
 
@@ -60,9 +68,8 @@ def find(atlas: Atlas, place: np.ndarray, probabilities: np.ndarray) -> Unfamili
     points, sample = atlas.locate(place.astype(np.float32)), split.sample(len(place), _CROWD)
     batches = np.array_split(points, 1 + len(points) // _CROWD)
     neighbours = sample[np.concatenate([_neighbours(x, points[sample]) for x in batches])]
-    own_distances = np.concatenate([nearest(x, atlas.centres)[1] for x in batches])
-    own = (_ranks(own_distances) + _ranks(special.entr(probabilities).sum(axis=1))) / 2
-    together = own[neighbours].mean(axis=1)
+    closest, own_distances = nearest(points, atlas.centres)
+    together = _strangeness(atlas, points, closest, probabilities)[neighbours].mean(axis=1)
 
     distances = np.median(own_distances[neighbours], axis=1)
     confidence = probabilities.max(axis=1)
@@ -78,6 +85,25 @@ def allowing_for(overlooked: float, estimate: Estimate) -> Estimate:
     """The top of the range stays, since such rows may be of a known class after all."""
     value, low, high = estimate
     return Estimate(max(value - overlooked, 0.0), max(low - overlooked, 0.0), high)
+
+
+def _strangeness(
+    atlas: Atlas, points: np.ndarray, closest: np.ndarray, probabilities: np.ndarray
+) -> np.ndarray:
+    """From 0 to 1. A new class's rows are far out, and swell the class and centre they fall to."""
+    given = probabilities[:, : len(atlas.class_shares)].argmax(axis=1)
+    offset = np.median(points - atlas.class_means[given], axis=0)  # what moved all rows alike
+    remoteness = _ranks(nearest(points - offset, atlas.centres)[1])
+    surplus = 1 - atlas.class_shares[given] / (np.bincount(given) / len(given))[given]
+    crowding = (_shares(closest, len(atlas.centres)) / atlas.centre_shares)[closest]
+    doubt = _ranks(special.entr(probabilities).sum(axis=1))
+    terms = remoteness, np.maximum(surplus, 0), special.expit(np.log(crowding)), doubt
+    return np.average(terms, axis=0, weights=(4, 3, 3, 1))
+
+
+def _shares(numbers: np.ndarray, count: int) -> np.ndarray:
+    counts = np.bincount(numbers, minlength=count) + 5
+    return counts / counts.sum()
 
 
 def _neighbours(points: np.ndarray, crowd: np.ndarray) -> np.ndarray:

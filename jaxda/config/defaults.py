@@ -129,7 +129,7 @@ def _for_vectors(source: Profile) -> Settings:
         }
     if not source.classes:  # dropout would blur an amount
         model = {"name": "mlp", "hidden": [128, 64]}
-        train |= {"learning_rate": 3e-3, "weight_decay": 3e-4}
+        train |= {"steps": max(train["steps"], 4000), "learning_rate": 3e-3, "weight_decay": 3e-4}
         return {"data": {"preprocess": _scaling(source)}, "model": model, "train": train}
     return {
         "data": {"preprocess": _scaling(source)},

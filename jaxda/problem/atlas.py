@@ -15,6 +15,8 @@ class Atlas(NamedTuple):
     Attributes:
         axes, shrinkage: the directions in which a class spreads most, and how much of a row's
             extent along each is taken away.
+        centre_shares, class_shares: of the source's rows, by nearest centre and by class.
+        class_means: (classes, width).
         typical, farthest: the median and the 99th percentile of how far groups of source rows are
             from their nearest centres.
     """
@@ -24,6 +26,9 @@ class Atlas(NamedTuple):
     axes: np.ndarray
     shrinkage: np.ndarray
     centres: np.ndarray
+    centre_shares: np.ndarray
+    class_means: np.ndarray
+    class_shares: np.ndarray
     typical: np.ndarray
     farthest: np.ndarray
 
@@ -39,7 +44,7 @@ class Atlas(NamedTuple):
         _, lengths, axes = randomized_svd(within, min(_AXES, *within.shape), random_state=0)
         floor = 0.1 * np.mean(within**2) + 1e-12
         shrinkage = 1 - np.sqrt(floor / (lengths**2 / len(within) + floor))
-        return cls(mean, scale, axes, shrinkage, place[:0], np.zeros(1), np.zeros(1))
+        return cls(mean, scale, axes, shrinkage, *[np.zeros(0)] * 6)
 
     def locate(self, place: np.ndarray) -> np.ndarray:
         points = (place - self.mean) / self.scale

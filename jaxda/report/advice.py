@@ -58,7 +58,7 @@ def changes(results: dict[str, Any]) -> list[str]:
     """A sentence on the columns, and one on anything else."""
     if (shifts := results.get("shifts")) is None:
         return ["This run did not compare the columns."]
-    found = ["No column has changed by more than chance would explain."]
+    found = ["No single column has changed much."]
     if shifts and shifts[0]["kind"] == "appearance":
         found = ["The images look different."]
     elif shifts:
