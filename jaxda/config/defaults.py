@@ -116,7 +116,7 @@ def _for_images(source: Profile, model: Settings) -> Settings:
 
 
 def _for_vectors(source: Profile) -> Settings:
-    train = {**_ADAM, "steps": int(np.clip(round(source.rows / 10, -3), 1000, 5000))}
+    train: Settings = {**_ADAM, "steps": int(np.clip(round(source.rows / 10, -3), 1000, 5000))}
     if source.kind == "signals":
         data = {"preprocess": ["standardize"]}
         return {"data": data, "model": {"name": "signalnet"}, "train": train}
