@@ -20,6 +20,7 @@ _ANCHORS, _KERNEL_VALUES = 1000, 20_000_000
 _NOISE = 0.1  # the variance of a label about its probability
 #: How fast labels move the weights from where they start, and the members' share there.
 _BOLDNESS, _MEMBERS = 1.5, 0.1
+_TRUSTED = 40  # labels
 _STAND_INS = 2  # for each row of a lopsided sample
 
 
@@ -58,9 +59,9 @@ def fit(
     products = stacking.error_products(unseen, truth)
     cross_fitted = np.empty_like(truth)
     for fold in np.unique(folds):
-        weights = _stack(products[folds != fold].sum(axis=0))
+        weights = _stack(products[folds != fold].sum(axis=0), count)
         cross_fitted[folds == fold] = weights @ unseen[folds == fold]
-    arrays = (np.array(x, np.float32) for x in (coefficients, _stack(products.sum(axis=0))))
+    arrays = (np.array(x, np.float32) for x in (coefficients, _stack(products.sum(axis=0), count)))
     return Refinement(layer, anchors, *arrays), cross_fitted[:count]
 
 
@@ -109,7 +110,9 @@ def _kernel_ridge(
     return whitening @ weights, wanted - (wanted - features @ weights) / (1 - leverage)
 
 
-def _stack(products: np.ndarray) -> np.ndarray:
-    members = len(products) - OWN_OPINIONS
-    prior = [(1 - _MEMBERS) / OWN_OPINIONS] * OWN_OPINIONS + [_MEMBERS / members] * members
-    return stacking.stack(_BOLDNESS * products, np.array(prior))
+def _stack(products: np.ndarray, labels: int) -> np.ndarray:
+    """A handful of labels can favour anything by chance, so they must first outweigh the model."""
+    members, trust = len(products) - OWN_OPINIONS, min(labels / _TRUSTED, 1)
+    corrections = [(1 - _MEMBERS) / OWN_OPINIONS * trust**2] * (OWN_OPINIONS - 1)
+    prior = [1 - _MEMBERS - sum(corrections), *corrections, *[_MEMBERS / members] * members]
+    return stacking.stack(trust * _BOLDNESS * products, np.array(prior))
