@@ -36,6 +36,11 @@ from tests.predictor import test_export as cases
 from tests.predictor.test_export import CLASSES, KEY, MATRIX, OPTIONS, X, member, predictor_of
 
 
+@pytest.fixture(autouse=True)
+def _same_weights_in_any_order(monkeypatch):
+    monkeypatch.setattr(cases, "RANDOM", np.random.default_rng(0))
+
+
 def session(model):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
