@@ -71,8 +71,7 @@ def _gather(trained: Candidates, start: Member | None) -> Findings:
     first, is_dear = trained.train_first(start), problem.kind == "images" or bool(start)
     others = portfolio.for_quantity(trained.config, problem, first)
     trained.train(others)
-    if problem.inputs.score_features:
-        trained.read_own()
+    trained.read_own()
     source, target = (
         split.select(rows, split.sample(rows.shape[0], _ROWS))
         for rows in (problem.source.rows, problem.target)

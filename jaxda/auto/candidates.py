@@ -94,12 +94,13 @@ class Candidates:
     def train_all(self, candidates: list[Candidate]) -> None:
         self.train_first(None)
         self.train(candidates)
-        if self.problem.inputs.score_features:
-            self.read_own()
+        self.read_own()
 
     def read_own(self) -> None:
-        self.controls[OWN] = Own()
-        self._train(Candidate(OWN, {}), self.controls[OWN])
+        """The user's own model, if there is one."""
+        if self.problem.inputs.score_features:
+            self.controls[OWN] = Own()
+            self._train(Candidate(OWN, {}), self.controls[OWN])
 
     def cross_validate(self, name: str, folds: list[np.ndarray]) -> np.ndarray:
         """A control's probabilities for each fold's rows, from a model that never saw them."""
@@ -157,7 +158,7 @@ class Candidates:
         if not isinstance(learner, Neural):  # a network stops by itself, at a checkpoint
             self.stop_if_asked()
         _log.info("Training %s", name)
-        # Validation labels weigh the candidates, so they mustn't also tune each one.
+        # Validation labels refine the blend, so they mustn't also tune each one.
         problem = dataclasses.replace(self.problem, validation=None)
         session = dataclasses.replace(self.session, name=name, offset=offset)
         fitted = learner.fit(problem, session, self.members.get(candidate.continues or ""))

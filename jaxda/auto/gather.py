@@ -42,8 +42,7 @@ def gather(
     networks = portfolio.networks(config, problem, first, displaced)
     trained.train(networks)
     trained.train(plain := portfolio.plain(config, problem))
-    if problem.inputs.score_features:
-        trained.read_own()
+    trained.read_own()
 
     is_dear = problem.kind == "images" or bool(start)
     held_out_labels, unseen = held_out(trained, is_dear)
@@ -105,10 +104,10 @@ def _displaced(source: Any, target: Any) -> bool:
 
 
 def _sample(data: Labelled) -> Labelled:
-    """Random rows, and at least one of each class. Even spacing could fall in step with a file."""
+    """Random rows, and at least one of each class."""
     if len(data.labels) <= _ROWS:
         return data
-    drawn = np.random.default_rng(0).choice(len(data.labels), _ROWS, replace=False)
-    if data.labels.dtype.kind == "f":
-        return data.take(np.sort(drawn))
+    drawn = split.sample(len(data.labels), _ROWS)
+    if data.labels.dtype.kind == "f":  # amounts have no classes to keep
+        return data.take(drawn)
     return data.take(np.union1d(drawn, np.unique(data.labels, return_index=True)[1]))

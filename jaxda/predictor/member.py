@@ -77,9 +77,9 @@ class Member:
 
     def link(self, logits: Any, domain: Domain) -> Any:
         """The probabilities that its logits stand for. A quantity's one output stays as it is."""
-        if self.num_classes == 1:
-            return logits.astype(np.float32)
         logits = logits.astype(np.float32)
+        if self.num_classes == 1:
+            return logits
         if domain == "target" and self.target_bias:
             logits = logits + np.array([self.target_bias], np.float32)
         return Classes.link(logits)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import sparse
 
+from jaxda.data import split
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.columns import OneHot, Scaled
 from jaxda.data.tables.encoder import TableEncoder
@@ -45,7 +46,7 @@ class Summary:
 
     @classmethod
     def of_table(cls, table: Dataset, inputs: "Inputs") -> Self:
-        encoder = inputs.encoder
+        table, encoder = table.take(split.sample(len(table), SUMMARISED)), inputs.encoder
         assert isinstance(encoder, TableEncoder)
         numbers, categories = {}, {}
         for column, cells in encoder.cells(table):

@@ -14,7 +14,7 @@ from jaxda.problem import sources
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.problem.quantity import Output, Quantity
-from jaxda.problem.summary import SUMMARISED, Summary
+from jaxda.problem.summary import Summary
 from jaxda.training.feed import fits
 
 
@@ -50,8 +50,7 @@ def encode_task(
     for role in list(datasets):
         encoded[role], fingerprint[role] = _encode(role, datasets[role], inputs, output)
         if role in ("source", "target") and isinstance(inputs.encoder, TableEncoder):
-            some = datasets[role].take(split.sample(len(datasets[role]), SUMMARISED))
-            summaries[role] = Summary.of_table(some, inputs)
+            summaries[role] = Summary.of_table(datasets[role], inputs)
         del datasets[role]
     fingerprint.pop("test", None)
 

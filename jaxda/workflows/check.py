@@ -1,13 +1,11 @@
 """`jaxda check`: whether a new file is still like the one that a model was adapted to."""
 
 import dataclasses
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from jaxda.assess import drift, verdict
-from jaxda.data import split
 from jaxda.data.arrays import converted
 from jaxda.data.dataset import Dataset
 from jaxda.data.read import read
@@ -19,12 +17,13 @@ from jaxda.predictor.outside import Lookout
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.outputs import shares
 from jaxda.problem.quantity import Quantity
-from jaxda.problem.summary import SUMMARISED, Summary
+from jaxda.problem.summary import Summary
 from jaxda.problem.task import encode_labels, is_labelled
 from jaxda.report import page
 from jaxda.report.advice import Commands
 from jaxda.runtime import notices
-from jaxda.store.files import read_json, replacing
+from jaxda.store.files import read_json
+from jaxda.store.folder import RunFolder
 from jaxda.workflows import deliver, scoring, survey
 from jaxda.workflows.predict import with_reading
 from jaxda.workflows.survey import Survey
@@ -43,8 +42,7 @@ def check_file(
     results, found = check(predictor, dataset)
     results = {"input": entry} | results | {"warnings": warnings + results["warnings"]}
     deliver.write_ranking(workdir, found, dataset.ids)
-    with replacing(workdir / "results.json") as file:
-        file.write(json.dumps(results, indent=2, ensure_ascii=False).encode() + b"\n")
+    RunFolder(workdir).write_json("results.json", results)
     names = run.resolve().name, page.entry_name(entry)
     return results, page.write(workdir, page.render(results, names, Commands.for_folder()))
 
@@ -61,9 +59,7 @@ def check(predictor: Predictor, dataset: Dataset) -> tuple[dict[str, Any], Surve
     probabilities = predictor.model.probabilities(rows, "target")
     found, seen = survey.of_rows(predictor, rows, probabilities)
     if isinstance(encoder, TableEncoder):
-        summary = Summary.of_table(
-            dataset.take(split.sample(len(dataset), SUMMARISED)), predictor.inputs
-        )
+        summary = Summary.of_table(dataset, predictor.inputs)
     else:
         summary = survey.summarise(predictor, rows, seen, reference.target)
     summaries = reference.target, summary

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import logging
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -25,7 +24,6 @@ from jaxda.store.folder import RunFolder
 from jaxda.workflows import survey
 from jaxda.workflows.survey import Survey
 
-_log = logging.getLogger(__name__)
 TO_LABEL, LABELS, ASKED, PICTURES = "to_label.csv", "labels.csv", "asked.json", "pictures"
 _POOL = 4000
 #: Without an estimate, how far accuracy may fall below the source's.

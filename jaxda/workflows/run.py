@@ -156,7 +156,7 @@ def _with_intervals(problem: Problem, fitted: Fitted) -> Output:
 
 def _surveyed(product: Product, task: Task) -> Product:
     found, reference = survey.of_run(product.predictor, task, product.probabilities)
-    warnings = [*product.results["warnings"], *found.warnings("the target")]
+    warnings = [*product.results["warnings"], *found.warnings()]
     return product._replace(
         predictor=dataclasses.replace(product.predictor, reference=reference),
         results=product.results | found.as_json() | {"warnings": warnings},

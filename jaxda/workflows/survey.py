@@ -58,15 +58,15 @@ class Survey(NamedTuple):
             return Standing(confidence)
         return Standing(confidence, self.unfamiliar.share, self.unfamiliar.overlooked)
 
-    def warnings(self, of: str) -> list[str]:
+    def warnings(self) -> list[str]:
         # A change of unit has been named as the file was read.
         faults = [x for x in self.shifts if x.is_fault and x.kind != "unit"]
         found = [f"column {shift.column!r}: {shift.advice}" for shift in faults[:5]]
         if self.unfamiliar and self.unfamiliar.share > unfamiliar.NOTICED:
             found.append(
-                f"unfamiliar rows: about {self.unfamiliar.share:.0%} of {of} is unlike any source "
-                "class. Those rows may be of new classes, which the model always gets wrong, or "
-                "of known ones that have moved far; only labels can tell"
+                f"unfamiliar rows: about {self.unfamiliar.share:.0%} of the target is unlike any "
+                "source class. Those rows may be of new classes, which the model always gets "
+                "wrong, or of known ones that have moved far; only labels can tell"
             )
         return found
 
