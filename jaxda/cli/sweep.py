@@ -57,13 +57,12 @@ def _figures(row: dict[str, Any], is_error: bool) -> tuple[str, str, str, str]:
     difference = "baseline" if row["baseline"] == row["setting"] else "-"
     if row["pairs"]:
         difference = f"{gap('difference')} on #{row['baseline']}"
+    mean = "-" if sound else "diverged"
+    if row["mean"] is not None:
+        mean = format(row["mean"], ".4g" if is_error else ".1%")
     return (
         f"{sound} of {row['seeds']}" if row["diverged"] else str(sound),
-        format(row["mean"], ".4g" if is_error else ".1%")
-        if row["mean"] is not None
-        else "-"
-        if sound
-        else "diverged",
+        mean,
         difference,
         f"{gap('low')} to {gap('high')}" if row["pairs"] > 1 else "-",
     )

@@ -72,14 +72,15 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
         if self.indicator:
             yield 1, missing
 
+    @property
+    def is_rounded(self) -> bool:
+        """Large files hold such columns in float32. Rounding always makes size irrelevant."""
+        is_moderate = abs(self.mean) / 100 < self.scale and 1e-30 < self.scale < 1e30
+        return self.kind == "number" and is_moderate
+
     def scaled(self, numbers: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            # Large files hold such columns in float32. Rounding always makes size irrelevant.
-            if (
-                self.kind == "number"
-                and abs(self.mean) / 100 < self.scale
-                and 1e-30 < self.scale < 1e30
-            ):
+            if self.is_rounded:
                 numbers = numbers.astype(np.float32).astype(np.float64)
             if self.bounds:
                 numbers = np.clip(numbers, *self.bounds)

@@ -85,7 +85,7 @@ def _scaled(graph: Graph, x: str, columns: Sequence[Scaled]) -> str:
         return np.array([list(values)], np.float64)
 
     rounded = graph.cast(graph.cast(x, np.float32), np.float64)
-    x = _where(graph, [_is_rounded(column) for column in columns], rounded, x)
+    x = _where(graph, [column.is_rounded for column in columns], rounded, x)
     low, high = map(row, zip(*(c.bounds or (-np.inf, np.inf) for c in columns), strict=True))
     x = graph.op("Min", graph.op("Max", x, low), high)
     squashes = [column.squash or _NO_SQUASH for column in columns]
@@ -96,12 +96,6 @@ def _scaled(graph: Graph, x: str, columns: Sequence[Scaled]) -> str:
     mean, scale = row(c.mean for c in columns), row(c.scale for c in columns)
     x = graph.op("Div", graph.op("Sub", x, mean), scale)
     return graph.op("Min", graph.op("Max", x, np.array(-CLIP)), np.array(CLIP))
-
-
-def _is_rounded(column: Scaled) -> bool:
-    """Whether `Scaled.scaled` begins by rounding to float32."""
-    is_moderate = abs(column.mean) / 100 < column.scale and 1e-30 < column.scale < 1e30
-    return column.kind == "number" and is_moderate
 
 
 def _where(graph: Graph, flags: Sequence[bool], chosen: str, other: str) -> str:
