@@ -11,6 +11,7 @@ from jaxda.problem.outputs import shares
 
 _NEIGHBOURS = 4
 _FEW_DIMENSIONS = 32
+_STRIP_ROWS = 128
 
 
 class Geometry(NamedTuple):
@@ -123,11 +124,11 @@ def _match_means(
 
     If the class shares are all that changed, no distance is left over.
     """
-    kernel = _gaussian_kernel(source, target)
     groups = np.r_[labels, np.full(target.shape[0], classes)]
     sizes = np.bincount(groups)
     averaging = sparse.csr_array((1 / sizes[groups], (groups, np.arange(len(groups)))))
-    products = averaging @ (averaging @ kernel).T
+    by_group, mean_square = _kernel_means(source, target, averaging)
+    products = averaging @ by_group
     # Products of each class's mean less the target's, whose mixture is then nearest to zero.
     offsets = np.c_[np.eye(classes), -np.ones(classes)]
     values, vectors = np.linalg.eigh(offsets @ products @ offsets.T)
@@ -139,20 +140,36 @@ def _match_means(
     unbiased = products - np.diag((1 - np.diagonal(products)) / np.maximum(sizes - 1, 1))
     gaps = np.c_[[shares(labels, classes), mixture], [-1, -1]]
     distance, residual = np.sum(gaps @ unbiased * gaps, axis=1)
-    means = kernel.mean(axis=0)
-    spread = np.mean(kernel**2) - 2 * np.mean(means**2) + means.mean() ** 2
+    means = by_group @ sizes / len(groups)
+    spread = mean_square - 2 * np.mean(means**2) + means.mean() ** 2
     noise = np.sqrt(2 * max(spread, 1e-12)) * (1 / len(labels) + 1 / target.shape[0])
     return mixture, float(distance), float(residual), float(noise)
 
 
-def _gaussian_kernel(source: Any, target: Any) -> np.ndarray:
-    from sklearn.metrics.pairwise import euclidean_distances
-
+def _kernel_means(source: Any, target: Any, averaging: Any) -> tuple[np.ndarray, float]:
+    """Under a Gaussian kernel, each row's mean likeness to each group, and the mean square."""
     if sparse.issparse(source) or sparse.issparse(target):
-        rows = sparse.vstack([sparse.csr_array(source), sparse.csr_array(target)])
+        rows = sparse.vstack([sparse.csr_array(source), sparse.csr_array(target)], format="csr")
     else:
         rows = np.concatenate([source, target])
-    squared = euclidean_distances(rows.astype(np.float64), squared=True)
-    some = squared[::7]
-    squared /= -np.median(some[some > 0]) if some.any() else -1
-    return np.exp(squared, out=squared)
+    rows, count = rows.astype(np.float64), rows.shape[0]
+    norms = (rows * rows).sum(axis=1)
+    some = _squared_distances(rows, norms, slice(None, None, 7))
+    bandwidth = np.median(some[some > 0]) if some.any() else 1.0
+    means, squares = [], 0.0
+    for start in range(0, count, _STRIP_ROWS):  # a strip stays in the cache
+        kernel = _squared_distances(rows, norms, slice(start, start + _STRIP_ROWS))
+        np.exp(np.multiply(kernel, -1 / bandwidth, out=kernel), out=kernel)
+        means.append((averaging @ kernel).T)
+        squares += np.vdot(kernel, kernel)
+    return np.concatenate(means), squares / count**2
+
+
+def _squared_distances(rows: Any, norms: np.ndarray, chosen: slice) -> np.ndarray:
+    """From every row to the chosen ones."""
+    squared = rows @ (-2 * rows[chosen].T)
+    squared = squared.toarray() if sparse.issparse(squared) else squared
+    squared += norms[:, None]
+    squared += norms[chosen]
+    np.fill_diagonal(squared[chosen], 0)
+    return np.maximum(squared, 0, out=squared)

@@ -1,5 +1,6 @@
 """A linear probe between the domains, for label shift."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ from scipy import linalg, sparse, special
 from jaxda.problem.outputs import shares
 
 _RIDGE = 3.0
+
+#: From one domain's centred labels to leave-one-out scores on it, and to scores on the other.
+Smoother = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class Probe:
@@ -20,7 +24,7 @@ class Probe:
         self.labels, self.num_classes = labels, num_classes
         self.prior = shares(labels, num_classes)
         source, target = (x.astype(np.float64) for x in (source, target))
-        self._to_target, self._to_source = _smoothers(source, target), _smoothers(target, source)
+        self._to_target, self._to_source = _smoother(source, target), _smoother(target, source)
 
     def shift(self) -> np.ndarray:
         """An estimate of the target's class shares less the source's, which errs towards zero.
@@ -35,10 +39,10 @@ class Probe:
         reverse = self._read_out(self._to_source, as_if_unshifted).argmax(axis=1)
         return (forward - shares(reverse, self.num_classes)) / 2
 
-    def _read_out(self, smoothers: tuple[np.ndarray, np.ndarray], labels: np.ndarray) -> np.ndarray:
+    def _read_out(self, smoother: Smoother, labels: np.ndarray) -> np.ndarray:
         """Scores on the other domain, biased so that on its own the probe gets the shares right."""
         prior = shares(labels, self.num_classes)
-        within, across = (s @ (np.eye(self.num_classes)[labels] - prior) for s in smoothers)
+        within, across = smoother(np.eye(self.num_classes)[labels] - prior)
         return across + matching_bias(within, prior)
 
 
@@ -52,8 +56,27 @@ def matching_bias(scores: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(wanted > 0, bias, -1e6)
 
 
-def _smoothers(own: Any, other: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Matrices from centred labels to leave-one-out scores on `own`, and to scores on `other`."""
+def _smoother(own: Any, other: Any) -> Smoother:
+    """The same regression either way, by the smaller of the two systems."""
+    is_narrow = not sparse.issparse(own) and own.shape[1] < own.shape[0]
+    return _by_features(own, _dense(other)) if is_narrow else _by_rows(own, other)
+
+
+def _by_features(own: np.ndarray, other: np.ndarray) -> Smoother:
+    own, other = (rows - own.mean(axis=0) for rows in (own, other))
+    scatter = own.T @ own
+    ridge = _RIDGE * max(np.trace(scatter) / len(own), 1e-12)
+    solver = linalg.solve(scatter + ridge * np.eye(len(scatter)), own.T, assume_a="pos")
+    leverage = np.sum(own * solver.T, axis=1, keepdims=True)
+
+    def scores(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights = solver @ labels
+        return (own @ weights - leverage * labels) / (1 - leverage), other @ weights
+
+    return scores
+
+
+def _by_rows(own: Any, other: Any) -> Smoother:
     within, across = (_dense(rows @ own.T) for rows in (own, other))
     means = within.mean(axis=0)
     within, across = (
@@ -61,7 +84,12 @@ def _smoothers(own: Any, other: Any) -> tuple[np.ndarray, np.ndarray]:
     )
     ridge = _RIDGE * max(np.trace(within) / len(within), 1e-12)
     inverse = linalg.inv(within + ridge * np.eye(len(within)))
-    return np.eye(len(within)) - inverse / np.diagonal(inverse)[:, None], across @ inverse
+
+    def scores(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights = inverse @ labels
+        return labels - weights / np.diagonal(inverse)[:, None], across @ weights
+
+    return scores
 
 
 def _dense(matrix: Any) -> np.ndarray:

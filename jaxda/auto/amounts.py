@@ -37,8 +37,8 @@ class AutoForQuantity:
         method = self.config.method
         if method["metric"] != "accuracy" or method["costs"] or self.config.data.prevalence:
             raise InputError("method.metric, method.costs and data.prevalence are for classes")
-        trained = Candidates(self.config, problem, session, self.module)
-        findings = _gather(trained, start)
+        with Candidates(self.config, problem, session, self.module) as trained:
+            findings = _gather(trained, start)
         base = amounts.baseline(findings)
         unseen = base.mean(findings.held_out), findings.held_out_labels
         output = problem.output.shaped_by(*unseen)
@@ -72,6 +72,8 @@ def _gather(trained: Candidates, start: Member | None) -> Findings:
     others = portfolio.for_quantity(trained.config, problem, first)
     trained.train(others)
     trained.read_own()
+    held_out_labels, unseen = held_out(trained, is_dear)
+    trained.wait()
     source, target = (
         split.select(rows, split.sample(rows.shape[0], _ROWS))
         for rows in (problem.source.rows, problem.target)
@@ -81,7 +83,8 @@ def _gather(trained: Candidates, start: Member | None) -> Findings:
     are_readings = problem.kind in ("table", "vectors") and isinstance(places[0], np.ndarray)
     return Findings(
         {name: x.probabilities(target, "target") for name, x in trained.members.items()},
-        *held_out(trained, is_dear),
+        held_out_labels,
+        unseen,
         rehearsals={} if is_dear else rehearse(trained, others),
         moved=geometry.differ(*places, RULE.tolerance),
         is_offset=are_readings and amounts.is_offset(*(x.astype(float) for x in places)),

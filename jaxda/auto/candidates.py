@@ -1,15 +1,19 @@
-"""Trains `auto`'s candidates in turn, and keeps each one so that a run can resume."""
+"""Trains `auto`'s candidates, and keeps each one so that a run can resume."""
 
+import contextlib
 import dataclasses
+import functools
 import logging
 import time
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 
 from jaxda.assess.choice import Blend
 from jaxda.assess.evidence import OWN
 from jaxda.assess.selection import Entry, Selection
+from jaxda.auto.background import Background, Pending, is_brief
 from jaxda.auto.portfolio import FIRST, NETWORK, Candidate
 from jaxda.config.schema import Config
 from jaxda.errors import InputError, Stopped, TrainingError
@@ -33,10 +37,14 @@ _RECORD, _FOLDS = "candidates/{}/effort.json", "candidates/{}.folds.json"
 class Candidates:
     """The trained members by name, and why any others failed.
 
+    Brief networks train in the background. They are members once `wait` returns, which must be
+    within the `with` block.
+
     Attributes:
         controls: the learners of those that don't adapt.
         steps: the networks' steps so far, by which the log and the checkpoints count.
         cross_validated: how many rows the folds hold.
+        seconds: the time spent in training. Of a background fit, only the wait for it counts.
     """
 
     config: Config
@@ -50,6 +58,21 @@ class Candidates:
     cross_validated: int = 0
     _plain: set[str] = dataclasses.field(default_factory=set)
     seconds: float = 0.0
+    _order: list[str] = dataclasses.field(default_factory=list)
+    _pending: dict[str, Pending] = dataclasses.field(default_factory=dict)
+    _background: Background = dataclasses.field(default_factory=Background)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: Any) -> None:
+        self._background.close()
+        if kind is Stopped:
+            self._keep_finished()
+
+    @functools.cached_property
+    def _is_brief(self) -> bool:
+        return is_brief(self.config, self.problem, self.session)
 
     @property
     def folder(self) -> RunFolder | None:
@@ -60,47 +83,60 @@ class Candidates:
         return [name for name in self.members if name not in self._plain]
 
     def train_first(self, start: Member | None) -> Member:
-        """The network that doesn't adapt, which is the user's own if there is one."""
+        """The network that doesn't adapt, which is the user's own if there is one.
+
+        If it trains in the background, the member that is returned has its first weights.
+        """
         learner = build_learner(FIRST.config(self.config, 0), module=self.module)
         self.controls[NETWORK] = learner
+        self._order.append(NETWORK)
         if start:
             scaler = start.scaler.retarget(self.problem.target)
             self.members[NETWORK] = dataclasses.replace(start.unadapted(), scaler=scaler)
             if not self.read(_RECORD.format(NETWORK)):
                 self._keep(NETWORK, self.members[NETWORK])
-        else:
-            self._train(FIRST, learner)
-        return self.members[NETWORK]
+            return self.members[NETWORK]
+        assert isinstance(learner, Neural)
+        untrained = learner.set_up(self.problem, None).member if self._is_brief else None
+        self._train(FIRST, learner)
+        return untrained or self.members[NETWORK]
 
     def train(self, candidates: list[Candidate]) -> None:
         for number, candidate in enumerate(candidates, start=1):
             learner = build_learner(candidate.config(self.config, number), module=self.module)
+            self._order.append(candidate.name)
             try:
-                self._train(candidate, learner)
-            except TrainingError as error:
-                _log.warning("%s", error)
-                self.failures[candidate.name] = "its training diverged"
-                # Or a resumed run would train it again, from a later candidate's checkpoint.
-                self.write(_RECORD.format(candidate.name), {"diverged": str(error)})
+                with self._noting_divergence(candidate.name):
+                    self._train(candidate, learner)
+                    if not learner.adapts:
+                        self.controls[candidate.name] = learner
             except InputError as error:
                 if isinstance(learner, Neural):
                     raise
                 _log.warning("%s is left out: %s", candidate.name, error)
                 self.failures[candidate.name] = str(error)
-            else:
-                if not learner.adapts:
-                    self.controls[candidate.name] = learner
 
     def train_all(self, candidates: list[Candidate]) -> None:
-        self.train_first(None)
-        self.train(candidates)
-        self.read_own()
+        with self:
+            self.train_first(None)
+            self.train(candidates)
+            self.read_own()
+            self.wait()
 
     def read_own(self) -> None:
         """The user's own model, if there is one."""
         if self.problem.inputs.score_features:
             self.controls[OWN] = Own()
+            self._order.append(OWN)
             self._train(Candidate(OWN, {}), self.controls[OWN])
+
+    def wait(self) -> None:
+        """For the networks in the background. The members are then in the portfolio's order."""
+        for name in list(self._pending):
+            self.stop_if_asked()
+            with self._noting_divergence(name):
+                self._collect(name)
+        self.members = {name: self.members[name] for name in self._order if name in self.members}
 
     def cross_validate(self, name: str, folds: list[np.ndarray]) -> np.ndarray:
         """A control's probabilities for each fold's rows, from a model that never saw them."""
@@ -140,7 +176,8 @@ class Candidates:
         problem = dataclasses.replace(self.problem, source=rest, holdout=None, validation=None)
         if isinstance(learner, Plain):
             return learner.try_out(problem, source.rows[fold])
-        return learner.fit(problem, Session()).model.probabilities(source.rows[fold], "source")
+        session = Session(records=[] if self._is_brief else None)
+        return learner.fit(problem, session).model.probabilities(source.rows[fold], "source")
 
     def _train(self, candidate: Candidate, learner: Learner) -> None:
         name, offset = candidate.name, self.steps
@@ -155,21 +192,59 @@ class Candidates:
             self.members[name] = storage.load_member(self.folder.candidate(name), module)
             self.seconds += record["seconds"]
             return
-        if not isinstance(learner, Neural):  # a network stops by itself, at a checkpoint
+        if self._is_brief or not isinstance(learner, Neural):  # the others stop at a checkpoint
             self.stop_if_asked()
         _log.info("Training %s", name)
         # Validation labels refine the blend, so they mustn't also tune each one.
         problem = dataclasses.replace(self.problem, validation=None)
         session = dataclasses.replace(self.session, name=name, offset=offset)
-        fitted = learner.fit(problem, session, self.members.get(candidate.continues or ""))
-        self.seconds += fitted.seconds
+        earlier = candidate.continues or ""
+        if self._is_brief and isinstance(learner, Neural):
+            start = self._pending.get(earlier) or self.members.get(earlier)
+            self._pending[name] = self._background.start(learner, problem, session, start)
+            return
+        fitted = learner.fit(problem, session, self.members.get(earlier))
         self._keep(name, fitted.model.members[0], fitted.seconds)
+
+    def _collect(self, name: str) -> None:
+        """Waits for a network, and logs it after those before it."""
+        session, future = self._pending.pop(name)
+        started = time.perf_counter()
+        future.exception()
+        waited = time.perf_counter() - started
+        if self.folder:
+            self.folder.rewind(session.offset, then=session.records or ())
+        fitted = future.result()
+        self._keep(name, fitted.model.members[0], min(fitted.seconds, waited))
+
+    def _keep_finished(self) -> None:
+        """Up to the first that is not, since the log takes them in order."""
+        for name, pending in list(self._pending.items()):
+            if pending.future.cancelled():
+                return
+            with self._noting_divergence(name):
+                self._collect(name)
+
+    @contextlib.contextmanager
+    def _noting_divergence(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except TrainingError as error:
+            if name == NETWORK:
+                raise
+            _log.warning("%s", error)
+            self.failures[name] = "its training diverged"
+            self.controls.pop(name, None)
+            # Or a resumed run would train it again, from a later candidate's checkpoint.
+            self.write(_RECORD.format(name), {"diverged": str(error)})
 
     def _keep(self, name: str, member: Member, seconds: float = 0.0) -> None:
         self.members[name] = member
+        self.seconds += seconds
         if self.folder:
             predictor = Predictor(self.problem.output, self.problem.inputs, Ensemble((member,)))
-            storage.save(predictor, self.folder.candidate(name), self.folder.candidate(NETWORK))
+            earliest = self.folder.candidate(next(iter(self.members)))
+            storage.save(predictor, self.folder.candidate(name), earliest)
         self.write(_RECORD.format(name), {"seconds": seconds})
 
     def stop_if_asked(self) -> None:

@@ -1,6 +1,7 @@
 """Trains the candidates, and collects what can be known of them without target labels."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -35,31 +36,40 @@ def gather(
     source = _sample(problem.source)
     target = _sample(Labelled(problem.target, np.zeros(count, int))).rows
 
-    trained = Candidates(config, problem, session, module)
-    first = trained.train_first(start)
-    places = places_of(first, problem, source.rows, target)
-    displaced = start is None and problem.kind != "images" and _displaced(*places)
-    networks = portfolio.networks(config, problem, first, displaced)
-    trained.train(networks)
-    trained.train(plain := portfolio.plain(config, problem))
-    trained.read_own()
-
     is_dear = problem.kind == "images" or bool(start)
-    held_out_labels, unseen = held_out(trained, is_dear)
-    members, classes = trained.members.items(), len(problem.output)
-    rescales = problem.kind not in ("counts", "images")
+    classes, rescales = len(problem.output), problem.kind not in ("counts", "images")
+    with Candidates(config, problem, session, module) as trained:
+        first = trained.train_first(start)
+        places = places_of(first, problem, source.rows, target)
+        displaced = start is None and problem.kind != "images" and _displaced(*places)
+        trained.train(networks := portfolio.networks(config, problem, first, displaced))
+        trained.train(plain := portfolio.plain(config, problem))
+        trained.read_own()
+        # All that needs no other network comes first, while those may still be training.
+        measured = geometry.measure(places[0], source.labels, places[1], classes, rescales)
+        outputs = functools.cache(lambda name: _outputs(trained.members[name], source, target))
+        for name in trained.members:
+            outputs(name)
+        held_out_labels, unseen = held_out(trained, is_dear)
+        trained.wait()
+
+    members = trained.members.items()
     evidence = Evidence(
         kind=portfolio.kind_of(problem),
         labels=source.labels,
-        source={name: on_source(member, source) for name, member in members},
-        target={name: member.probabilities(target, "target") for name, member in members},
+        source={name: outputs(name)[0] for name, _ in members},
+        target={name: outputs(name)[1] for name, _ in members},
         held_out_labels=held_out_labels,
         held_out=unseen,
         per_domain=tuple(name for name, member in members if is_per_domain(member.scaler.steps)),
-        geometry=geometry.measure(places[0], source.labels, places[1], classes, rescales),
+        geometry=measured,
         rehearsals={} if is_dear else rehearse(trained, [*networks, *plain]),
     )
     return trained, evidence
+
+
+def _outputs(member: Member, source: Labelled, target: Rows) -> tuple[np.ndarray, np.ndarray]:
+    return on_source(member, source), member.probabilities(target, "target")
 
 
 def held_out(trained: Candidates, is_dear: bool) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -71,6 +81,7 @@ def held_out(trained: Candidates, is_dear: bool) -> tuple[np.ndarray, dict[str, 
     if folds:
         found = {name: trained.cross_validate(name, folds) for name in trained.controls}
         return labels[np.concatenate(folds)], found
+    trained.wait()
     data = _sample(problem.holdout or problem.source)
     members = trained.members
     return data.labels, {n: members[n].probabilities(data.rows, "source") for n in trained.controls}

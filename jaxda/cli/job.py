@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from jaxda.cli import process
 from jaxda.cli.signals import Interrupted, leaving_on_signal
 from jaxda.errors import DiskError, InputError, Stopped, TrainingError
 
@@ -24,6 +25,7 @@ def job() -> Iterator[None]:
     """Stops on a signal, and joins the other processes if the environment names any."""
     settings = _cluster_settings()
     with _joined(settings) if settings else contextlib.nullcontext(), leaving_on_signal():
+        process.set_up_jax()
         yield
 
 

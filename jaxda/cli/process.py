@@ -1,6 +1,8 @@
 """Settings for the whole process, which only a program of its own may change."""
 
+import atexit
 import ctypes
+import gc
 import io
 import logging
 import os
@@ -9,7 +11,7 @@ import sys
 
 from jaxda.runtime.cache import cache_folder
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class _Notes(logging.Handler):
@@ -34,11 +36,21 @@ def set_up() -> None:
     logger.setLevel(logging.INFO)
     # JAX reads these when it is imported. A repeated command then compiles nothing.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # Importing JAX makes a million objects, and searching them for cycles takes a tenth longer.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if platform.libc_ver()[0] == "glibc":
         # Otherwise XLA's working memory goes back to the kernel after each step, and faulting it
         # in again takes a third of a convolutional step's time.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 512 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
-        libc.mallopt(_M_ARENA_MAX, 1)
+
+
+def set_up_jax() -> None:
+    """Apart from `set_up`, since it costs the import."""
+    import jax
+
+    # Steps then take their memory in the main thread, whose heap has no limit on a block's size.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,12 +24,25 @@ class Session:
         folder: where it logs, and keeps what it would resume from. Without one it runs in memory.
         monitor: scores a member on the target's labels, for the log alone.
         name, offset: what the log calls this fit, and the steps of those before it.
+        records: given for a brief fit beside others, which has no folder. It logs here, draws no
+            bar, and pads its rows to share a compilation.
     """
 
     folder: RunFolder | None = None
     monitor: Callable[[Member], float] | None = None
     name: str | None = None
     offset: int = 0
+    records: list[dict[str, Any]] | None = None
+
+    @property
+    def is_brief(self) -> bool:
+        return self.records is not None
+
+    def log(self, record: dict[str, Any]) -> None:
+        if self.records is not None:
+            self.records.append(record)
+        elif self.folder:
+            self.folder.log(record)
 
 
 class Fitted(NamedTuple):

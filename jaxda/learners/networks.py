@@ -25,6 +25,8 @@ from jaxda.runtime import plugins
 from jaxda.training.inference import as_input
 
 MAX_FIRST_LAYER_WEIGHTS = 250_000_000
+#: For programs that take longer to optimise than to run.
+RUNS_ONCE = {"xla_backend_optimization_level": 0}
 
 
 class Outset(NamedTuple):
@@ -90,7 +92,7 @@ def _window(config: Config, problem: Problem) -> tuple[int, ...]:
     return window
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=0, compiler_options=RUNS_ONCE)
 def _initialize(module: nn.Module, key: jax.Array, example: Any, given: Variables) -> Variables:
     # Merged in here, the given weights' random ones are never compiled, which takes seconds.
     return merge(initialize(module, key, example), given)

@@ -1,6 +1,7 @@
 """One phase of a run: steps, with logging, evaluation and checkpoints between them."""
 
 import dataclasses
+import functools
 import logging
 import time
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from jaxda.config.schema import TrainConfig
 from jaxda.data.scaling import Domain
 from jaxda.errors import Stopped, TrainingError
 from jaxda.learners.base import Session
-from jaxda.learners.networks import Outset
+from jaxda.learners.networks import RUNS_ONCE, Outset
 from jaxda.methods.base import Batch, Method, Model
 from jaxda.models.layers import Variables
 from jaxda.predictor.member import Member
@@ -25,6 +26,7 @@ from jaxda.store.folder import RunFolder
 from jaxda.training.feed import Feed
 from jaxda.training.layout import Layout, local
 from jaxda.training.loop import Loop
+from jaxda.training.padding import narrowed, widened
 from jaxda.training.prefix import cache_prefix
 from jaxda.training.trainer import State, Trainer
 
@@ -71,10 +73,11 @@ class Phase:
         return self.session.folder
 
     def member_with(self, model: Model) -> Member:
+        member, variables = self.outset.member, model.network
+        if self.session.is_brief:
+            variables = narrowed(variables, member.variables)
         corrections = self.method.corrections(model)
-        return dataclasses.replace(
-            self.outset.member, variables=model.network, corrections=corrections
-        )
+        return dataclasses.replace(member, variables=variables, corrections=corrections)
 
     def run(self, variables: Variables, seconds: float, saved: dict[str, Any] | None) -> Snapshot:
         """Trains from these variables, or else from the checkpoint `saved`."""
@@ -83,7 +86,7 @@ class Phase:
         self._announce_layout(loop.layout)
         state = hosts.as_on_first(state)
         step, steps = int(state.step), self.settings.steps
-        with progress_bar() as bar:
+        with progress_bar(shown=not self.session.is_brief) as bar:
             row = bar.add_task(self.name, total=steps, completed=step)
             while step < steps:
                 try:
@@ -107,7 +110,10 @@ class Phase:
         if saved:
             variables = checkpoints.fill(variables, saved, prefix="state-model-network-")
         settings, pool = self.settings, self._pool()
-        trainer = Trainer(self.outset.member.module, self.method, settings.build_optimizer())
+        optimizer = settings.build_optimizer()
+        trainer = Trainer(self.outset.member.module, self.method, optimizer, settings.precision)
+        if self.session.is_brief:
+            variables, pool = widened(trainer.module, variables, pool)
         if not settings.augment.enabled:
             started = time.perf_counter()
             visits = settings.steps * settings.batch_size
@@ -116,8 +122,8 @@ class Phase:
             )
             seconds += time.perf_counter() - started
         feed = Feed(trainer.module, pool, settings.batch_size, self.seed)
-        init_key, step_key = jax.random.split(jax.random.fold_in(jax.random.key(self.seed), 1))
-        state = jax.jit(Trainer.init)(trainer, init_key, feed.gather(0), settings.steps, variables)
+        seed = np.uint32(self.seed)
+        state, step_key = _start(trainer, seed, feed.gather(0), settings.steps, variables)
         best = Best(-np.inf, 0, _copy(state.model)) if self.selects else None
         if saved:
             state, best, spent = checkpoints.fill(Snapshot(state, best, seconds), saved)
@@ -173,9 +179,9 @@ class Phase:
         scores = self._evaluate(local(state.model)) if self.evaluates(step) else {}
         if best and scores and scores[f"validation_{self._score}"] >= best.accuracy:
             best = Best(scores[f"validation_{self._score}"], self.offset + step, _copy(state.model))
-        if self.folder and (scores or self._due(step, self.settings.log_every)):
+        if scores or self._due(step, self.settings.log_every):
             where = {"step": self.offset + step, "phase": self.name, "seconds": round(seconds, 3)}
-            self.folder.log(where | metrics | scores)
+            self.session.log(where | metrics | scores)
         return best
 
     def _due(self, step: int, period: int) -> bool:
@@ -231,6 +237,15 @@ def accuracy(member: Member, data: Labelled, domain: Domain) -> float:
     if member.num_classes == 1:
         return float(1 - np.mean((found[:, 0] - data.labels) ** 2) / (data.labels.var() or 1))
     return float(np.mean(found.argmax(axis=1) == data.labels))
+
+
+@functools.partial(jax.jit, compiler_options=RUNS_ONCE)
+def _start(
+    trainer: Trainer, seed: Any, batch: Batch, steps: int, variables: Variables
+) -> tuple[State, jax.Array]:
+    """The first state, and the key of all the steps."""
+    init_key, step_key = jax.random.split(jax.random.fold_in(jax.random.key(seed), 1))
+    return trainer.init(init_key, batch, steps, variables), step_key
 
 
 def _copy(model: Model) -> Model:

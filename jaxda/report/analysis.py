@@ -1,7 +1,10 @@
 """The parts of the page that need the model and the data."""
 
 import dataclasses
+import functools
 import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -82,8 +85,11 @@ def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> An
     if analysis.source_rows + analysis.target_rows < _FEWEST_ROWS:
         missing.append("There are no maps, because there are too few examples.")
     else:
-        mapper = Mapper(after, predictor.labels or THIRDS)
-        analysis.maps, analysis.legend = _maps(mapper, before, after, candidates), mapper.legend
+        # OpenMP's limit is each thread's own.
+        alone = functools.partial(threadpool_limits, 1, "openmp")
+        with ThreadPoolExecutor(os.cpu_count(), initializer=alone) as threads:
+            mapper = Mapper(after, predictor.labels or THIRDS, threads)
+            analysis.maps, analysis.legend = _maps(mapper, before, after, candidates), mapper.legend
     if min(analysis.source_rows, analysis.target_rows) < _FEWEST_ROWS:
         why = (
             f"each domain needs {_FEWEST_ROWS} examples" if after.sources else "there is no source"
@@ -134,7 +140,7 @@ def _maps(
     spaced = np.linspace(0, len(names) - 2, _LAYERS - 1).round().astype(int)
     layers = [*(names[i] for i in np.unique(spaced)), "logits"]
     by_layer = mapper.by_domain if after.sources else mapper.by_class
-    return {
+    plans = {
         "domain": [mapper.by_domain(*each) for each in pair if after.sources],
         "class": [mapper.by_class(*each) for each in pair],
         "layer": [by_layer(name, after, name) for name in layers],
@@ -144,6 +150,7 @@ def _maps(
             if len(candidates) > 1
         ],
     }
+    return {kind: [*map(mapper.draw, own)] for kind, own in plans.items()}
 
 
 def _effect(before: View, after: View, task: Task) -> Effect:

@@ -1,6 +1,7 @@
 """t-SNE maps of the sample."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor, Future
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +21,23 @@ class Map(NamedTuple):
     image: str
 
 
+class Plan(NamedTuple):
+    """A map that is still being laid out."""
+
+    title: str
+    points: Future[np.ndarray]
+    colours: np.ndarray
+
+
 class Mapper:
     """Draws maps that share their colours. A layer that comes up twice is laid out once."""
 
-    def __init__(self, view: View, classes: Sequence[Label]) -> None:
+    def __init__(self, view: View, classes: Sequence[Label], threads: Executor) -> None:
+        self._threads = threads
         total = len(view.predictions)
         self._sources = min(view.sources, _POINTS)
         self._rows = np.r_[: self._sources, view.sources : min(total, view.sources + _POINTS)]
-        self._layouts: dict[bytes, np.ndarray] = {}
+        self._layouts: dict[bytes, Future[np.ndarray]] = {}
 
         # Past ten classes, colours can't be told apart, so the commonest get them.
         counts = np.bincount(self._classes(view), minlength=len(classes))
@@ -38,12 +48,18 @@ class Mapper:
         if others := len(classes) - len(coloured):
             self.legend.append((f"{others:,} more", OTHER))
 
-    def by_domain(self, title: str, view: View, layer: str) -> Map:
+    def by_domain(self, title: str, view: View, layer: str) -> Plan:
         colours = np.where(self._rows < view.sources, SOURCE, TARGET)
-        return self._draw(title, view, layer, colours)
+        return self._plan(title, view, layer, colours)
 
-    def by_class(self, title: str, view: View, layer: str) -> Map:
-        return self._draw(title, view, layer, self._colours[self._classes(view)])
+    def by_class(self, title: str, view: View, layer: str) -> Plan:
+        return self._plan(title, view, layer, self._colours[self._classes(view)])
+
+    def draw(self, plan: Plan) -> Map:
+        # A map's orientation is arbitrary, so each is turned to face the same way as the first.
+        points, first = plan.points.result(), next(iter(self._layouts.values())).result()
+        points = points @ linalg.orthogonal_procrustes(points, first)[0]
+        return Map(plan.title, charts.scatter(points, plan.colours, self._sources))
 
     def _classes(self, view: View) -> np.ndarray:
         """The source's labels, and the target's predictions. Amounts are cut into thirds."""
@@ -52,11 +68,8 @@ class Mapper:
             return np.digitize(amounts, np.quantile(amounts, [1 / 3, 2 / 3]))[self._rows]
         return np.r_[view.sample.labels, view.predictions[view.sources :]][self._rows]
 
-    def _draw(self, title: str, view: View, layer: str, colours: np.ndarray) -> Map:
+    def _plan(self, title: str, view: View, layer: str, colours: np.ndarray) -> Plan:
         between = view.distances(layer, self._rows)
         if (key := between.tobytes()) not in self._layouts:
-            points = diagnostics.tsne(between)
-            # A map's orientation is arbitrary, so each is turned to face the same way as the first.
-            first = next(iter(self._layouts.values()), points)
-            self._layouts[key] = points @ linalg.orthogonal_procrustes(points, first)[0]
-        return Map(title, charts.scatter(self._layouts[key], colours, self._sources))
+            self._layouts[key] = self._threads.submit(diagnostics.tsne, between)
+        return Plan(title, self._layouts[key], colours)

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -69,9 +69,10 @@ class RunFolder:
             flush(self._metrics)
 
     @hosts.first_only
-    def rewind(self, step: int) -> None:
-        """Forgets what was logged after `step`, since those steps will be taken again."""
+    def rewind(self, step: int, then: Iterable[dict[str, Any]] = ()) -> None:
+        """Forgets what was logged after `step`, as those steps are taken again, and logs `then`."""
         kept = [record for record in _sound_records(self._metrics) if record["step"] <= step]
+        kept += then
         self._write(self._metrics.name, "".join(json.dumps(record) + "\n" for record in kept))
         if self._board:
             self._board.restart(kept)

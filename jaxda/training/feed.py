@@ -19,7 +19,7 @@ from jaxda.training.inference import stays_sparse
 #: The most that one domain may take on the device. Larger ones are gathered on the host.
 RESIDENT_BYTES = 256 << 20
 
-_PADDED_ROWS, _PADDED_WIDTH = 4096, 8192
+_PADDED_ROWS, _PADDED_VALUES = (4096, 32_768), 1 << 25
 _SPARSE_DENSITY, _SPARSE_WIDTH = 0.05, 2048
 
 RowNumbers = tuple[Any, Any]
@@ -110,10 +110,12 @@ def _convert(batch: Batch, function: Callable[..., Any], *arguments: Any) -> Bat
 
 
 def _padded(rows: Any) -> Any:
-    """An index of all the rows. Small sets are padded to one size, to share a compilation."""
+    """An index of all the rows. Small sets are padded to a few sizes, to share a compilation."""
     count, *shape = rows.shape
-    small = count < _PADDED_ROWS and math.prod(shape) <= _PADDED_WIDTH
-    return np.arange(_PADDED_ROWS) % count if small else slice(None)
+    for size in _PADDED_ROWS:
+        if count < size and size * math.prod(shape) <= _PADDED_VALUES:
+            return np.arange(size) % count
+    return slice(None)
 
 
 def _most_entries(matrix: Any, batch_size: int) -> int:

@@ -61,10 +61,12 @@ def infer_rows(
     """
     variables, corrections = jax.device_put((variables, corrections))
     count, size = rows.shape[0], 16 if math.prod(rows.shape[1:]) > _PHOTO_VALUES else 256
-    result = None
+    result, are_vectors = None, len(rows.shape) == 2
     for start in range(0, count, size):
         batch = pad_rows(rows[start : start + size], size)
-        (output,) = infer(module, variables, corrections, as_input(module, batch), (name,))
+        arguments = module, variables, corrections, as_input(module, batch)
+        # Vectors' layers are small, so one compilation serves them all.
+        output = forward(*arguments)[0][name] if are_vectors else infer(*arguments, (name,))[0]
         if result is None:
             result = np.empty((count, *output.shape[1:]), output.dtype)
         result[start : start + size] = np.asarray(output)[: count - start]

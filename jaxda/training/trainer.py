@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxda.methods.base import Batch, Context, Method, Metrics, Model, split_domains
 from jaxda.models.layers import Variables, activations, in_domain, initialize, submodules
+from jaxda.models.precision import Precision, multiplying_in
 from jaxda.models.sparse import stack_rows
 from jaxda.models.stages import Stages
 from jaxda.training.inference import infer
@@ -46,11 +47,15 @@ class Trainer(struct.PyTreeNode):
 
     It is a pytree: `jax.jit(Trainer.step)` compiles once for all values of the float
     hyperparameters, and `jax.vmap(Trainer.step)` trains several of them together.
+
+    Attributes:
+        precision: that of the network's products. Its weights and the losses stay float32.
     """
 
     module: nn.Module = struct.field(pytree_node=False)
     method: Method
     optimizer: Optimizer = struct.field(default_factory=Optimizer)
+    precision: Precision = struct.field(pytree_node=False, default="float32")
 
     def init(
         self, key: Array, batch: Batch, steps: int | Array, variables: Variables | None = None
@@ -127,7 +132,8 @@ class Trainer(struct.PyTreeNode):
         forward_key, loss_key = jax.random.split(key)
         copy = self.method.perturb(batch.target, jax.random.fold_in(loss_key, 1))
         both = batch if copy is None else batch._replace(target=stack_rows(batch.target, copy))
-        source, target, model = self.method.forward(self.module, model, both, forward_key)
+        with multiplying_in(self.precision):
+            source, target, model = self.method.forward(self.module, model, both, forward_key)
         if copy is not None:
             target, perturbed = split_domains(target, len(copy))
             target["perturbed/logits"] = perturbed["logits"]

@@ -13,11 +13,16 @@ def clusters(labels, gap=10):
     return RANDOM.normal(size=(len(labels), 3)) + gap * np.eye(3)[labels]
 
 
-def test_the_probe_is_ridge_regression_with_an_intercept():
-    own, other, y = RANDOM.normal(size=(20, 5)), RANDOM.normal(size=(4, 5)), RANDOM.normal(size=20)
-    expected = Ridge(probe._RIDGE * own.var(axis=0).sum()).fit(own, y).predict(other)
-    _, across = probe._smoothers(own, other)
-    np.testing.assert_allclose(across @ (y - y.mean()) + y.mean(), expected)
+@pytest.mark.parametrize("width", [5, 30], ids=["by features", "by rows"])
+def test_the_probe_is_ridge_regression(width):
+    own, other = RANDOM.normal(size=(20, width)), RANDOM.normal(size=(4, width))
+    y, ridge = RANDOM.normal(size=(20, 1)), probe._RIDGE * own.var(axis=0).sum()
+    within, across = probe._smoother(own, other)(y - y.mean())
+    expected = Ridge(ridge).fit(own, y[:, 0]).predict(other)
+    np.testing.assert_allclose(across[:, 0] + y.mean(), expected)
+    centred = own - own.mean(axis=0)
+    without_first = Ridge(ridge, fit_intercept=False).fit(centred[1:], y[1:, 0] - y.mean())
+    np.testing.assert_allclose(within[0], without_first.predict(centred[:1]))
 
 
 def test_a_matching_bias_gives_the_wanted_shares():

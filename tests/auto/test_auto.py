@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import jaxda
+from jaxda.auto.background import Background
 from jaxda.errors import TrainingError
 from jaxda.learners.neural import Neural
 
@@ -194,7 +195,7 @@ def test_a_run_resumes_between_candidates_and_outlives_one_that_diverges(
     assert vetoes["bnm"] == "its training diverged"
 
     first, last = delivered(run), [*filter(None, trained)][-1]
-    for part in ("model", "checkpoints", f"candidates/{last}"):
+    for part in ("model", f"candidates/{last}"):
         shutil.rmtree(run / part)
     trained.clear()
     auto("run", (OFFSET,))
@@ -207,3 +208,18 @@ def test_it_starts_from_the_users_model_and_can_be_run_again(auto, tmp_path):
     first, again = (auto("run", target, f"model.from={tmp_path / 'own'}") for _ in range(2))
     assert first["baseline"] == {"source_only": 1} and first["target_accuracy"] > 0.95
     assert again["candidates"] == first["candidates"]
+
+
+def test_training_in_the_background_gives_what_training_in_turn_does(auto, tmp_path, monkeypatch):
+    auto("together", (OFFSET, BALANCED))
+    start = Background.start
+
+    def start_and_wait(*arguments):
+        pending = start(*arguments)
+        waited.append(pending.future.result())
+        return pending
+
+    waited = []
+    monkeypatch.setattr(Background, "start", start_and_wait)
+    auto("in turn", (OFFSET, BALANCED))
+    assert len(waited) > 3 and delivered(tmp_path / "together") == delivered(tmp_path / "in turn")

@@ -48,13 +48,16 @@ def kind_of(cells: Cells, robust: bool = False) -> str:
         return "constant"
     if is_declared(cells):
         return "category"
+    words = UNIQUE if len(text) > max(20, 0.9 * present) else "category"
+    if not matches(text, r"\d").any():  # the patterns below are slow to compile
+        return words
     if cells.count(matches(text, _DATE)) > present / 2 or (robust and _holds_dates(cells)):
         return "date"
     if not _holds_codes(cells, robust) and (
         _mostly_numbers(cells) or (robust and _holds_measures(cells))
     ):
         return "number"
-    return UNIQUE if len(text) > max(20, 0.9 * present) else "category"
+    return words
 
 
 def _holds_dates(cells: Cells) -> bool:
