@@ -13,6 +13,8 @@ from jaxda.models.network import MODELS
 from jaxda.problem.profile import Profile
 from jaxda.runtime import plugins
 
+_OF_BOTH_PHASES = "class_weight", "precision", "checkpoint_every"
+
 
 def data_section(settings: Settings, method: Recipe | None = None) -> DataConfig:
     """What to read, and how. It finds most mistakes too, before a large file is waited for."""
@@ -59,9 +61,7 @@ def _fill(settings: Settings, method: Recipe | None) -> Settings:
         raise InputError("data.source is required")
     if isinstance(method, Method) and method.needs_source_model and not start:
         # The source model's classes are weighted as the adaptation's are.
-        shared = {
-            k: v for k, v in full["train"].items() if k in ("class_weight", "checkpoint_every")
-        }
+        shared = {key: value for key, value in full["train"].items() if key in _OF_BOTH_PHASES}
         pretrain = defaults.for_source_model(model_name) | shared
         full["pretrain"] = merge(pretrain, full.get("pretrain", {}))
     else:

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from jaxda.data.images.augment import Augmentation
 from jaxda.data.scaling import Step
 from jaxda.data.tables.options import OneOrMore, TableOptions
+from jaxda.models.precision import Precision
 from jaxda.training.optimizer import Optimizer, Schedule
 
 #: The keys of `[data]` that name data, each for its role in a run.
@@ -77,6 +78,7 @@ class TrainConfig(Section, frozen=True):
     momentum: Fraction = 0.9
     weight_decay: Annotated[float, Field(ge=0)] = 1e-4
     pretrained_rate: Annotated[float, Field(ge=0)] = 0.1
+    precision: Precision = "float32"
     class_weight: Literal["none", "balanced"] = "none"
     augment: Augmentation = Augmentation()
     log_every: PositiveInt = 100

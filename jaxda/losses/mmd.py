@@ -4,6 +4,7 @@ The kernel is a sum of Gaussians, k(x, y) = Σ_b exp(−‖x − y‖² / b), ov
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import chex
 import jax
@@ -39,13 +40,31 @@ def linear_mmd2(source: Array, target: Array, bandwidths: Bandwidths) -> Array:
     """
     source, target = as_matrices(source, target, min_rows=2)
     end = min(len(source), len(target)) // 2 * 2
-    s0, s1, t0, t1 = source[:end:2], source[1:end:2], target[:end:2], target[1:end:2]
+    distances = _pair_distances(*(x[:end].reshape(-1, 2, x.shape[1]) for x in (source, target)))
+    widths = _widths(bandwidths, source)
+    kernels = jnp.exp(-distances[None] / widths[:, None, None]).sum(axis=0)
+    return jnp.mean(kernels[0] + kernels[1] - kernels[2] - kernels[3])
 
-    def k(x: Array, y: Array) -> Array:
-        distances = jnp.sum((x - y) ** 2, axis=1)
-        return jnp.exp(-distances[None, :] / _widths(bandwidths, source)[:, None]).sum(axis=0)
 
-    return jnp.mean(k(s0, s1) + k(t0, t1) - k(s0, t1) - k(s1, t0))
+@jax.custom_jvp
+def _pair_distances(s: Array, t: Array) -> Array:
+    """From s to s′, t to t′, s to t′ and s′ to t, squared, in one pass over both samples."""
+    pairs = (s[:, 0], s[:, 1]), (t[:, 0], t[:, 1]), (s[:, 0], t[:, 1]), (s[:, 1], t[:, 0])
+    squares, zeros = [(x - y) ** 2 for x, y in pairs], [jnp.zeros((), s.dtype)] * 4
+    return jnp.stack(jax.lax.reduce(squares, zeros, lambda a, b: [*map(jnp.add, a, b)], (1,)))
+
+
+@_pair_distances.defjvp
+def _pair_distances_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """It leaves the tangents whole, so that its transpose writes each gradient once."""
+    (s, t), (ds, dt) = primals, tangents
+
+    def along(x: Array, other: Array, change: Array) -> Array:
+        return 2 * jnp.sum((x - other[:, ::-1]) * change, axis=2).T
+
+    across = along(s, t, ds) + along(t, s, dt)[::-1]
+    within = jnp.stack([along(s, s, ds).sum(axis=0), along(t, t, dt).sum(axis=0)])
+    return _pair_distances(s, t), jnp.concatenate([within, across])
 
 
 def class_conditional_mmd2(

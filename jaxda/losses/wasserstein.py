@@ -8,8 +8,9 @@ from collections.abc import Callable
 import chex
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
+
+from jaxda.losses.samples import EXACT
 
 Critic = Callable[[Array], Array]
 
@@ -24,7 +25,7 @@ def gradient_penalty(critic: Critic, source: Array, target: Array, key: Array) -
     """The mean of (‖∇f‖ − 1)² over source, target and random points between them (Eq. 5)."""
     points = jnp.concatenate([source, target, _interpolate(source, target, key)])
     gradients = jax.grad(lambda x: _scores(critic, x).sum())(points)
-    return _penalty(gradients.reshape(len(points), -1), axis=1)
+    return _penalty(jnp.sum(gradients.reshape(len(points), -1) ** 2, axis=1))
 
 
 def critic_loss(
@@ -52,14 +53,25 @@ def relu_critic_loss(
     inner = points.reshape(len(points), -1) @ kernel + bias[None]
     source, target = inner[: len(source)], inner[len(source) :]
     active = jnp.concatenate([inner, _interpolate(source, target, key)]) > 0
-    # A column for each point, which saves transposing the kernel and its gradient.
-    gradients = (kernel * readout[None]) @ active.astype(kernel.dtype).T
+    squares = _squared_norms(kernel, active * readout[None])
     estimate = (jax.nn.relu(source).mean(axis=0) - jax.nn.relu(target).mean(axis=0)) @ readout
-    return gamma * _penalty(gradients, axis=0) - estimate
+    return gamma * _penalty(squares) - estimate
 
 
-def _penalty(gradients: Array, axis: int) -> Array:
-    return jnp.mean((optax.safe_norm(gradients, 0.0, axis=axis) - 1) ** 2)
+def _squared_norms(kernel: Array, rows: Array) -> Array:
+    """‖kernel · r‖² for each row r. A narrow kernel's Gram matrix is the shorter way."""
+    if 2 * kernel.shape[1] <= min(len(kernel), len(rows)):
+        gram = jnp.matmul(kernel.T, kernel, precision=EXACT)
+        return jnp.sum(jnp.matmul(rows, gram, precision=EXACT) * rows, axis=1)
+    # A column for each point, which saves transposing the kernel and its gradient.
+    return jnp.sum((kernel @ rows.T) ** 2, axis=0)
+
+
+def _penalty(squares: Array) -> Array:
+    """The mean of (‖∇f‖ − 1)², given each ‖∇f‖². A flat critic gets no gradient, and no NaN."""
+    sloped = squares > 0
+    norms = jnp.where(sloped, jnp.sqrt(jnp.where(sloped, squares, 1)), 0)
+    return jnp.mean((norms - 1) ** 2)
 
 
 def _scores(critic: Critic, points: Array) -> Array:

@@ -7,6 +7,7 @@ import jax
 
 from jaxda.models.convolution import Conv
 from jaxda.models.pooling import max_pool
+from jaxda.models.precision import Dense
 from jaxda.models.stages import Stage, stage
 
 
@@ -29,7 +30,7 @@ class DenseStage(nn.Module):
         if x.ndim == 4:  # PyTorch flattens with the channels first
             x = x.transpose(0, 3, 1, 2).reshape(x.shape[0], math.prod(x.shape[1:]))
         x = nn.Dropout(0.5, deterministic=not train)(x)
-        return nn.relu(nn.Dense(4096, name="dense")(x))
+        return nn.relu(Dense(4096, name="dense")(x))
 
 
 def alexnet() -> tuple[Stage, ...]:

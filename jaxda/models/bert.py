@@ -11,6 +11,7 @@ from flax import traverse_util
 from jax import Array
 
 from jaxda.errors import InputError
+from jaxda.models.precision import Dense
 
 _IN_A_LAYER = {
     "query": "attention.self.query",
@@ -72,13 +73,13 @@ class Layer(nn.Module):
             return nn.LayerNorm(self.sizes.layer_norm_eps, use_fast_variance=False, name=name)(y)
 
         query, key, value = (
-            nn.Dense(width, name=name)(x).reshape(*x.shape[:2], heads, width // heads)
+            Dense(width, name=name)(x).reshape(*x.shape[:2], heads, width // heads)
             for name in ("query", "key", "value")
         )
         mixed = nn.dot_product_attention(query, key, value, mask=mask[:, None, None])
-        x = norm("norm1", x + nn.Dense(width, name="mix")(mixed.reshape(x.shape)))
-        y = nn.gelu(nn.Dense(self.sizes.intermediate_size, name="fc1")(x), approximate=False)
-        return norm("norm2", x + nn.Dense(width, name="fc2")(y))
+        x = norm("norm1", x + Dense(width, name="mix")(mixed.reshape(x.shape)))
+        y = nn.gelu(Dense(self.sizes.intermediate_size, name="fc1")(x), approximate=False)
+        return norm("norm2", x + Dense(width, name="fc2")(y))
 
 
 class Bert(nn.Module):

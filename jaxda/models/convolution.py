@@ -9,9 +9,12 @@ from flax.linen.dtypes import promote_dtype
 from jax import lax
 
 from jaxda.models.pooling import Padding, Pads, resolve_padding
+from jaxda.models.precision import product
+from jaxda.models.winograd import winograd
 
 Pair = tuple[jax.Array, jax.Array]
 _NO_PADS = ((0, 0), (0, 0))
+_WINOGRAD_CHANNELS = 128  # with fewer, the transforms cost more than they save
 
 
 class Conv(nn.Module):
@@ -31,10 +34,11 @@ class Conv(nn.Module):
         window = (size, size) if isinstance(size, int) else size
         kernel = self.param("kernel", self.kernel_init, (*window, x.shape[-1], self.features))
         pads = resolve_padding(self.padding, x, window, self.stride)
+        # XLA has no convolution in bfloat16 for the CPU.
         y = lax.platform_dependent(
             *promote_dtype(x, kernel),
             cpu=lambda x, kernel: _convolve_on_cpu(x, kernel, pads, self.stride),
-            default=lambda x, kernel: _convolve(x, kernel, pads, self.stride),
+            default=lambda x, kernel: product(_convolve, x, kernel, pads, self.stride),
         )
         if self.use_bias:
             y += self.param("bias", self.bias_init, (self.features,))[None, None, None]
@@ -59,6 +63,10 @@ def _convolve(
 # the top level but not inside `lax.scan`, where they run tens of times slower. These are NHWC.
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def _convolve_on_cpu(x: jax.Array, kernel: jax.Array, pads: Pads, stride: int) -> jax.Array:
+    is_plain = kernel.shape[:2] == (3, 3) and stride == 1 and pads == ((1, 1), (1, 1))
+    if is_plain and min(kernel.shape[2:]) >= _WINOGRAD_CHANNELS:
+        with jax.default_matmul_precision("highest"):  # its transforms magnify rounding
+            return winograd(x, kernel)
     return _convolve(x, kernel, pads, stride)
 
 
@@ -82,6 +90,8 @@ def _backward(pads: Pads, stride: int, inputs: Pair, dy: jax.Array) -> Pair:
     if stride == 1 and pads == _NO_PADS:
         return _unpadded_input_gradient(dy, kernel), dkernel
     flipped = kernel[::-1, ::-1].swapaxes(2, 3)
+    if stride == 1:
+        return _convolve_on_cpu(dy, flipped, tuple(dy_pads), 1), dkernel
     return _convolve(dy, flipped, tuple(dy_pads), x_dilation=stride), dkernel
 
 

@@ -7,6 +7,7 @@ import jax
 
 from jaxda.models.convolution import Conv
 from jaxda.models.pooling import NormPool, max_pool
+from jaxda.models.precision import Dense
 from jaxda.models.stages import Stage, stage
 
 # The WDGRL authors' weights: deviation √(2 / fan-in) before truncation, as TensorFlow defines it.
@@ -57,7 +58,7 @@ class DenseStage(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        x = nn.Dense(
+        x = Dense(
             self.features,
             use_bias=not self.batch_norm,
             kernel_init=self.kernel_init,

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxda.models.convolution import Conv
+from jaxda.models.precision import Dense
 from jaxda.models.stages import Stage, stage
 
 WIDTH, HEADS, DEPTH, PATCH = 384, 6, 12, 14
@@ -45,11 +46,11 @@ class Attention(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         query, key, value = (
-            nn.Dense(WIDTH, name=name)(x).reshape(*x.shape[:2], HEADS, WIDTH // HEADS)
+            Dense(WIDTH, name=name)(x).reshape(*x.shape[:2], HEADS, WIDTH // HEADS)
             for name in ("query", "key", "value")
         )
         mixed = nn.dot_product_attention(query, key, value)
-        return nn.Dense(WIDTH, name="output")(mixed.reshape(x.shape))
+        return Dense(WIDTH, name="output")(mixed.reshape(x.shape))
 
 
 class LayerScale(nn.Module):
@@ -63,8 +64,8 @@ class Block(nn.Module):
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
         y = Attention(name="attention")(nn.LayerNorm(name="norm1")(x))
         x += LayerScale(name="layer_scale1")(y)
-        y = nn.Dense(4 * WIDTH, name="fc1")(nn.LayerNorm(name="norm2")(x))
-        y = nn.Dense(WIDTH, name="fc2")(nn.gelu(y, approximate=False))
+        y = Dense(4 * WIDTH, name="fc1")(nn.LayerNorm(name="norm2")(x))
+        y = Dense(WIDTH, name="fc2")(nn.gelu(y, approximate=False))
         return x + LayerScale(name="layer_scale2")(y)
 
 

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import flax.linen as nn
+import jax.numpy as jnp
 from jax import Array
 
+from jaxda.models.precision import product
 from jaxda.models.sparse import SparseRows
 from jaxda.models.stages import Stage, stage
 
@@ -22,8 +24,9 @@ class Linear(nn.Module):
         weights = nn.initializers.truncated_normal(math.sqrt(2 / width))
         kernel = self.param("kernel", weights, (width, self.features))
         bias = self.param("bias", nn.initializers.constant(0.1), (self.features,))
-        flat = x if isinstance(x, SparseRows) else x.reshape(x.shape[0], width)
-        return flat @ kernel + bias[None]
+        if isinstance(x, SparseRows):
+            return x @ kernel + bias[None]
+        return product(jnp.matmul, x.reshape(x.shape[0], width), kernel) + bias[None]
 
 
 class Hidden(nn.Module):

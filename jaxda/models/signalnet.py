@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxda.models.precision import Dense
 from jaxda.models.stages import Stage, stage
 
 #: A longer window is strided down to about this many steps by the first convolution, if it can be.
@@ -32,7 +33,7 @@ class ConvStage(nn.Module):
         taps = [
             lax.slice_in_dim(padded, at, at + steps, self.stride, axis=1) for at in range(self.size)
         ]
-        x = nn.Dense(self.features, use_bias=False, name="conv")(jnp.concatenate(taps, axis=2))
+        x = Dense(self.features, use_bias=False, name="conv")(jnp.concatenate(taps, axis=2))
         return nn.relu(nn.BatchNorm(not train, momentum=0.9, name="norm")(x))
 
 

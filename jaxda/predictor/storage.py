@@ -14,6 +14,7 @@ from jaxda.data.tables.options import TableOptions
 from jaxda.data.tables.prose import Prose
 from jaxda.errors import InputError, check_format, reading
 from jaxda.models.layers import Variables
+from jaxda.models.precision import Precision
 from jaxda.predictor.member import Architecture, Custom, Ensemble, Member
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.calibration import Calibration
@@ -59,6 +60,7 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     encoder: Annotated[Encoder, pydantic.Field(discriminator="kind")]
     backbone: str | None
     backbone_weights: str | None
+    backbone_precision: Precision = "float32"
     members: tuple[_Member, ...]
     weights: tuple[float, ...] | None = None
     calibration: dict[Domain, Calibration] = {}
@@ -131,6 +133,7 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         encoder=predictor.inputs.encoder,
         backbone=embedder.name if embedder else None,
         backbone_weights=backbone_weights,
+        backbone_precision=embedder.precision if embedder else "float32",
         members=tuple(members),
         weights=predictor.model.weights,
         calibration=predictor.model.calibration,
@@ -191,7 +194,7 @@ def _inputs(folder: Path, manifest: _Manifest) -> Inputs:
     embedder, reader = None, None
     if manifest.backbone and manifest.backbone_weights:
         weights = _fetch(folder, "backbone", manifest.backbone_weights)
-        embedder = Embedder(manifest.backbone, weights)
+        embedder = Embedder(manifest.backbone, weights, manifest.backbone_precision)
     if manifest.text_encoder and manifest.text_weights:
         reader = TextEncoder(manifest.text_encoder, _fetch(folder, "text", manifest.text_weights))
     return Inputs(manifest.table_options, manifest.encoder, embedder, Texts(manifest.texts, reader))

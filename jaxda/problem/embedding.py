@@ -6,11 +6,12 @@ import functools
 import jax
 import numpy as np
 
-from jaxda.data.dataset import Dataset
+from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.images.collection import Images
 from jaxda.data.images.encoder import ImageEncoder
 from jaxda.models.layers import Variables
 from jaxda.models.network import backbone_module
+from jaxda.models.precision import Precision, multiplying_in
 from jaxda.models.pretrained import BACKBONES, load_weights
 from jaxda.problem.feature_cache import through_cache
 from jaxda.runtime import hosts
@@ -31,10 +32,13 @@ class Embedder:
 
     name: str
     variables: Variables
+    precision: Precision = "float32"
 
     @classmethod
-    def pretrained(cls, name: str, weights: str | None = None) -> "Embedder":
-        return cls(name, load_weights(name, weights))
+    def pretrained(
+        cls, name: str, weights: str | None = None, precision: Precision = "float32"
+    ) -> "Embedder":
+        return cls(name, load_weights(name, weights), precision)
 
     @functools.cached_property
     def digest(self) -> str:
@@ -42,9 +46,11 @@ class Embedder:
 
     def embed(self, dataset: Dataset, encoder: ImageEncoder) -> np.ndarray:
         """The images' features."""
-        return infer_rows(
-            backbone_module(self.name), self._on_device, None, encoder.encode(dataset)
-        )
+        return self.embed_pixels(encoder.encode(dataset))
+
+    def embed_pixels(self, pixels: Rows) -> np.ndarray:
+        with multiplying_in(self.precision):
+            return infer_rows(backbone_module(self.name), self._on_device, None, pixels)
 
     def embed_cached(self, dataset: Dataset, encoder: ImageEncoder) -> np.ndarray:
         """The same, computed only for images whose content the cache hasn't seen."""
@@ -61,7 +67,8 @@ class Embedder:
         def embed(rows: list[int]) -> np.ndarray:
             return self.embed(Dataset(name, images.take(rows)), encoder)
 
-        identity, what = f"{self.digest} {encoder.model_dump_json()}", f"images of {name}"
+        identity = f"{self.digest} {encoder.model_dump_json()} {self.precision}"
+        what = f"images of {name}"
         return through_cache(self.name, identity, keys, embed, what, _IMAGES_PER_COMMIT)
 
     @functools.cached_property

@@ -16,6 +16,7 @@ from jaxda.errors import InputError, reading
 from jaxda.models import weight_files
 from jaxda.models.bert import Bert, Sizes, from_transformers
 from jaxda.models.layers import Variables
+from jaxda.models.precision import Precision, multiplying_in
 from jaxda.problem.feature_cache import through_cache
 from jaxda.runtime import hosts
 from jaxda.store import tensors
@@ -33,6 +34,7 @@ class Reading(pydantic.BaseModel, frozen=True, extra="forbid"):
     sizes: Sizes
     prefix: str
     tokens: int
+    precision: Precision = "float32"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class TextEncoder:
     arrays: Variables
 
     @classmethod
-    def pretrained(cls, name: str, tokens: int) -> Self:
+    def pretrained(cls, name: str, tokens: int, precision: Precision = "float32") -> Self:
         """From a Hugging Face name, or a folder that has the same three files."""
         config, tokenizer, weights = files_of(name)
         try:
@@ -59,7 +61,8 @@ class TextEncoder:
         short = Path(name).name
         prefix = "query: " if "e5" in short.lower().split("-") else ""  # as they were trained
         tokens = min(tokens, sizes.max_position_embeddings - sizes.first_position)
-        return cls(Reading(name=short, sizes=sizes, prefix=prefix, tokens=tokens), arrays)
+        how = Reading(name=short, sizes=sizes, prefix=prefix, tokens=tokens, precision=precision)
+        return cls(how, arrays)
 
     @property
     def width(self) -> int:
@@ -82,7 +85,8 @@ class TextEncoder:
                 batch = np.full((size, length), -1, np.int32)
                 for at, row in enumerate(own):
                     batch[at, : len(tokens[row])] = tokens[row]
-                found = _apply(Bert(self.reading.sizes), self._on_device, batch)
+                with multiplying_in(self.reading.precision):
+                    found = _apply(Bert(self.reading.sizes), self._on_device, batch)
                 vectors[own] = np.asarray(found)[: len(own)]
         return vectors
 

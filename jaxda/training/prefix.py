@@ -12,6 +12,7 @@ from jaxda.data.dataset import Rows
 from jaxda.data.split import select
 from jaxda.methods.base import Batch
 from jaxda.models.layers import Variables
+from jaxda.models.precision import multiplying_in
 from jaxda.models.stages import Stages
 from jaxda.runtime import hosts
 from jaxda.training.inference import as_input, by_shards, infer_rows
@@ -47,10 +48,11 @@ def cache_prefix(
     if not has_weights or size > CACHE_BYTES or visits * len(counts) <= sum(counts):
         return trainer, pool
     infer = functools.partial(infer_rows, prefix, jax.device_put(variables), None)
-    source, target = (
-        None if rows is None else _outputs(infer, rows, output, between_chunks)
-        for rows in (pool.source, pool.target)
-    )
+    with multiplying_in(trainer.precision):
+        source, target = (
+            None if rows is None else _outputs(infer, rows, output, between_chunks)
+            for rows in (pool.source, pool.target)
+        )
     return trainer.replace(module=rest), pool._replace(source=source, target=target)
 
 

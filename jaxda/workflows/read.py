@@ -198,7 +198,7 @@ def _choose_inputs(config: Config, datasets: dict[str, Dataset], output: Output)
     if model.name in BACKBONES:
         encoder = backbone_encoder(model.name, model.image_size)
         if _embeds_once(config):
-            embedder = Embedder.pretrained(model.name, model.weights)
+            embedder = Embedder.pretrained(model.name, model.weights, config.train.precision)
     if options.robust:
         encoder = encoder.scaled_to([source, datasets["target"]])
     return Inputs(options, encoder, embedder)
@@ -212,7 +212,9 @@ def _texts(config: Config, datasets: dict[str, Dataset]) -> Texts:
         raise InputError(f"data.text names columns, but {source.name} holds {source.contents}")
     encoder = None
     if model.text_encoder != COUNTS:
-        encoder = TextEncoder.pretrained(model.text_encoder, model.text_tokens)
+        encoder = TextEncoder.pretrained(
+            model.text_encoder, model.text_tokens, config.train.precision
+        )
     return Texts.fit(config.data.text, source, datasets["target"], encoder)
 
 

@@ -54,7 +54,7 @@ def test_values_and_gradients_for_each_of_several_critics(n, m):
     close(by_source[1], reference.gradient(lambda x: expected(critics[1], x), source))
 
 
-@pytest.mark.parametrize("shapes", [[(8, 5), (8, 5)], [(3, 2, 4), (7, 2, 4)]])
+@pytest.mark.parametrize("shapes", [[(8, 5), (8, 5)], [(3, 2, 4), (7, 2, 4)], [(8, 20)] * 2])
 @pytest.mark.parametrize("offset", [0, -100], ids=["some active", "none active"])
 def test_the_relu_critics_closed_form_equals_the_general_loss(shapes, offset):
     source, target = (np.float32(RANDOM.normal(size=shape)) for shape in shapes)

@@ -58,6 +58,14 @@ def test_conv_equals_flax(window, stride, padding):
     )
 
 
+def test_wide_3x3_convolutions_equal_flax_by_winograd():
+    inputs = conv_variables((3, 3), 128, 130), normal(2, 7, 9, 128)
+    ours, flax = (value_and_gradients(kind(130, (3, 3)).apply, *inputs) for kind in (Conv, nn.Conv))
+    for found, expected in zip(jax.tree.leaves(ours), jax.tree.leaves(flax), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
+    assert "convolution" not in jax.jit(Conv(130).apply).lower(*inputs).as_text()
+
+
 def test_conv_starts_with_the_parameters_of_flax():
     key, x = jax.random.key(0), normal(1, 6, 6, 3)
     assert_close(jax.jit(Conv(4, 3).init)(key, x), jax.jit(nn.Conv(4, (3, 3)).init)(key, x))
