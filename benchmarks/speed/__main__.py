@@ -16,7 +16,17 @@ from pathlib import Path
 
 import jax
 
-from benchmarks.speed import commands, hardware, images, kernels, methods, plot, tables
+from benchmarks.speed import (
+    commands,
+    encoders,
+    hardware,
+    images,
+    kernels,
+    methods,
+    plot,
+    tables,
+    waits,
+)
 from benchmarks.speed.contest import Case, Outcome, hold
 from jaxda.cli import process
 from jaxda.errors import InputError
@@ -28,6 +38,8 @@ _SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Case]]] = {
     "methods": lambda options: methods.cases(options.quick, options.adapt_python),
     "amazon": lambda options: methods.amazon_cases(options.adapt_python),
     "images": lambda options: images.cases(options.quick),
+    "encoders": lambda options: iter(()) if options.quick else encoders.cases(),
+    "waits": lambda options: iter(()) if options.quick else waits.cases(),
     "commands": lambda options: commands.cases(options.quick),
     "memory": lambda options: commands.memory_cases(options.quick),
 }
@@ -55,6 +67,7 @@ def parse() -> argparse.Namespace:
 def set_up(scratch: str) -> None:
     """Gives every contestant the same allocator, the same precision and an empty cache."""
     process.set_up()
+    process.set_up_jax()
     jax.config.update("jax_enable_compilation_cache", False)
     os.environ |= {
         "TORCHINDUCTOR_CACHE_DIR": scratch,
@@ -89,7 +102,7 @@ def run_section(name: str, options: argparse.Namespace) -> Iterator[Outcome]:
 
 def describe(seconds: float) -> dict[str, str]:
     versions = [f"Python {platform.python_version()}"]
-    for package in "jax", "flax", "optax", "torch", "skada":
+    for package in "jax", "flax", "optax", "torch", "transformers", "skada":
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions.append(f"{package} {metadata.version(package)}")
     flops, traffic = hardware.peak_flops() / 1e9, hardware.bytes_per_second(1 << 28) / 1e9

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.speed.hardware import Floor, Work, floor
 from benchmarks.speed.runner import Outputs, Runner, Unavailable
 
-_LONG_CALL = 5.0  # seconds; such a call is timed once
+_LONG_CALL = 5.0  # seconds
 
 
 class Entry(NamedTuple):
@@ -40,13 +40,19 @@ class Target(NamedTuple):
 
 
 class Case(NamedTuple):
-    """One piece of work. Its first entry is jaxda's, and `rows` places it on a curve."""
+    """One piece of work. Its first entry is jaxda's.
+
+    Attributes:
+        rows: places it on a curve.
+        tolerance: the relative error that a peer's results may have.
+    """
 
     name: str
     entries: Sequence[Entry]
     work: Work | None = None
     target: Target | None = None
     rows: int | None = None
+    tolerance: float = 2e-3
 
     @property
     def title(self) -> str:
@@ -95,7 +101,7 @@ def hold(case: Case, rounds: int, turn_seconds: float) -> Outcome:
             with _excused(result):
                 field.append(_start(entry, result, stack))
         for peer in field[1:]:
-            _compare(ours.outputs, peer.outputs, peer.result)
+            _compare(ours.outputs, peer.outputs, peer.result, case.tolerance)
         _take_turns(field, rounds, turn_seconds)
     return Outcome(case, results, floor(case.work) if case.work else None)
 
@@ -119,7 +125,7 @@ def _excused(result: Result) -> Iterator[None]:
         result.absent = f"failed: {type(error).__name__}: {str(error).strip()[:200]!r}"
 
 
-def _compare(ours: Outputs, theirs: Outputs, result: Result) -> None:
+def _compare(ours: Outputs, theirs: Outputs, result: Result, tolerance: float) -> None:
     if result.other_work or not theirs:
         return
     gaps = {
@@ -127,7 +133,7 @@ def _compare(ours: Outputs, theirs: Outputs, result: Result) -> None:
         for name, array in theirs.items()
     }
     # Adam turns a gradient that is only rounding into a whole step.
-    result.agrees = all(gap < (2e-2 if "update" in name else 2e-3) for name, gap in gaps.items())
+    result.agrees = all(gap < tolerance * (10 if "update" in x else 1) for x, gap in gaps.items())
     result.gap = float(np.max([*gaps.values()]))
 
 
@@ -137,6 +143,7 @@ def _take_turns(field: list[_Started], rounds: int, turn_seconds: float) -> None
         seconds, result.peak_bytes = runner.time_and_memory()
         if seconds > _LONG_CALL:
             result.turns.append(seconds)
+            schedule.append((runner, result, 1, runner.long_turns - 1))
         else:
             schedule.append((runner, result, *_calibrate(runner, seconds, rounds, turn_seconds)))
     for index in range(rounds):

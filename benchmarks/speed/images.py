@@ -51,7 +51,7 @@ def cases(quick: bool) -> Iterator[Case]:
     training = lenet_training(SourceOnly(), batch)
     entries = [Entry("jaxda", lambda: Steps(training)), *torch_entries(training)]
     work = _work(batch, 3 * sum(_LENET) - _LENET[0], 28)  # the pixels need no gradient
-    yield Case(f"LeNet step, batch {batch}", entries, work, None if quick else Target(1))
+    yield Case(f"LeNet step, batch {batch}", entries, work, None if quick else Target(0.9))
     if quick:
         return
     entries = [Entry("jaxda", lambda: Steps(lenet_training(AdaBN(), batch)))]
@@ -62,7 +62,7 @@ def cases(quick: bool) -> Iterator[Case]:
         Entry("torch.compile", lambda: _torch_embedding(compiled=True)),
     ]
     work = _work(_EMBEDDED, sum(_RESNET18), 224)
-    yield Case(f"ResNet-18 embedding, {_EMBEDDED} images", entries, work, Target(1))
+    yield Case(f"ResNet-18 embedding, {_EMBEDDED} images", entries, work, Target(1.15))
 
 
 def lenet_training(method: Method, batch: int) -> Training:

@@ -19,6 +19,7 @@ from jaxda.methods.mmd import PAPER_BANDWIDTHS
 WIDTH, CRITIC_WIDTH, GAMMA = 500, 100, 10.0
 SIZES = 32, 256, 2048, 16_384
 _MOST_MMD_ROWS = 2048  # for a peer that holds whole kernel matrices
+_AHEAD = Target(1.1, "torch.compile")
 
 _OURS: dict[str, Callable[..., Array]] = {
     "mmd2": functools.partial(losses.mmd2, bandwidths=PAPER_BANDWIDTHS),
@@ -58,18 +59,20 @@ def _mmd(rows: int) -> Case:
     entries.append(Entry("skada", lambda: _skada_mmd(rows), other_work="distances not squared"))
     if rows > _MOST_MMD_ROWS:
         entries[1:] = [Entry("PyTorch", lambda: _strips(rows), "in strips")]
-    ratio = ({256: 5, 2048: 8} if on_cpu() else {16_384: 5}).get(rows)
+    target = _AHEAD if rows <= _MOST_MMD_ROWS else Target(5)
     work = _work(rows, mmd_flops(rows, WIDTH))
-    return Case("19-kernel MMD", entries, work, Target(ratio) if ratio else None, rows)
+    return Case("19-kernel MMD", entries, work, target, rows)
 
 
 def _linear_mmd(rows: int) -> Case:
-    return Case("Linear-time MMD", _entries("linear_mmd2", rows), _work(rows, 0), rows=rows)
+    return Case("Linear-time MMD", _entries("linear_mmd2", rows), _work(rows, 0), _AHEAD, rows)
 
 
 def _coral(rows: int) -> Case:
     entries = [*_entries("coral", rows), Entry("skada", lambda: _skada_coral(rows))]
-    return Case("CORAL", entries, _work(rows, 6 * rows * WIDTH * min(2 * rows, WIDTH)), rows=rows)
+    return Case(
+        "CORAL", entries, _work(rows, 6 * rows * WIDTH * min(2 * rows, WIDTH)), _AHEAD, rows
+    )
 
 
 def _critic(rows: int) -> Case:

@@ -58,7 +58,7 @@ def amazon_cases(adapt_python: str | None) -> Iterator[Case]:
     entries = _entries("wdgrl", training, adapt_python)
     if on_cpu():
         entries.insert(2, Entry("PyTorch", lambda: _torch(training, keep_sparse=True), "sparse"))
-    goal = Target(3 if on_cpu() else 10)
+    goal = Target(3.5 if on_cpu() else 10)
     yield Case("wdgrl step, Amazon, 5,000 → 500", entries, _work(training, 500), goal)
 
 

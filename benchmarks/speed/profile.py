@@ -40,6 +40,7 @@ def show(title: str, training: Training, calls: int) -> None:
 
 def main() -> None:
     process.set_up()
+    process.set_up_jax()
     show("WDGRL on Amazon", methods.amazon_training(), calls=100)
     show("LeNet, batch 256", images.lenet_training(SourceOnly(), 256), calls=10)
 

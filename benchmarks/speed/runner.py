@@ -20,10 +20,12 @@ class Runner:
 
     Attributes:
         first_calls: how many calls `first` makes.
+        long_turns: how often a call of many seconds is timed.
         compile_seconds: if known. Otherwise it is the time that `first` takes beyond its calls'.
     """
 
     first_calls = 1
+    long_turns = 1
     compile_seconds: float | None = None
 
     def run(self, calls: int) -> None:
