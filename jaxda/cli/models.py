@@ -47,7 +47,7 @@ def predict(
 def embed(
     entry: Input,
     backbone: Annotated[
-        str, typer.Option(metavar="NAME", help="resnet18, resnet50, dinov2 or alexnet.")
+        str, typer.Option(metavar="NAME", help="A backbone, such as resnet18 or dinov2.")
     ],
     output: Output,
     weights: Annotated[

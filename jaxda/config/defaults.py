@@ -42,6 +42,9 @@ _METHODS: dict[tuple[str, str], Settings] = {
     ("pretrained", "wdgrl"): {"weight": 0.1, "critic_learning_rate": 1e-3},
     ("pretrained", "dann"): {"ramp": True},
 }
+#: Where the user gives no weight. One that is given keeps the meaning that its paper has.
+_UNWEIGHTED: dict[str, Settings] = {}
+_FINE_TUNING = {"optimizer": "adamw", "weight_decay": 0.01, "warmup": 0.1, "clip": 1.0}
 _DATA: dict[tuple[str, str], Settings] = {
     ("mlp", "linear"): {"preprocess": ["standardize"]},
     ("pretrained", "linear"): {"preprocess": ["rescale"]},
@@ -52,21 +55,26 @@ _DOMINANT_SHARE = 0.9
 _ADAM = {"optimizer": "adam", "batch_size": 64, "learning_rate": 1e-3, "schedule": "cosine"}
 
 
-def for_run(model: str, method: str) -> Settings:
-    """A config, less its data entries, for these names."""
+def for_run(model: str, method: str, given: Settings) -> Settings:
+    """A config, less its data entries, for these names. It goes under what is `given`."""
     family = "pretrained" if model in BACKBONES else model
-    return {
+    settings = {
         "data": {"robust": True, "pool": False, **_DATA.get((family, method), {})}
         | ({"preprocess": ["standardize"]} if model == "signalnet" else {}),
         "model": {"name": model, **_MODELS.get(family, {})},
         "method": {"name": method, **_METHODS.get((family, method), {})},
         "train": _training(family, method),
     }
-
-
-def for_source_model(model: str) -> Settings:
-    """The `pretrain` section, which trains just what `source_only` would."""
-    return for_run(model, "source_only")["train"]
+    own = given.get("method", {})
+    if "weight" not in own and family != "convnet":
+        settings["method"] |= _UNWEIGHTED.get(method, {})
+    network = given.get("model", {})
+    if family == "pretrained" and network.get("finetune") is True and "from" not in network:
+        adapts_statistics = own.get("adabn") or method in _FROM_SOURCE_MODEL
+        settings["model"] |= {"fixed_statistics": not adapts_statistics, "head_first": True}
+        if method != "ldc":
+            settings["train"] = settings["train"] | _FINE_TUNING
+    return settings
 
 
 def for_data(source: Profile, given: Settings) -> Settings:

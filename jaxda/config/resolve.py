@@ -49,7 +49,7 @@ def _fill(settings: Settings, method: Recipe | None) -> Settings:
     if model_name not in MODELS and not plugins.is_import_path(model_name):
         raise unknown("model", model_name, MODELS)
 
-    full = merge(defaults.for_run(model_name, method_name(settings)), settings)
+    full = merge(defaults.for_run(model_name, method_name(settings), settings), settings)
     method = method or build_method(full["method"])
     table = describe_method(method, full["method"].get("plus", ()))
     full["method"] = {"name": method_name(settings), **table}
@@ -59,10 +59,12 @@ def _fill(settings: Settings, method: Recipe | None) -> Settings:
         del full["data"]["source"]
     elif not full["data"].get("source"):
         raise InputError("data.source is required")
-    if isinstance(method, Method) and method.needs_source_model and not start:
+    head_first = full["model"].get("finetune") and full["model"].get("head_first")
+    if isinstance(method, Method) and (method.needs_source_model or head_first) and not start:
         # The source model's classes are weighted as the adaptation's are.
         shared = {key: value for key, value in full["train"].items() if key in _OF_BOTH_PHASES}
-        pretrain = defaults.for_source_model(model_name) | shared
+        tuned = {"model": full["model"]} if method.needs_source_model else {}
+        pretrain = defaults.for_run(model_name, "source_only", tuned)["train"] | shared
         full["pretrain"] = merge(pretrain, full.get("pretrain", {}))
     else:
         full.pop("pretrain", None)

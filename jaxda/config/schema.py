@@ -9,7 +9,7 @@ from jaxda.data.images.augment import Augmentation
 from jaxda.data.scaling import Step
 from jaxda.data.tables.options import OneOrMore, TableOptions
 from jaxda.models.precision import Precision
-from jaxda.training.optimizer import Optimizer, Schedule
+from jaxda.training.optimizer import Descent, Optimizer, Schedule
 
 #: The keys of `[data]` that name data, each for its role in a run.
 ROLES = ("source", "target", "test", "validation")
@@ -63,6 +63,9 @@ class ModelConfig(Section, frozen=True):
     per_image: bool = False
     weights: str | None = None
     finetune: bool = False
+    finetune_from: str | None = None
+    fixed_statistics: bool = False
+    head_first: bool = False
     text_encoder: str = "intfloat/e5-small-v2"
     text_tokens: Annotated[int, Field(ge=8)] = 256
     options: dict[str, Any] = {}
@@ -73,8 +76,10 @@ class TrainConfig(Section, frozen=True):
     steps: Annotated[int, Field(gt=0, lt=2**31)]
     batch_size: Annotated[int, Field(ge=2)]
     learning_rate: Annotated[float, Field(gt=0)]
-    optimizer: Literal["adam", "sgd", "nesterov"] = "adam"
+    optimizer: Descent = "adam"
     schedule: Schedule = "constant"
+    warmup: Fraction = 0.0
+    clip: Annotated[float, Field(ge=0)] = 0.0
     momentum: Fraction = 0.9
     weight_decay: Annotated[float, Field(ge=0)] = 1e-4
     pretrained_rate: Annotated[float, Field(ge=0)] = 0.1
@@ -93,6 +98,8 @@ class TrainConfig(Section, frozen=True):
             pretrained_rate=self.pretrained_rate,
             name=self.optimizer,
             schedule=self.schedule,
+            warmup=self.warmup or None,
+            clip=self.clip or None,
         )
 
 

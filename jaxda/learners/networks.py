@@ -67,7 +67,7 @@ def _untrained(config: Config, problem: Problem, target: Rows, module: Any) -> M
             Custom(name=model.name, options=model.options), classes, Scaler(), {}, None, custom
         )
     else:
-        settings = model.model_dump(include={"name", "hidden", "dropout", "finetune", "per_image"})
+        settings = model.model_dump(include=set(Network.model_fields))
         if problem.inputs.embedder:
             settings |= {"name": "mlp", "input_name": backbone_module(model.name).names[-1]}
         elif model.name in BACKBONES:

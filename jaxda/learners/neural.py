@@ -10,6 +10,7 @@ from jaxda.learners.base import Fitted, Session
 from jaxda.learners.networks import Outset, set_up
 from jaxda.learners.phase import Phase, Snapshot
 from jaxda.methods import Method, SourceOnly
+from jaxda.methods.source_only import HeadOnly
 from jaxda.predictor.member import Ensemble, Member
 from jaxda.problem.problem import Problem
 
@@ -55,9 +56,14 @@ class Neural:
         )
         if not config.pretrain or step > last.offset:
             return [last]
-        name = session.name or "source_only"
+        name, method = "source_only", SourceOnly()
+        if not self.method.needs_source_model:
+            name, method = "head", HeadOnly()
         first = phase(
-            name=name, method=SourceOnly(), settings=config.pretrain, offset=session.offset
+            name=session.name or name,
+            method=method,
+            settings=config.pretrain,
+            offset=session.offset,
         )
         return [first, last]
 

@@ -5,6 +5,7 @@ from jaxda.methods.base import Context, Method, static
 from jaxda.methods.bnm import BNM
 from jaxda.methods.cdan import CDAN
 from jaxda.methods.combined import combine
+from jaxda.methods.conditional_mmd import ConditionalMMD
 from jaxda.methods.coral import CORAL
 from jaxda.methods.dan import DAN
 from jaxda.methods.dann import DANN
@@ -12,6 +13,8 @@ from jaxda.methods.ddc import DDC
 from jaxda.methods.gfk import GFK
 from jaxda.methods.ldc import LDC
 from jaxda.methods.mcc import MCC
+from jaxda.methods.mdd import MDD
+from jaxda.methods.mean_teacher import MeanTeacher
 from jaxda.methods.mmd import MMD
 from jaxda.methods.rtn import RTN
 from jaxda.methods.self_training import SelfTraining
@@ -38,6 +41,9 @@ METHODS: dict[str, type] = {
     "shot": SHOT,
     "adabn": AdaBN,
     "self_training": SelfTraining,
+    "conditional_mmd": ConditionalMMD,
+    "mdd": MDD,
+    "mean_teacher": MeanTeacher,
 }
 
 __all__ = [
@@ -50,13 +56,16 @@ __all__ = [
     "GFK",
     "LDC",
     "MCC",
+    "MDD",
     "MMD",
     "RTN",
     "SHOT",
     "TCA",
     "WDGRL",
     "AdaBN",
+    "ConditionalMMD",
     "Context",
+    "MeanTeacher",
     "Method",
     "SelfTraining",
     "SourceOnly",

@@ -25,6 +25,11 @@ def static(default: Any) -> Any:
     return struct.field(pytree_node=False, default=default)
 
 
+def option(default: Any) -> Any:
+    """A static field that is given by name, so that it displaces none of a subclass's."""
+    return struct.field(pytree_node=False, default=default, kw_only=True)
+
+
 class Batch(NamedTuple):
     """One step's data. It has no place for target labels.
 
@@ -138,6 +143,10 @@ class Method(struct.PyTreeNode):
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         """The method's own Linen variables, given the network's activations on a batch."""
         return {}
+
+    def init_model(self, model: Model) -> Model:
+        """The first model, for a method whose variables depend on the network's."""
+        return model
 
     def forward(
         self, module: nn.Module, model: Model, batch: Batch, key: Array

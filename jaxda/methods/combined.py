@@ -56,6 +56,13 @@ class Combined(Method):
         keys = [key, *jax.random.split(key, len(self.extras))]
         return _join([p.init_variables(k, layers) for p, k in zip(self._parts, keys, strict=True)])
 
+    def init_model(self, model: Model) -> Model:
+        models = [
+            part.init_model(model._replace(method=_part(index, model.method)))
+            for index, part in enumerate(self._parts)
+        ]
+        return models[0]._replace(method=_join([each.method for each in models]))
+
     def forward(
         self, module: nn.Module, model: Model, batch: Batch, key: Array
     ) -> tuple[Layers, Layers, Model]:

@@ -96,7 +96,7 @@ class LDC(Layerwise):
         for name, (source, target) in self.pairs(context).items():
             marginal = self.compare(context, name, source, target)
             if name in conditional:
-                by_class = self._class_conditional(context, source, target)
+                by_class = self._class_conditional(context, context.source[name], target)
                 terms.append(self.alpha * marginal + self.beta * by_class)
             else:
                 terms.append(marginal)

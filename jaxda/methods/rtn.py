@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxda import losses
-from jaxda.methods.base import Context, LayerNames, Metrics, Weight, cross_entropy, static
+from jaxda.methods.base import Context, LayerNames, Metrics, Weight, cross_entropy, option, static
 from jaxda.methods.dan import DAN
 from jaxda.models.layers import Layers, Variables
 
@@ -32,11 +32,13 @@ class RTN(DAN):
 
     Attributes:
         entropy_weight: the coefficient of the target predictions' entropy, which is ramped up.
+        diverse: the entropy of their mean is taken off it, so that no class takes over.
     """
 
     weight: Weight = 0.3
     layers: LayerNames = static(("features",))
     entropy_weight: Weight = 0.1
+    diverse: bool = option(False)
 
     needs_classes: ClassVar[bool] = True
 
@@ -53,7 +55,6 @@ class RTN(DAN):
     def loss(self, context: Context) -> tuple[Array, Metrics]:
         loss, metrics = super().loss(context)
         entropy = losses.entropy(context.target["logits"])
-        return loss + self.entropy_weight * context.ramp * entropy, {
-            **metrics,
-            "target_entropy": entropy,
-        }
+        doubt = -losses.mutual_information(context.target["logits"]) if self.diverse else entropy
+        loss += self.entropy_weight * context.ramp * doubt
+        return loss, {**metrics, "target_entropy": entropy}

@@ -40,14 +40,7 @@ class SelfTraining(Method):
         return {"memory": {"bias": jnp.zeros((1, layers["logits"].shape[1]))}}
 
     def perturb(self, target: Any, key: Array) -> Any:
-        if isinstance(target, SparseRows):
-            return target.replace(values=self.perturb(target.values, key))
-        if target.ndim == 4:
-            kept = jax.random.bernoulli(key, 1 - self.masking, (*target.shape[:3], 1))
-            return jnp.where(kept, target, target.mean(axis=(1, 2), keepdims=True))
-        return (
-            target * jax.random.bernoulli(key, 1 - self.masking, target.shape) / (1 - self.masking)
-        )
+        return masked(target, key, self.masking)
 
     def remember(self, context: Context) -> Variables:
         """Raises the bias of each class that gets fewer labels than it has in the source."""
@@ -66,3 +59,13 @@ class SelfTraining(Method):
     def _labels(self, context: Context) -> Array:
         logits = context.target["logits"] / self.temperature + context.variables["memory"]["bias"]
         return jax.lax.stop_gradient(jax.nn.softmax(logits))
+
+
+def masked(rows: Any, key: Array, share: float) -> Any:
+    """With this share of the features zeroed, or of the pixels given their image's mean colour."""
+    if isinstance(rows, SparseRows):
+        return rows.replace(values=masked(rows.values, key, share))
+    if rows.ndim == 4:
+        kept = jax.random.bernoulli(key, 1 - share, (*rows.shape[:3], 1))
+        return jnp.where(kept, rows, rows.mean(axis=(1, 2), keepdims=True))
+    return rows * jax.random.bernoulli(key, 1 - share, rows.shape) / (1 - share)

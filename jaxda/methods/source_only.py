@@ -15,3 +15,9 @@ class SourceOnly(Method):
     def loss(self, context: Context) -> tuple[Array, Metrics]:
         classification = self.classification_loss(context)
         return classification, {"classification_loss": classification}
+
+
+class HeadOnly(SourceOnly):
+    """Comes before fine-tuning, where a random head's gradients would wreck the features."""
+
+    frozen_groups: ClassVar[tuple[str, ...]] = ("pretrained",)

@@ -9,11 +9,12 @@ from pydantic import PositiveInt
 
 from jaxda import losses
 from jaxda.losses.wasserstein import Critic, relu_critic_loss
-from jaxda.methods.base import Context, Method, Weight, static, total
+from jaxda.methods.base import Context, Weight, static, total
+from jaxda.methods.marginal import Marginal
 from jaxda.models.mlp import Scorer
 
 
-class WDGRL(Method):
+class WDGRL(Marginal):
     """A critic for each layer estimates W₁ between the domains, and the extractor reduces it.
 
     Attributes:

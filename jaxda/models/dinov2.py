@@ -1,4 +1,4 @@
-"""DINOv2's small vision transformer, ViT-S/14 (Oquab et al., 2024)."""
+"""DINOv2's vision transformers, ViT-S/14 and ViT-B/14 (Oquab et al., 2024)."""
 
 import flax.linen as nn
 import jax
@@ -9,7 +9,7 @@ from jaxda.models.convolution import Conv
 from jaxda.models.precision import Dense
 from jaxda.models.stages import Stage, stage
 
-WIDTH, HEADS, DEPTH, PATCH = 384, 6, 12, 14
+HEAD_WIDTH, DEPTH, PATCH = 64, 12, 14
 GRID = 37  # the position embeddings were learnt on 518-pixel images
 
 
@@ -29,34 +29,38 @@ def _bicubic(size: int) -> np.ndarray:
 class Embed(nn.Module):
     """Images to tokens: the class token, then one for each patch."""
 
+    width: int
+
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
         init = nn.initializers.normal(0.02)
-        token = self.param("cls_token", init, (1, 1, WIDTH))
-        positions = self.param("position_embeddings", init, (1, 1 + GRID**2, WIDTH))
-        x = Conv(WIDTH, PATCH, PATCH, "VALID", name="projection")(x)
+        token = self.param("cls_token", init, (1, 1, self.width))
+        positions = self.param("position_embeddings", init, (1, 1 + GRID**2, self.width))
+        x = Conv(self.width, PATCH, PATCH, "VALID", name="projection")(x)
         n, h, w, _ = x.shape
-        grid = positions[:, 1:].reshape(1, GRID, GRID, WIDTH)
+        grid = positions[:, 1:].reshape(1, GRID, GRID, self.width)
         x += jnp.einsum("hi,wj,nijc->nhwc", _bicubic(h), _bicubic(w), grid)
-        token = jnp.broadcast_to(token + positions[:, :1], (n, 1, WIDTH))
-        return jnp.concatenate([token, x.reshape(n, h * w, WIDTH)], axis=1)
+        token = jnp.broadcast_to(token + positions[:, :1], (n, 1, self.width))
+        return jnp.concatenate([token, x.reshape(n, h * w, self.width)], axis=1)
 
 
 class Attention(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         query, key, value = (
-            Dense(WIDTH, name=name)(x).reshape(*x.shape[:2], HEADS, WIDTH // HEADS)
+            Dense(x.shape[-1], name=name)(x).reshape(
+                *x.shape[:2], x.shape[-1] // HEAD_WIDTH, HEAD_WIDTH
+            )
             for name in ("query", "key", "value")
         )
         mixed = nn.dot_product_attention(query, key, value)
-        return Dense(WIDTH, name="output")(mixed.reshape(x.shape))
+        return Dense(x.shape[-1], name="output")(mixed.reshape(x.shape))
 
 
 class LayerScale(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        return x * self.param("lambda1", nn.initializers.ones, (WIDTH,))[None, None]
+        return x * self.param("lambda1", nn.initializers.ones, (x.shape[-1],))[None, None]
 
 
 class Block(nn.Module):
@@ -64,8 +68,8 @@ class Block(nn.Module):
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
         y = Attention(name="attention")(nn.LayerNorm(name="norm1")(x))
         x += LayerScale(name="layer_scale1")(y)
-        y = Dense(4 * WIDTH, name="fc1")(nn.LayerNorm(name="norm2")(x))
-        y = Dense(WIDTH, name="fc2")(nn.gelu(y, approximate=False))
+        y = Dense(4 * x.shape[-1], name="fc1")(nn.LayerNorm(name="norm2")(x))
+        y = Dense(x.shape[-1], name="fc2")(nn.gelu(y, approximate=False))
         return x + LayerScale(name="layer_scale2")(y)
 
 
@@ -75,10 +79,10 @@ class ClassToken(nn.Module):
         return nn.LayerNorm(name="norm")(x[:, 0])
 
 
-def dinov2() -> tuple[Stage, ...]:
-    """Stages embed, block1 to block12 and pool, which gives the class token's 384 features."""
+def dinov2(width: int = 384) -> tuple[Stage, ...]:
+    """Stages embed, block1 to block12 and pool, which gives the class token's features."""
     blocks = (stage(f"block{i + 1}", Block) for i in range(DEPTH))
-    return stage("embed", Embed), *blocks, stage("pool", ClassToken)
+    return stage("embed", Embed, width=width), *blocks, stage("pool", ClassToken)
 
 
 def transformers_name(module: str) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 import flax.linen as nn
 import pydantic
 
+from jaxda.errors import unknown
 from jaxda.models import digits
 from jaxda.models.forest import Trees
 from jaxda.models.mlp import mlp
@@ -28,6 +29,8 @@ class Network(pydantic.BaseModel, frozen=True, extra="forbid"):
     hidden: tuple[int, ...] = ()
     dropout: float = 0.0
     finetune: bool = False
+    finetune_from: str | None = None
+    fixed_statistics: bool = False
     per_image: bool = False
     #: Names the input, where it is the last stage of a backbone that runs ahead of this network.
     input_name: str | None = None
@@ -81,7 +84,8 @@ def _build(network: Network, num_classes: int) -> Stages:
     head = mlp(network.hidden, num_classes, network.dropout)
     if network.name in BACKBONES:
         body = backbone_module(network.name)
-        return Stages((*body.stages, *head), body.names, () if network.finetune else body.names)
+        steady = body.names if network.fixed_statistics else ()
+        return Stages((*body.stages, *head), body.names, _frozen(network, body.names), steady)
     stages: tuple[Stage, ...] = ((network.input_name, Identity),) if network.input_name else ()
     if network.name in DIGIT_NETWORKS:
         pixels = stage("pixels", Pixels, per_image=network.per_image)
@@ -89,6 +93,16 @@ def _build(network: Network, num_classes: int) -> Stages:
     if network.name == "signalnet":
         stages = signalnet(network.window)
     return Stages((*stages, *head))
+
+
+def _frozen(network: Network, names: tuple[str, ...]) -> tuple[str, ...]:
+    if not network.finetune:
+        return names
+    if network.finetune_from is None:
+        return ()
+    if network.finetune_from not in names:
+        raise unknown("stage for model.finetune_from:", network.finetune_from, names[1:])
+    return names[: names.index(network.finetune_from)]
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """The pretrained backbones, and the conversion of PyTorch's weights for them."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -41,6 +42,9 @@ BACKBONES: dict[str, Backbone] = {
     "resnet18": Backbone(resnet.resnet18, "timm/resnet18.a1_in1k", _RESNET, crop_fraction=0.95),
     "resnet50": Backbone(resnet.resnet50, "timm/resnet50.a1_in1k", _RESNET, crop_fraction=0.95),
     "dinov2": Backbone(dinov2.dinov2, "facebook/dinov2-small", (dinov2.transformers_name,)),
+    "dinov2_base": Backbone(
+        functools.partial(dinov2.dinov2, 768), "facebook/dinov2-base", (dinov2.transformers_name,)
+    ),
 }
 
 _TORCH_NAMES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}

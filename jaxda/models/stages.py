@@ -25,16 +25,18 @@ class Stages(nn.Module):
     Attributes:
         pretrained: the stages that start from loaded weights.
         frozen: the stages that never train, and always run as in inference.
+        steady: other stages that run as in inference, so that BatchNorm keeps its statistics.
     """
 
     stages: tuple[Stage, ...]
     pretrained: tuple[str, ...] = ()
     frozen: tuple[str, ...] = ()
+    steady: tuple[str, ...] = ()
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
         for name, build in self.stages:
-            x = build(name=name)(x, train and name not in self.frozen)
+            x = build(name=name)(x, train and name not in self.frozen + self.steady)
         return x
 
     @property

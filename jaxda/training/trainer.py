@@ -77,6 +77,7 @@ class Trainer(struct.PyTreeNode):
             }
         layers, _ = activations(self.module, variables, batch.inputs)
         model = Model(dict(variables), self.method.init_variables(method_key, layers))
+        model = self.method.init_model(model)
         state = State(jnp.zeros((), jnp.int32), jnp.asarray(steps, jnp.int32), model, (), None)
         optimizer = self.optimizer.build(self._groups(model, batch), state.progress)
         state = state._replace(optimizer_state=optimizer.init(_params(model)))
@@ -109,6 +110,7 @@ class Trainer(struct.PyTreeNode):
         params = _params(state.model)
         gradients, (metrics, model, adversary) = jax.grad(objective, has_aux=True)(params)
         optimizer = self.optimizer.build(groups, state.progress)
+        gradients = self.optimizer.clipped(gradients)
         updates, optimizer_state = optimizer.update(gradients, state.optimizer_state, params)
         model = _with_params(model, optax.apply_updates(params, updates))
         return State(state.step + 1, state.horizon, model, optimizer_state, adversary), metrics

@@ -1,0 +1,69 @@
+"""Margin disparity discrepancy (Zhang et al., 2019)."""
+
+from typing import ClassVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+from pydantic import PositiveFloat, PositiveInt
+
+from jaxda import losses
+from jaxda.methods.base import Context, Method, Weight, static, total
+from jaxda.models.layers import Layers, Variables
+from jaxda.models.mlp import Hidden, Linear
+
+
+class Rival(nn.Module):
+    width: int
+    classes: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        return Linear(self.classes, name="logits")(Hidden(self.width, name="hidden")(x))
+
+
+class MDD(Method):
+    """A rival classifier tries to agree with the network on the source, and not on the target.
+
+    The extractor gets its reversed gradient, which is ramped up.
+
+    Attributes:
+        weight: scales the reversed gradient.
+        margin: γ = exp ρ, the weight of agreeing on the source.
+    """
+
+    weight: Weight = 0.1
+    margin: PositiveFloat = 4.0
+    rival_width: PositiveInt = static(256)
+
+    needs_classes: ClassVar[bool] = True
+
+    def init_variables(self, key: Array, layers: Layers) -> Variables:
+        rival = Rival(self.rival_width, layers["logits"].shape[1])
+        keys = dict(zip(self.layers, jax.random.split(key, len(self.layers)), strict=True))
+        return {"params": {x: rival.init(keys[x], layers[x])["params"] for x in self.layers}}
+
+    def adaptation_loss(self, context: Context) -> Array:
+        logits = context.source["logits"], context.target["logits"]
+        rival = Rival(self.rival_width, logits[0].shape[1])
+
+        def opinion(name: str, layers: Layers) -> Array:
+            features = losses.reverse_gradient(layers[name], self.weight * context.ramp)
+            return jnp.asarray(rival.apply({"params": context.variables["params"][name]}, features))
+
+        return total(
+            disparity(logits[0], opinion(name, context.source), agree=True) * self.margin
+            + disparity(logits[1], opinion(name, context.target), agree=False)
+            for name in self.layers
+        )
+
+    @property
+    def coefficient(self) -> float:
+        return 1.0  # the weight is in the reversal
+
+
+def disparity(logits: Array, rival: Array, agree: bool) -> Array:
+    """The mean of −log p, or of −log(1 − p), for the rival's p of the predicted class (Eq. 30)."""
+    predicted = jax.nn.one_hot(logits.argmax(axis=1), logits.shape[1], dtype=bool)
+    return -jax.nn.logsumexp(jax.nn.log_softmax(rival), axis=1, where=predicted == agree).mean()

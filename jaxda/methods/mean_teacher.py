@@ -1,0 +1,69 @@
+"""Self-ensembling (French et al., 2018), after Tarvainen and Valpola's mean teacher (2017)."""
+
+from typing import Annotated, Any, ClassVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from pydantic import Field
+
+from jaxda.data.images.augment import Augmentation, augment
+from jaxda.methods.base import Batch, Context, Method, Model, Weight, target_pass
+from jaxda.methods.self_training import masked
+from jaxda.models.layers import Layers, Variables
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+_JITTER = Augmentation(shift=0.07, rotate=10, zoom=0.1, noise=0.05)
+
+
+class MeanTeacher(Method):
+    """On a changed copy of each target row, the network must predict what its own average does.
+
+    Attributes:
+        decay: the share of the teacher's weights that a step keeps.
+        threshold: rows on which the teacher is less confident than this are left out.
+        balance: the weight of the term that steers the predicted class shares to the source's.
+        masking: the share of a vector's features that the copy lacks. Images are jittered instead.
+    """
+
+    weight: Weight = 3.0
+    decay: Share = 0.99
+    threshold: Share = 0.9
+    balance: Weight = 0.1
+    masking: Share = 0.3
+
+    needs_classes: ClassVar[bool] = True
+
+    def init_model(self, model: Model) -> Model:
+        teacher = jax.tree.map(jnp.copy, model.network["params"])
+        return model._replace(method={"teacher": teacher})
+
+    def perturb(self, target: Any, key: Array) -> Any:
+        if len(target.shape) == 4:
+            return augment(target, key, _JITTER)
+        return masked(target, key, self.masking)
+
+    def forward(
+        self, module: nn.Module, model: Model, batch: Batch, key: Array
+    ) -> tuple[Layers, Layers, Model]:
+        """The target's `teacher/logits` are those of the rows as they came."""
+        student: Variables = jax.lax.stop_gradient(model.network["params"])
+        teacher = optax.incremental_update(student, model.method["teacher"], 1 - self.decay)
+        # Of the teacher's pass, the new statistics are dropped.
+        taught, _ = target_pass(
+            module, {**model.network, "params": teacher}, batch.target, jax.random.fold_in(key, 2)
+        )
+        source, target, model = super().forward(module, model, batch, key)
+        target["teacher/logits"] = taught["logits"]
+        return source, target, model._replace(method={"teacher": teacher})
+
+    def adaptation_loss(self, context: Context) -> Array:
+        teacher = jax.nn.softmax(context.target["teacher/logits"])
+        student = jax.nn.softmax(context.target["perturbed/logits"])
+        confident = teacher.max(axis=1) >= self.threshold
+        consistency = jnp.mean(confident * jnp.sum((student - teacher) ** 2, axis=1))
+        shares = jax.nn.one_hot(context.labels, student.shape[1]).mean(axis=0)
+        imbalance = -shares @ jnp.log(student.mean(axis=0) + 1e-6)
+        return consistency + self.balance * confident.mean() * imbalance
