@@ -1,10 +1,11 @@
 """Table 1 of the WDGRL paper: 12 tasks and 5 methods, under two protocols."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import Trial, print_table, task_name, trial
+from benchmarks.harness import Trial, own_methods, print_table, task_name, trial
 
 TASKS = list(itertools.permutations(["books", "dvd", "electronics", "kitchen"], 2))
 WEIGHTS = {"source_only": 0.0, "mmd": 0.5, "dann": 0.1, "coral": 1e6, "wdgrl": 1.0}
@@ -24,32 +25,36 @@ PUBLISHED = [
 ]
 
 
-def run(source: str, target: str, method: str, weight: float) -> Trial:
+def run(source: str, target: str, method: dict[str, Any]) -> Trial:
     settings = {
         "data.source": f"amazon:{source}/train",
         "data.target": f"amazon:{target}/train",
         "data.test": f"amazon:{target}/test",
-        "method.name": method,
-        "method.weight": weight,
     }
-    return trial("amazon", settings)
+    return trial("amazon", settings | method)
 
 
-def show(title: str, measured: list[list[float]]) -> None:
+def show(title: str, methods: list[str], measured: list[list[float]]) -> None:
+    def cells(ours: Any, theirs: Any, digits: int) -> list[str]:
+        pairs = itertools.zip_longest(ours, theirs)
+        return [f"{x:.{digits}f}" + (f" ({y:.{digits}f})" if y else "") for x, y in pairs]
+
     rows = [
-        [task_name(*task), *(f"{x:.1f} ({y:.1f})" for x, y in zip(ours, theirs, strict=True))]
+        [task_name(*task), *cells(ours, theirs, 1)]
         for task, ours, theirs in zip(TASKS, measured, PUBLISHED, strict=True)
     ]
-    means = zip(np.mean(measured, axis=0), np.mean(PUBLISHED, axis=0), strict=True)
-    print_table(title, ["", *WEIGHTS], [*rows, ["Mean", *(f"{x:.2f} ({y:.2f})" for x, y in means)]])
+    means = cells(np.mean(measured, axis=0), np.mean(PUBLISHED, axis=0), 2)
+    print_table(title, ["", *methods], [*rows, ["Mean", *means]])
 
 
 def main() -> None:
-    trials = [[run(*task, *method) for method in WEIGHTS.items()] for task in TASKS]
+    methods = {name: {"method.name": name, "method.weight": x} for name, x in WEIGHTS.items()}
+    methods |= own_methods(__doc__)
+    trials = [[run(*task, method) for method in methods.values()] for task in TASKS]
     fixed = [[each.last for each in row] for row in trials]
-    show("One fixed config per method, last step (published in brackets)", fixed)
+    show("One fixed config per method, last step (published in brackets)", [*methods], fixed)
     best = [[each.best for each in row] for row in trials]
-    show("The best step, chosen with target labels (published in brackets)", best)
+    show("The best step, chosen with target labels (published in brackets)", [*methods], best)
 
 
 if __name__ == "__main__":

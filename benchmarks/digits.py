@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import jaxda
-from benchmarks.harness import Trial, print_table, trial
+from benchmarks.harness import Trial, own_methods, print_table, trial
 from jaxda.data.read import read
 
 PLAIN = {
@@ -25,7 +25,7 @@ TASKS: dict[str, tuple[str, dict[str, Any], str, dict[str, Any], str]] = {
 }
 
 
-def row(name: str) -> list[Any]:
+def row(name: str, own: dict[str, dict[str, Any]]) -> list[Any]:
     config, changes, target, budget, published = TASKS[name]
     source = trial(config, changes, keep_model=True)
     task = {
@@ -39,6 +39,7 @@ def row(name: str) -> list[Any]:
         unadapted(source, f"{target}:test"),
         trial("ldc_digits", ldc).last,
         trial("revgrad_digits", task | budget).last,
+        *(trial("revgrad_digits", task | budget | method).last for method in own.values()),
         published,
     ]
 
@@ -48,14 +49,12 @@ def unadapted(source: Trial, entry: str) -> float:
 
 
 def main() -> None:
-    header = ["", "Source only", "LDC", "RevGrad", "Published"]
-    print_table(
-        "LDC and RevGrad, from the same source network", header, [row(name) for name in TASKS]
-    )
-    usps = [trial("mnist_usps", {"method.name": name}).last for name in ("source_only", "wdgrl")]
-    print_table(
-        "WDGRL", ["", "Source only", "WDGRL", "Published"], [["MNIST→USPS", *usps, "89.8 / 97.0"]]
-    )
+    own = own_methods(__doc__)
+    header = ["", "Source only", "LDC", "RevGrad", *own, "Published"]
+    print_table("From the same source network", header, [row(name, own) for name in TASKS])
+    methods = {name: {"method.name": name} for name in ("source_only", "wdgrl")} | own
+    usps = [trial("mnist_usps", method).last for method in methods.values()]
+    print_table("WDGRL", ["", *methods, "Published"], [["MNIST→USPS", *usps, "89.8 / 97.0"]])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the accuracy benchmarks share: resumable trials, and Markdown tables."""
 
+import argparse
 import hashlib
 import json
 import shutil
@@ -14,6 +15,7 @@ from benchmarks.cache import ROOT, measured
 from jaxda.cli import process
 from jaxda.config.request import Request
 from jaxda.config.settings import anchor, merge, parse_overrides, read_toml
+from jaxda.runtime import plugins
 from jaxda.store.folder import RunFolder
 from jaxda.workflows.run import run
 
@@ -42,9 +44,11 @@ def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) ->
     path = ROOT / "configs" / f"{config}.toml"
     written = read_toml(path)
     overrides = [f"{key}={json.dumps(value)}" for key, value in sorted(settings.items())]
-    folder = folder_for(config, written, overrides)
+    own = plugins.file_of(str(settings.get("method.name", "")))
+    folder = folder_for(config, written, overrides, own and own.read_text(encoding="utf-8"))
     if not (folder / "results.json").exists():
         process.set_up()
+        process.set_up_jax()
         if settings.get("method.name", written["method"]["name"]) != written["method"]["name"]:
             del written["method"]
         given = merge(anchor(written, path.parent), parse_overrides(overrides))
@@ -52,6 +56,21 @@ def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) ->
         print(config, *overrides, f"-> {results['target_accuracy']:.4f}", file=sys.stderr)
         discard(folder, "checkpoints", *(() if keep_model else ("model",)))
     return read_trial(folder)
+
+
+def own_methods(description: str | None) -> dict[str, dict[str, Any]]:
+    """The settings of each method that the command line adds to a paper's table."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "--method",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a method to add, with its defaults: a built-in one, or FILE.py:Class",
+    )
+    names = parser.parse_args().method
+    located = (plugins.anchor(x, Path()) if plugins.is_import_path(x) else x for x in names)
+    return {name: {"method.name": place} for name, place in zip(names, located, strict=True)}
 
 
 def folder_for(name: str, *identity: Any) -> Path:

@@ -66,7 +66,7 @@ def kill_and_resume(scratch: Path, kills: int, seed: int = 0) -> collections.Cou
             if job.wait() < 0:
                 break
             finish(job, killed)  # it ended first, and doesn't count
-        saving = any(killed.glob("checkpoints/*tmp*")) or any(killed.glob("checkpoints/.*removed"))
+        saving = any(killed.glob("checkpoints/*.unfinished"))
         moments["in a save" if saving else "elsewhere"] += 1
     finish(launch(killed, *settings), killed)
     return moments

@@ -33,7 +33,7 @@ spec:
         onPodConditions:
           - type: DisruptionTarget
             status: "True"
-      - action: Ignore  # stopped at a checkpoint
+      - action: Ignore  # stopped at a checkpoint, or the run folder is still in use
         onExitCodes: {containerName: jaxda, operator: In, values: [75]}
       - action: FailJob  # a mistake in the input
         onExitCodes: {containerName: jaxda, operator: In, values: [2]}
@@ -58,6 +58,8 @@ spec:
                   fieldPath: metadata.annotations['batch.kubernetes.io/job-completion-index']
             - name: JAX_COORDINATOR_ADDRESS
               value: jaxda-0.jaxda:8476
+            - name: JAX_PLATFORMS  # without a GPU, the pod fails
+              value: cuda,cpu
             - name: JAXDA_CACHE
               value: /work/.cache
           resources:

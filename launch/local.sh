@@ -3,7 +3,8 @@
 #
 #   launch/local.sh 2 jaxda train --config job.toml
 #
-# On GPUs, process N takes GPU N. SIGTERM or Ctrl-C saves a checkpoint and gives status 75.
+# On GPUs, process N takes GPU N, and the job fails if it can't. SIGTERM or Ctrl-C saves a
+# checkpoint and gives status 75.
 set -uo pipefail
 
 if [[ $# -lt 2 || ! $1 =~ ^[1-9][0-9]*$ ]]; then
@@ -18,6 +19,10 @@ free_port() {
 }
 port=${JAX_COORDINATOR_PORT:-$(free_port)} || exit
 export JAX_COORDINATOR_ADDRESS=127.0.0.1:$port
+
+if nvidia-smi --list-gpus >/dev/null 2>&1; then
+  export JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu}
+fi
 
 pids=()
 asked_to_stop=false

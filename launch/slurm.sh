@@ -25,12 +25,21 @@ if [[ -n ${SLURM_CPUS_PER_TASK:-} ]]; then
   export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
 fi
 
+binding=()
+if [[ -n ${SLURM_JOB_GPUS:-} ]]; then
+  export JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu}  # a job that can't use its GPUs fails
+  binding=(--gpu-bind=none)  # NCCL must see a task's peers
+fi
+
 # shellcheck disable=SC2317  # srun calls it
 task() {
   export JAXDA_PROCESSES=$SLURM_STEP_NUM_TASKS JAXDA_PROCESS_ID=$SLURM_PROCID
-  # Tasks that share a node's GPUs take one each. With --gpus-per-task, each sees only its own.
-  if ((SLURM_STEP_NUM_TASKS > SLURM_STEP_NUM_NODES)) && [[ -z ${SLURM_GPUS_PER_TASK:-} ]]; then
-    export JAX_LOCAL_DEVICE_IDS=${JAX_LOCAL_DEVICE_IDS:-$SLURM_LOCALID}
+  # Tasks that share a node see all its GPUs, and take their own by number.
+  if ((SLURM_STEP_NUM_TASKS > SLURM_STEP_NUM_NODES)); then
+    local each=${SLURM_GPUS_PER_TASK:-1}
+    each=${each##*:}
+    : "${JAX_LOCAL_DEVICE_IDS:=$(seq -s, $((SLURM_LOCALID * each)) $(((SLURM_LOCALID + 1) * each - 1)))}"
+    export JAX_LOCAL_DEVICE_IDS
   fi
   local asked_to_stop=false status
   trap 'asked_to_stop=true' TERM
@@ -45,7 +54,7 @@ task() {
 
 # If this shell ended at SIGTERM, Slurm would kill the tasks while they save.
 trap : TERM
-srun --kill-on-bad-exit=0 bash -c "$(declare -f task); task \"\$@\"" task "$@"
+srun "${binding[@]}" --kill-on-bad-exit=0 bash -c "$(declare -f task); task \"\$@\"" task "$@"
 status=$?
 
 # Any other state means that the job was cancelled, or that Slurm is requeuing it already.

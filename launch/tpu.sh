@@ -5,7 +5,8 @@
 #   TPU_NAME=jaxda ZONE=us-west4-a ACCELERATOR=v5litepod-16 RUNTIME=v2-alpha-tpuv5-lite \
 #     SHARE=10.0.0.2:/work launch/tpu.sh jaxda train --config job.toml
 #
-# SHARE is an NFS 4.1 export that holds the config and the data. The command runs in it.
+# SHARE is an NFS 4.1 export that holds the config and the data. The command runs in it, detached,
+# and logs to attemptN/log on each host. WAIT_HOURS, by default 24, bounds the wait for a slice.
 set -euo pipefail
 
 if [[ $# -eq 0 ]]; then
@@ -19,6 +20,8 @@ for setting in TPU_NAME ZONE ACCELERATOR RUNTIME SHARE; do
   fi
 done
 
+mount=${MOUNT:-/mnt/jaxda}
+poll=${POLL_SECONDS:-30}
 scratch=$(mktemp -d)
 requested=false
 trap 'release; rm -r "$scratch"' EXIT
@@ -46,13 +49,16 @@ release() {
 }
 
 wait_until_active() {
-  while true; do
+  local deadline=$((SECONDS + 3600 * ${WAIT_HOURS:-24}))
+  while ((SECONDS < deadline)); do
     case $(state) in
       ACTIVE) return 0 ;;
       FAILED | SUSPENDING | SUSPENDED) return 1 ;;
     esac
-    sleep 30
+    sleep "$poll"
   done
+  echo "$0: no slice came within ${WAIT_HOURS:-24} hours" >&2
+  exit 1
 }
 
 # The images' own Python is older than jaxda needs.
@@ -61,25 +67,56 @@ install() {
     everywhere "set -e
       sudo apt-get -qq -o DPkg::Lock::Timeout=600 update
       sudo apt-get -qq -o DPkg::Lock::Timeout=600 install -y nfs-common
-      sudo mkdir -p /mnt/jaxda
-      mountpoint -q /mnt/jaxda || sudo mount -t nfs -o vers=4.1 $(printf %q "$SHARE") /mnt/jaxda
+      sudo mkdir -p $mount
+      mountpoint -q $mount || sudo mount -t nfs -o vers=4.1 $(printf %q "$SHARE") $mount
       mkdir -p source
       tar -C source -xzf jaxda.tar.gz
       python3 -m pip install --quiet --target tools uv
       tools/bin/uv venv --quiet --allow-existing --python 3.12 venv
-      tools/bin/uv pip install --quiet --compile-bytecode --python venv './source[tpu,tensorboard]'"
+      tools/bin/uv pip install --quiet --compile-bytecode --python venv './source[tpu,gcs,tensorboard]'"
+}
+
+# gcloud repeats a command whose connection drops, and only the first to make the folder starts
+# the job. The job holds the folder's lock for as long as it lives.
+start() {
+  local job
+  job=". venv/bin/activate && cd $mount && JAX_PLATFORMS=tpu,cpu JAXDA_PROCESSES=auto \
+    JAXDA_CACHE=$mount/.cache $(printf '%q ' "${@:2}"); echo \$? >~/$1/status"
+  everywhere "if mkdir $1 2>/dev/null; then
+    exec 9>$1/lock && flock 9
+    setsid bash -c $(printf %q "$job") >$1/log 2>&1 </dev/null &
+  fi"
+}
+
+# Returns the job's status: that of a mistake, or else the worst.
+await() {
+  local answers silences=0
+  while ((silences < 5)) && [[ $(state) != SUSPEND* ]]; do
+    if ! answers=$(everywhere "flock -n $1/lock sh -c 'cat $1/status || echo 1' || echo running"); then
+      ((++silences))
+    elif [[ $answers == *running* ]]; then
+      silences=0
+    else
+      everywhere "tail -n 40 $1/log" || true
+      return "$(grep -x -m1 2 <<<"$answers" || grep -v -x -m1 -e 0 -e 75 <<<"$answers" ||
+        sort -n <<<"$answers" | tail -n 1)"
+    fi
+    sleep "$poll"
+  done
+  return 255
 }
 
 run() {
   local status=75
   while ((status == 75)); do
     status=0
-    everywhere ". venv/bin/activate && cd /mnt/jaxda &&
-      JAXDA_PROCESSES=auto JAXDA_CACHE=/mnt/jaxda/.cache $(printf '%q ' "$@")" || status=$?
+    ((++attempts))
+    { start "attempt$attempts" "$@" && await "attempt$attempts"; } || status=$?
   done
   return "$status"
 }
 
+attempts=0
 failures=0
 while true; do
   request

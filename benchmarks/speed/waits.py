@@ -22,7 +22,7 @@ from jaxda.errors import InputError
 
 RELEASE, _COMMIT = "0.1.0", "3a90a97"
 _ROOT = Path(__file__).parents[2]
-_FIRST, _NEXT = "electricity", "adult"
+_FIRST, _NEXT = "electricity", "adult_income"
 
 
 class Wait(Runner):

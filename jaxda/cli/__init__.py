@@ -8,6 +8,7 @@ import typer
 
 import jaxda
 from jaxda.cli import data, job, loop, models, process, report, sweep, training
+from jaxda.runtime.buckets import as_addresses
 
 app = typer.Typer(
     help="Adapt a classifier from labelled source data to unlabelled target data.",
@@ -32,9 +33,9 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    process.set_up()
     try:
+        process.set_up()
         app(arguments, prog_name="jaxda")
     except job.EXPECTED as error:
-        print(f"jaxda: {error}", file=sys.stderr)
+        print(f"jaxda: {as_addresses(error)}", file=sys.stderr)
         sys.exit(job.exit_status(error))

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from jaxda.cli import process
 from jaxda.cli.signals import Interrupted, leaving_on_signal
 from jaxda.errors import DiskError, InputError, Stopped, TrainingError
+from jaxda.runtime.buckets import as_addresses
 
 _EXIT_STATUS = {InputError: 2, Stopped: 75, TrainingError: 1, DiskError: 1}
 EXPECTED = tuple(_EXIT_STATUS)
@@ -26,7 +27,21 @@ def job() -> Iterator[None]:
     settings = _cluster_settings()
     with _joined(settings) if settings else contextlib.nullcontext(), leaving_on_signal():
         process.set_up_jax()
+        _name_devices()
         yield
+
+
+def _name_devices() -> None:
+    """At the start, since a job that has missed its accelerator may go on for days."""
+    from jaxda.runtime import devices, hosts
+
+    try:
+        found = hosts.devices()
+    except (RuntimeError, AssertionError) as error:  # the second, if JAX skips a missing GPU
+        asked = os.environ.get("JAX_PLATFORMS", "")
+        cause = str(error).partition("\n")[0] or "there is none"
+        raise TrainingError(f"no device for JAX_PLATFORMS={asked}: {cause}") from error
+    logging.getLogger("jaxda").info("Devices: %s", devices.describe(found))
 
 
 def _cluster_settings() -> dict[str, Any] | None:
@@ -105,7 +120,7 @@ def _sharing_errors() -> Iterator[None]:
     except Interrupted:
         raise  # perhaps halfway through an exchange
     except EXPECTED as error:
-        hosts.give_up(str(error), exit_status(error))
+        hosts.give_up(as_addresses(error), exit_status(error))
 
 
 def _keep_quiet() -> None:

@@ -1,15 +1,18 @@
 """The commands that use a trained or pretrained model."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from jaxda.cli.job import job
+from jaxda.errors import InputError
+from jaxda.runtime.buckets import is_address
 
-Run = Annotated[Path, typer.Argument(metavar="RUN", help="A finished run's folder.")]
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A finished run's folder.")]
 Input = Annotated[str, typer.Argument(metavar="INPUT", help="A file, a folder or a benchmark.")]
-Output = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
+Output = Annotated[str, typer.Option(metavar="FILE", help="The file to write.")]
 Domain = Annotated[Literal["target", "source"], typer.Option(help="Where the input comes from.")]
 Module = Annotated[
     str | None,
@@ -22,7 +25,7 @@ Reading = Annotated[
     typer.Option("--set", metavar="data.KEY=VALUE", help="How to read the input. Repeatable."),
 ]
 Correction = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="An LDC correction made for this network.")
+    str | None, typer.Option(metavar="FILE", help="An LDC correction made for this network.")
 ]
 
 
@@ -40,7 +43,8 @@ def predict(
     from jaxda.workflows.predict import predict_to_file, with_reading
 
     predictor = with_reading(load(run, module=module, correction=correction), reading or ())
-    predict_to_file(predictor, entry, output, domain)
+    with _output(output, entry) as file:
+        predict_to_file(predictor, entry, file, domain)
 
 
 @job()
@@ -57,7 +61,8 @@ def embed(
     """Write images' features. The .npz file also holds their ids and any labels."""
     from jaxda.workflows.predict import embed_to_file
 
-    embed_to_file(entry, backbone, weights, output)
+    with _output(output, entry) as file:
+        embed_to_file(entry, backbone, weights, file)
 
 
 def export(
@@ -71,4 +76,13 @@ def export(
     from jaxda.predictor.export import write_export
     from jaxda.predictor.storage import load
 
-    write_export(load(run, module=module, correction=correction), output, domain)
+    with _output(output, run) as file:
+        write_export(load(run, module=module, correction=correction), file, domain)
+
+
+def _output(output: str, entry: str) -> AbstractContextManager[Path]:
+    from jaxda.store.mirror import writable_file
+
+    if is_address(output) and output == entry.partition("#")[0]:
+        raise InputError(f"--output would overwrite the input, {entry}")
+    return writable_file(output)

@@ -5,11 +5,11 @@ import ctypes
 import gc
 import io
 import logging
-import os
 import platform
 import sys
 
-from jaxda.runtime.cache import cache_folder
+from jaxda.cli import compiled
+from jaxda.runtime.buckets import as_addresses
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -18,7 +18,7 @@ class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looks standard error up each time, since a progress bar redirects it.
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        print(prefix + as_addresses(record.getMessage()), file=sys.stderr)
 
 
 def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
@@ -34,9 +34,7 @@ def set_up() -> None:
     logger = logging.getLogger("jaxda")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
-    # JAX reads these when it is imported. A repeated command then compiles nothing.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    compiled.set_up()
     # Importing JAX makes a million objects, and searching them for cycles takes a tenth longer.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from jaxda.cli.models import Module, Run
+from jaxda.runtime.buckets import as_addresses
 
 ShowExamples = Annotated[
     bool,
@@ -14,6 +15,9 @@ ShowExamples = Annotated[
 
 def report(run: Run, module: Module = None, show_examples: ShowExamples = False) -> None:
     """Write a run's report.html: the verdict, diagnostics and pictures."""
+    from jaxda.store.mirror import writable_folder
     from jaxda.workflows.report import write_report
 
-    typer.echo(f"Report: {write_report(run, module=module, show_examples=show_examples)}")
+    with writable_folder(run) as folder:
+        page = write_report(folder, module=module, show_examples=show_examples)
+    typer.echo(f"Report: {as_addresses(page)}")

@@ -11,6 +11,7 @@ from rich.table import Table
 
 from jaxda.report import advice
 from jaxda.report.verdict import of_check
+from jaxda.runtime.buckets import as_addresses
 
 _SCORES = {
     "accuracy": "Accuracy",
@@ -55,7 +56,7 @@ def print_summary(results: dict[str, Any], workdir: Path, said: Collection[str])
     if (own := results.get("baseline_estimated_mae")) is not None:
         console.print(f"Your own model's is probably about {own:.3g}.")
     _print_advice(console, results, workdir, said)
-    console.print(f"Predictions: {workdir / 'predictions.csv'}")
+    console.print(f"Predictions: {as_addresses(workdir / 'predictions.csv')}")
 
 
 def print_check(results: dict[str, Any], run: Path, said: Collection[str]) -> None:
@@ -83,7 +84,9 @@ def _print_advice(
         if warning not in said:
             console.print(f"Warning: {warning}")
     console.print("\nWhat to do next:")
-    for step in advice.next_steps(results, advice.Commands.for_folder(shlex.quote(str(run)))):
+    for step in advice.next_steps(
+        results, advice.Commands.for_folder(shlex.quote(as_addresses(run)))
+    ):
         console.print(f"  {step.text}" + f"\n    {step.command}" * bool(step.command))
     console.print()
 

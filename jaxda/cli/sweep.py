@@ -7,20 +7,23 @@ from jaxda.cli.job import job
 from jaxda.cli.signals import saving_on_signal
 from jaxda.cli.training import ConfigFile, Overrides, Workdir
 from jaxda.errors import TrainingError
+from jaxda.runtime.buckets import as_addresses
 
 
 @job()
 def sweep(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
     """Train and compare a config's [sweep] grid. Running it again resumes."""
     from jaxda.runtime import hosts
+    from jaxda.store.mirror import writable_folder
     from jaxda.store.sweep_folder import SweepFolder
     from jaxda.workflows.sweep.grid import load_grid
     from jaxda.workflows.sweep.run import sweep as run_sweep
 
-    workdir = workdir or Path("runs", config.stem)
-    table = run_sweep(load_grid(config, overrides or ()), SweepFolder(workdir, saving_on_signal))
+    points = load_grid(config, overrides or ())
+    with writable_folder(workdir or f"runs/{config.stem}") as folder:
+        table = run_sweep(points, SweepFolder(folder, saving_on_signal))
     if hosts.is_first():
-        _print(table, workdir)
+        _print(table, folder)
     if all(row["diverged"] == row["seeds"] for row in table["rows"]):
         raise TrainingError("every member diverged")
 
@@ -46,7 +49,7 @@ def _print(table: dict[str, Any], workdir: Path) -> None:
     console.print(table["note"], f"Differences are {'in points, ' * (not is_error)}paired by seed.")
     if diverged := sum(row["diverged"] for row in table["rows"]):
         console.print(f"Members that diverged, and are left out of the figures: {diverged}.")
-    console.print(f"Table: {workdir / 'sweep.csv'}", soft_wrap=True)
+    console.print(f"Table: {as_addresses(workdir / 'sweep.csv')}", soft_wrap=True)
 
 
 def _figures(row: dict[str, Any], is_error: bool) -> tuple[str, str, str, str]:

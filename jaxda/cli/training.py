@@ -8,13 +8,14 @@ import typer
 
 from jaxda.cli.job import job
 from jaxda.cli.signals import saving_on_signal
+from jaxda.runtime.buckets import as_addresses
 
 if TYPE_CHECKING:
     from jaxda.config.request import Request
 
 ConfigFile = Annotated[Path, typer.Option(metavar="FILE", help="A TOML config.")]
 Workdir = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The run folder. By default, one under runs/.")
+    str | None, typer.Option(metavar="DIR", help="The run folder. By default, one under runs/.")
 ]
 Overrides = Annotated[
     list[str] | None,
@@ -27,7 +28,7 @@ def train(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = No
     """Train as a config says. Running it again resumes."""
     from jaxda.config.request import Request
 
-    workdir = workdir or Path("runs", config.stem)
+    workdir = workdir or f"runs/{config.stem}"
     _run(Request.from_file(config, overrides or ()), workdir, report=False)
 
 
@@ -45,22 +46,25 @@ def adapt(
     from jaxda.config.request import Request
 
     name = "-to-".join(re.sub(r"\W+", "-", Path(x).stem) for x in (sources[0], target))
-    workdir = workdir or Path("runs", name)
+    workdir = workdir or f"runs/{name}"
     _run(Request.to_adapt(sources, target, label, overrides or ()), workdir, report=True)
 
 
-def _run(request: "Request", workdir: Path, report: bool) -> None:
+def _run(request: "Request", workdir: str, report: bool) -> None:
     from jaxda.cli.summary import print_summary
     from jaxda.runtime import hosts, notices
     from jaxda.store.folder import RunFolder
+    from jaxda.store.mirror import writable_folder
     from jaxda.workflows.run import run
 
-    with notices.collected() as said:
-        done = run(request, RunFolder(workdir, saving_on_signal))
-    if not hosts.is_first():
-        return
-    print_summary(done.results, workdir, said)
-    if report:
-        from jaxda.workflows.report import write_report
+    with writable_folder(workdir) as folder:
+        with notices.collected() as said:
+            done = run(request, RunFolder(folder, saving_on_signal))
+        if not hosts.is_first():
+            return
+        print_summary(done.results, folder, said)
+        if report:
+            from jaxda.workflows.report import write_report
 
-        print(f"Report: {write_report(workdir, task=done.task, module=done.config.model.name)}")
+            page = write_report(folder, task=done.task, module=done.config.model.name)
+            print(f"Report: {as_addresses(page)}")

@@ -4,14 +4,16 @@ from pathlib import Path
 
 from jaxda.config import defaults
 from jaxda.config.method_table import Recipe, build_method, describe_method
-from jaxda.config.schema import ROLES, Config, DataConfig
+from jaxda.config.schema import ROLES, Config, DataConfig, ModelConfig
 from jaxda.config.settings import Settings, flatten, merge, read_toml
 from jaxda.config.validation import check_keys, validate
 from jaxda.errors import InputError, unknown
 from jaxda.methods import Method
 from jaxda.models.network import MODELS
+from jaxda.models.pretrained import BACKBONES
+from jaxda.models.weight_notes import published
 from jaxda.problem.profile import Profile
-from jaxda.runtime import plugins
+from jaxda.runtime import buckets, plugins
 
 _OF_BOTH_PHASES = "class_weight", "precision", "checkpoint_every"
 
@@ -35,6 +37,16 @@ def resolve(
     return validate(Config, _fill(settings, method), "")
 
 
+def with_published(config: Config) -> Config:
+    """Fills in the weights' revision and preprocessing, where the user has not. It may download."""
+    model = config.model
+    if model.name not in BACKBONES or model.start:
+        return config
+    given = model.model_dump(by_alias=True, exclude_none=True)
+    settings = published(model.name, model.weights, model.revision) | given
+    return config.model_copy(update={"model": validate(ModelConfig, settings, "model.")})
+
+
 def method_name(settings: Settings) -> str:
     table = settings.get("method")
     return str(table.get("name", defaults.METHOD)) if isinstance(table, dict) else defaults.METHOD
@@ -44,7 +56,7 @@ def _fill(settings: Settings, method: Recipe | None) -> Settings:
     check_keys(settings)
     names_source = "source" in settings.get("data", {})
     if start := settings.get("model", {}).get("from"):
-        settings = _inherit(settings, Path(str(start)))
+        settings = _inherit(settings, buckets.local_run(str(start)))
     model_name = str(settings.get("model", {}).get("name", defaults.MODEL))
     if model_name not in MODELS and not plugins.is_import_path(model_name):
         raise unknown("model", model_name, MODELS)

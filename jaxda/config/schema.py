@@ -3,12 +3,13 @@
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from jaxda.data.images.augment import Augmentation
 from jaxda.data.scaling import Step
 from jaxda.data.tables.options import OneOrMore, TableOptions
 from jaxda.models.precision import Precision
+from jaxda.models.pretrained import load_weights
 from jaxda.training.optimizer import Descent, Optimizer, Schedule
 
 #: The keys of `[data]` that name data, each for its role in a run.
@@ -62,6 +63,10 @@ class ModelConfig(Section, frozen=True):
     image_size: PositiveInt | None = None
     per_image: bool = False
     weights: str | None = None
+    revision: str | None = None
+    crop: Annotated[float, Field(gt=0, le=1)] | None = None
+    mean: tuple[float, float, float] | None = None
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     finetune: bool = False
     finetune_from: str | None = None
     fixed_statistics: bool = False
@@ -70,6 +75,9 @@ class ModelConfig(Section, frozen=True):
     text_tokens: Annotated[int, Field(ge=8)] = 256
     options: dict[str, Any] = {}
     start: str | None = Field(default=None, alias="from")
+
+    def pretrained_variables(self) -> dict[str, Any]:
+        return load_weights(self.name, self.weights, self.revision, self.mean, self.std)
 
 
 class TrainConfig(Section, frozen=True):

@@ -11,6 +11,7 @@ from jaxda.config.schema import ENTRY_KEYS
 from jaxda.data.read import is_named
 from jaxda.errors import InputError, reading
 from jaxda.runtime import plugins
+from jaxda.runtime.buckets import is_address
 
 Settings = dict[str, Any]
 
@@ -71,7 +72,7 @@ def anchor(settings: Settings, folder: Path) -> Settings:
     def locate(entry: Any) -> Any:
         if isinstance(entry, list):
             return [locate(each) for each in entry]
-        if not isinstance(entry, str) or not entry or is_named(entry):
+        if not isinstance(entry, str) or not entry or is_named(entry) or is_address(entry):
             return entry
         return str((folder / Path(entry).expanduser()).resolve())
 

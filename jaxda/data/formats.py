@@ -16,6 +16,7 @@ from jaxda.data.tables.options import (
     split_suffixes,
 )
 from jaxda.errors import InputError, reading
+from jaxda.runtime.buckets import local_entry
 
 Format = Literal["arrays", "folder", "idx", "image", "list", "svmlight", "table"]
 
@@ -69,7 +70,7 @@ def read_path(entry: str, options: TableOptions) -> Dataset:
 
 def table_path(entry: str) -> Path | None:
     """The entry's file or folder, if it holds a table."""
-    path, _ = _split_keys(entry)
+    path, _ = _split_keys(local_entry(entry))
     return path if _format(path) == "table" else None
 
 

@@ -12,13 +12,14 @@ from jaxda.data.benchmarks.read import read_benchmark
 from jaxda.data.dataset import Dataset
 from jaxda.data.formats import in_chunks, iter_path, read_path
 from jaxda.data.tables.options import TableOptions
+from jaxda.runtime.buckets import local_entry
 
 
 def read(entry: str, options: TableOptions | None = None) -> Dataset:
     """The examples at `entry`. `options` apply to tables alone."""
     options = options or TableOptions()
     if not is_named(entry):
-        return read_path(entry, options)
+        return read_path(local_entry(entry), options)
     if entry.startswith("tfds:"):
         from jaxda.data.tfds import read_tfds
 
@@ -33,7 +34,7 @@ def read_chunks(entry: str, options: TableOptions | None = None) -> Iterator[Dat
     """
     if is_named(entry):
         return in_chunks(read(entry, options))
-    return iter_path(entry, options or TableOptions())
+    return iter_path(local_entry(entry), options or TableOptions())
 
 
 def is_named(entry: str) -> bool:

@@ -16,7 +16,7 @@ from jaxda.learners.base import fit_scaler
 from jaxda.methods import Method
 from jaxda.models.layers import Variables, activations, initialize
 from jaxda.models.network import Forest, Network, backbone_module
-from jaxda.models.pretrained import BACKBONES, load_weights
+from jaxda.models.pretrained import BACKBONES
 from jaxda.predictor.member import Custom, Member
 from jaxda.problem import sources
 from jaxda.problem.problem import Labelled, Problem
@@ -71,7 +71,7 @@ def _untrained(config: Config, problem: Problem, target: Rows, module: Any) -> M
         if problem.inputs.embedder:
             settings |= {"name": "mlp", "input_name": backbone_module(model.name).names[-1]}
         elif model.name in BACKBONES:
-            pretrained = load_weights(model.name, model.weights)
+            pretrained = model.pretrained_variables()
         elif model.name == "signalnet":
             settings["window"] = _window(config, problem)
         _check_size(target.shape, model.hidden[0] if model.hidden else classes)

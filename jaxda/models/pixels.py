@@ -9,7 +9,8 @@ class Pixels(nn.Module):
     """Turns pixels from 0 to 255 into normalised floats.
 
     Attributes:
-        mean, std: one number, or one a channel, on a scale from 0 to 1.
+        mean, std: one number, or one a channel, on a scale from 0 to 1. Variables of these
+            names in `constants` outrank them.
         per_image: use each image's own channel means and overall deviation instead.
     """
 
@@ -22,4 +23,6 @@ class Pixels(nn.Module):
         if self.per_image:
             x = x - x.mean(axis=(1, 2), keepdims=True)
             return x / jnp.sqrt(jnp.mean(x**2, axis=(1, 2, 3), keepdims=True) + 1e-4)
-        return (x - jnp.array(self.mean, ndmin=4)) / jnp.array(self.std, ndmin=4)
+        mean = self.get_variable("constants", "mean", self.mean)
+        std = self.get_variable("constants", "std", self.std)
+        return (x - jnp.array(mean, ndmin=4)) / jnp.array(std, ndmin=4)

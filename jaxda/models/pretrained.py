@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -52,11 +52,18 @@ _WRAPPER = re.compile(r"^(module|resnet|dinov2)\.")  # DataParallel, and transfo
 _UNUSED = re.compile(r"fc\.|classifier\.|embeddings\.mask_token|.*\.num_batches_tracked")
 
 
-def load_weights(backbone: str, weights: str | None = None) -> dict[str, Any]:
+def load_weights(
+    backbone: str,
+    weights: str | None = None,
+    revision: str | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+) -> dict[str, Any]:
     """A backbone's `params` and `batch_stats`, by stage, as float32 NumPy arrays.
 
     `weights` is a .safetensors file, a folder that holds one, or a Hugging Face name, which is
-    downloaded on first use. A classifier in the file is left out.
+    downloaded on first use. A classifier in the file is left out. A `mean` or `std` that is not
+    the backbone's usual one comes back among the variables.
     """
     if backbone not in BACKBONES:
         raise unknown("backbone", backbone, BACKBONES)
@@ -67,7 +74,7 @@ def load_weights(backbone: str, weights: str | None = None) -> dict[str, Any]:
             f"{backbone} has no default weights: set model.weights to a .safetensors file that "
             "holds the state dict of torchvision's model"
         )
-    file = weight_files.locate(weights)
+    file = weight_files.locate(weights, revision)
     tensors = {_WRAPPER.sub("", name): array for name, array in weight_files.read(file).items()}
     shapes = _shapes(spec)
     names = max(
@@ -80,6 +87,9 @@ def load_weights(backbone: str, weights: str | None = None) -> dict[str, Any]:
             "Check that model.name and model.weights name the same architecture."
         )
     variables = {path: _to_flax(path, tensors[name]) for path, name in names.items()}
+    for name, given, usual in ("mean", mean, spec.mean), ("std", std, spec.std):
+        if given and tuple(given) != usual:
+            variables["constants", "pixels", name] = np.array(given, np.float32)
     return {"batch_stats": {}} | traverse_util.unflatten_dict(variables)
 
 

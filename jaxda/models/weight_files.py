@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxda.errors import InputError
+from jaxda.runtime import buckets
 
 FILENAME = "model.safetensors"
 _PICKLES = (".bin", ".ckpt", ".pkl", ".pt", ".pth")
@@ -22,9 +23,13 @@ _CONVERT = (
 )
 
 
-def locate(weights: str) -> Path:
+def is_on_hub(weights: str) -> bool:
+    return not (buckets.is_address(weights) or Path(weights).expanduser().exists())
+
+
+def locate(weights: str, revision: str | None = None) -> Path:
     """The file that a path, a folder or a Hugging Face name stands for, fetched if need be."""
-    path = Path(weights).expanduser()
+    path = buckets.local(weights).expanduser()
     if path.is_dir():
         return _file_in(path)
     if path.suffix in _PICKLES:
@@ -36,7 +41,7 @@ def locate(weights: str) -> Path:
             f"no weights at {path}: give a .safetensors file, a folder that holds one, "
             "or a Hugging Face name of the form OWNER/MODEL"
         )
-    return fetch(weights, FILENAME, "model.weights")
+    return fetch(weights, FILENAME, "model.weights", revision)
 
 
 def read(path: Path) -> dict[str, np.ndarray]:
@@ -74,15 +79,17 @@ def _file_in(folder: Path) -> Path:
     return files[0]
 
 
-def fetch(name: str, file: str, key: str) -> Path:
+def fetch(name: str, file: str, key: str, revision: str | None = None) -> Path:
     """A file of a model on the Hub, which the config's `key` has named."""
     import huggingface_hub as hub
 
     address = repr(name)
     try:
-        address = hub.hf_hub_url(name, file)
-        cached = hub.try_to_load_from_cache(name, file)
-        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(name, file))
+        address = hub.hf_hub_url(name, file, revision=revision)
+        cached = hub.try_to_load_from_cache(name, file, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        return Path(hub.hf_hub_download(name, file, revision=revision))
     except Exception as error:  # the client raises its own errors, its HTTP library's and the OS's
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(

@@ -27,7 +27,7 @@ from jaxda.problem.refinement import Layer, Refinement
 from jaxda.problem.residuals import Residuals
 from jaxda.problem.text_encoder import Reading, TextEncoder
 from jaxda.problem.texts import Texts
-from jaxda.runtime import hosts, plugins
+from jaxda.runtime import buckets, hosts, plugins
 from jaxda.store import tensors
 from jaxda.store.files import replacing_folder
 
@@ -78,13 +78,15 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
 def save(predictor: Predictor, folder: Path, shared_with: Path | None = None) -> None:
     """Writes the model. Weights that the folder `shared_with` holds are linked, not copied."""
     _check_replaceable(folder)
-    with replacing_folder(folder) as staging:
+    with replacing_folder(folder, last=("correction", "model.json")) as staging:
         _write(predictor, staging, shared_with or folder)
 
 
 def _check_replaceable(folder: Path) -> None:
     names = sorted(path.name for path in folder.glob("*"))
-    ours = "model.json" in names and all(_OWN_FILE.fullmatch(name) for name in names)
+    # A job that was killed in its first save leaves weights, and no model.json.
+    is_model = any(name == "model.json" or re.search(r"-\w{16}\.", name) for name in names)
+    ours = is_model and all(_OWN_FILE.fullmatch(name) for name in names)
     if folder.is_file() or (names and not ours):
         raise InputError(f"{folder} holds more than a model, and would be overwritten")
 
@@ -165,7 +167,7 @@ def load(
             is ever imported because a saved model names it.
         correction: an LDC correction file to apply, made for this same network.
     """
-    folder = model_folder(Path(run))
+    folder = model_folder(buckets.local_run(run))
     manifest = _read_manifest(folder / "model.json")
     members, refinement, reference = _members(folder, manifest, module, correction), None, None
     if refined := manifest.refinement:
@@ -206,7 +208,7 @@ def _members(
     added = manifest.refinement.new_classes if manifest.refinement else 0
     members, classes = [], len(manifest.classes) - added or 1
     for index, saved in enumerate(manifest.members):
-        correction_file = Path(correction) if correction else None
+        correction_file = buckets.local(correction) if correction else None
         if saved.corrected and not correction:
             correction_file = _present(_correction_file(folder, index))
         statistics = _fetch(folder, "statistics", saved.statistics) if saved.statistics else {}

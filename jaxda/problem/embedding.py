@@ -21,9 +21,9 @@ from jaxda.training.inference import infer_rows
 _IMAGES_PER_COMMIT = 64
 
 
-def backbone_encoder(name: str, size: int | None = None) -> ImageEncoder:
+def backbone_encoder(name: str, size: int | None = None, crop: float | None = None) -> ImageEncoder:
     spec = BACKBONES[name]
-    return ImageEncoder(size=size or spec.size, crop_fraction=spec.crop_fraction)
+    return ImageEncoder(size=size or spec.size, crop_fraction=crop or spec.crop_fraction)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -68,8 +68,10 @@ class Embedder:
             return self.embed(Dataset(name, images.take(rows)), encoder)
 
         identity = f"{self.digest} {encoder.model_dump_json()} {self.precision}"
-        what = f"images of {name}"
-        return through_cache(self.name, identity, keys, embed, what, _IMAGES_PER_COMMIT)
+        what, step = f"images of {name}", _IMAGES_PER_COMMIT
+        if jax.default_backend() != "cpu":
+            step *= 16 * jax.local_device_count()
+        return through_cache(self.name, identity, keys, embed, what, step)
 
     @functools.cached_property
     def _on_device(self) -> Variables:

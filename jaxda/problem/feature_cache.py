@@ -6,9 +6,9 @@ import logging
 import sqlite3
 from collections.abc import Callable, Iterator
 
+import jax
 import numpy as np
 
-from jaxda.errors import InputError
 from jaxda.runtime.cache import cache_folder
 from jaxda.runtime.progress import progress_bar
 
@@ -30,8 +30,8 @@ def through_cache(
         embed: makes the features at these positions among the keys.
         what: the examples, for the log.
     """
-    with _opened(name, identity) as cache, progress_bar() as bar:
-        known = {key: found[0] for key in keys if (found := _look_up(cache, key))}
+    with contextlib.closing(_Cache(name, identity)) as cache, progress_bar() as bar:
+        known = cache.find(keys)
         missing = list({key: row for row, key in enumerate(keys) if key not in known}.values())
         if missing:
             _log.info("Embedding %d %s with %s", len(missing), what, name)
@@ -39,28 +39,48 @@ def through_cache(
         for start in range(0, len(missing), step):
             rows = missing[start : start + step]
             new = {keys[row]: x.tobytes() for row, x in zip(rows, embed(rows), strict=True)}
-            with cache:
-                cache.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", new.items())
+            cache.add(new)
             known |= new
             bar.advance(task, len(rows))
     return np.stack([np.frombuffer(known[key], np.float32) for key in keys])
 
 
-@contextlib.contextmanager
-def _opened(name: str, identity: str) -> Iterator[sqlite3.Connection]:
-    digest = hashlib.sha256(identity.encode()).hexdigest()
-    path = cache_folder() / "embeddings" / f"{name}-{digest[:16]}.sqlite"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with contextlib.closing(sqlite3.connect(path, timeout=600)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS features (image TEXT PRIMARY KEY, x BLOB)")
-            yield cache
-    except (sqlite3.Error, PermissionError) as error:
-        raise InputError(
-            f"the feature cache {path} can't be used ({error}); "
-            "delete it, or set JAXDA_CACHE to another folder"
-        ) from error
+class _Cache:
+    """A SQLite file for each process, since its locks are not safe over NFS. It may fail."""
 
+    def __init__(self, name: str, identity: str) -> None:
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        own = f"-{number}" if (number := jax.process_index()) else ""
+        self._path = cache_folder() / "embeddings" / f"{name}-{digest}{own}.sqlite"
+        self._file: sqlite3.Connection | None = None
+        with self._optional():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = sqlite3.connect(self._path, timeout=60)
+            self._file.execute(
+                "CREATE TABLE IF NOT EXISTS features (image TEXT PRIMARY KEY, x BLOB)"
+            )
 
-def _look_up(cache: sqlite3.Connection, key: str) -> tuple[bytes] | None:
-    return cache.execute("SELECT x FROM features WHERE image = ?", (key,)).fetchone()
+    def find(self, keys: list[str]) -> dict[str, bytes]:
+        query = "SELECT image, x FROM features WHERE image = ?"
+        with self._optional():
+            if self._file:
+                return dict(row for key in keys for row in self._file.execute(query, (key,)))
+        return {}
+
+    def add(self, new: dict[str, bytes]) -> None:
+        if self._file:
+            with self._optional(), self._file as file:
+                file.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", new.items())
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
+
+    @contextlib.contextmanager
+    def _optional(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            _log.warning("the cache %s failed (%s); going on without it", self._path, error)
+            self.close()

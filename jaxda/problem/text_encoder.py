@@ -18,7 +18,7 @@ from jaxda.models.bert import Bert, Sizes, from_transformers
 from jaxda.models.layers import Variables
 from jaxda.models.precision import Precision, multiplying_in
 from jaxda.problem.feature_cache import through_cache
-from jaxda.runtime import hosts
+from jaxda.runtime import buckets, hosts
 from jaxda.store import tensors
 
 #: What `model.text_encoder` is when there is none.
@@ -125,7 +125,7 @@ class TextEncoder:
 def files_of(name: str) -> list[Path]:
     """Its config, its tokenizer and its weights, downloaded if need be."""
     files = "config.json", "tokenizer.json", weight_files.FILENAME
-    if not (folder := Path(name).expanduser()).is_dir():
+    if not (folder := buckets.local(name).expanduser()).is_dir():
         return [weight_files.fetch(name, file, "model.text_encoder") for file in files]
     if absent := [file for file in files if not (folder / file).is_file()]:
         raise InputError(f"model.text_encoder: {folder} lacks {absent[0]}")

@@ -3,11 +3,11 @@
 import html
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from jaxda.report import advice, page
 from jaxda.store.files import replacing
+from jaxda.store.mirror import writable_file
 
 
 class Report(Mapping[str, Any]):
@@ -32,7 +32,7 @@ class Report(Mapping[str, Any]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the page as one HTML file."""
-        with replacing(Path(path)) as file:
+        with writable_file(str(path)) as local, replacing(local) as file:
             file.write(self._page().encode(errors="replace"))
 
     def _page(self) -> str:

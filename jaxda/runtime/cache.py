@@ -5,6 +5,15 @@ from pathlib import Path
 
 import platformdirs
 
+from jaxda.errors import InputError
+
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("JAXDA_CACHE") or platformdirs.user_cache_dir("jaxda"))
+    return folder_in("JAXDA_CACHE")
+
+
+def folder_in(variable: str) -> Path:
+    folder = os.environ.get(variable) or platformdirs.user_cache_dir("jaxda")
+    if "://" in folder:
+        raise InputError(f"{variable} must be a folder on a disk, not {folder}")
+    return Path(folder).expanduser()

@@ -1,9 +1,12 @@
 """Orbax checkpoints of a pytree, under `checkpoints/STEP`."""
 
+import contextlib
 import logging
 import os
 import re
 import shutil
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +16,11 @@ import safetensors.numpy
 
 from jaxda.errors import DiskError, InputError
 from jaxda.runtime import hosts
-from jaxda.store.files import remove_folder
+from jaxda.store.files import settle
 from jaxda.training.loop import check_weights
 
 _log = logging.getLogger(__name__)
-_KEPT = 2
+_KEPT, _UNFINISHED = 2, ".unfinished"
 _STEP = "checkpoint step"
 
 Arrays = dict[str, np.ndarray]
@@ -30,8 +33,8 @@ class Checkpoints:
         self.folder = folder.resolve()
 
     def steps(self) -> list[int]:
-        # Orbax writes under a longer name, and renames the folder when it is complete.
-        return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdigit())
+        names = {path.name for path in self.folder.glob("*")}
+        return sorted(int(x) for x in names if x.isdigit() and f"{x}{_UNFINISHED}" not in names)
 
     def save(self, step: int, tree: Any) -> None:
         names, leaves = _named_leaves(tree)
@@ -49,26 +52,50 @@ class Checkpoints:
         arrays = safetensors.numpy.load(message)
         return int(arrays.pop(_STEP)), arrays
 
+    def clear(self) -> None:
+        self._keep_only([])
+        shutil.rmtree(self.folder, ignore_errors=True)
+
     @hosts.first_only
     def _write(self, step: int, arrays: Arrays) -> None:
         path = self.folder / str(step)
         try:
-            remove_folder(path)
-            self._remove_unfinished()
-            _save(path, arrays)
+            self._keep_only(self.steps())
+            with self._changing(step):
+                _save(path, arrays)
+            # Any later than this one were proved damaged, and mustn't push out sound ones.
+            self._keep_only([other for other in self.steps() if other <= step][-_KEPT:])
         except (OSError, ValueError) as error:  # TensorStore raises the second
-            self._remove_unfinished()
+            if isinstance(error, DiskError | InputError):
+                raise
+            with contextlib.suppress(OSError):
+                self._keep_only(self.steps())
             raise DiskError(f"cannot write {path}: {_cause(error)}. {self._fallback()}") from error
-        # Any later than this one were found damaged, and mustn't push out sound ones.
-        kept = [other for other in self.steps() if other <= step][-_KEPT:]
-        for other in set(self.steps()).difference(kept):
-            remove_folder(self.folder / str(other))
 
-    def _remove_unfinished(self) -> None:
-        """What a job leaves if it is killed while it saves or removes a checkpoint."""
-        for pattern in ("*.orbax-checkpoint-tmp*", ".*.removed"):
+    @contextlib.contextmanager
+    def _changing(self, step: int) -> Iterator[None]:
+        """Removes the step's folder. A marker disowns it until the block has ended."""
+        marker = self.folder / f"{step}{_UNFINISHED}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        settle(marker)
+        marker.touch()
+        settle(marker)
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self.folder / str(step))
+        yield
+        settle(marker)
+        marker.unlink()
+        settle(marker)
+
+    def _keep_only(self, steps: list[int]) -> None:
+        """It also removes what a job left that was killed while it saved."""
+        for pattern in ("*.orbax-checkpoint-tmp*", ".*.removed"):  # by release 0.1.0
             for path in self.folder.glob(pattern):
                 shutil.rmtree(path, ignore_errors=True)
+        names = (path.name.removesuffix(_UNFINISHED) for path in self.folder.glob("*"))
+        for step in {int(name) for name in names if name.isdigit()}.difference(steps):
+            with self._changing(step):
+                pass
 
     def _fallback(self) -> str:
         if not (steps := self.steps()):
@@ -78,10 +105,8 @@ class Checkpoints:
     def _read_latest(self) -> tuple[int, Arrays] | None:
         steps = self.steps()
         for step in reversed(steps):
-            try:
-                return step, _restore(self.folder / str(step))
-            except Exception as error:  # damage shows as any of several kinds
-                _log.warning("checkpoint %s is damaged (%.80s)", self.folder / str(step), error)
+            if arrays := _restore_unless_damaged(self.folder / str(step)):
+                return step, arrays
         if steps:
             raise InputError(
                 f"no checkpoint in {self.folder} can be read; delete it to start again"
@@ -122,8 +147,29 @@ def _cause(error: Exception) -> str:
 
 def _save(path: Path, arrays: Arrays) -> None:
     from orbax.checkpoint import args
+    from orbax.checkpoint.path import atomicity
 
-    _checkpointer().save(path, args=args.PyTreeSave(arrays))
+    # By default it would rename a folder, which a mounted bucket can't.
+    checkpointer = _checkpointer(temporary_path_class=atomicity.CommitFileTemporaryPath)
+    checkpointer.save(path, args=args.PyTreeSave(arrays))
+
+
+def _restore_unless_damaged(path: Path) -> Arrays | None:
+    """Damage and a failing disk raise alike. So it is damage only if a whole copy fails too."""
+    with contextlib.suppress(Exception):
+        return _restore(path)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            copy = shutil.copytree(path, Path(scratch, path.name))
+        except OSError as error:
+            raise DiskError(f"cannot read {path}: {_cause(error)}. It is kept") from error
+        try:
+            return _restore(copy)
+        except MemoryError:
+            raise
+        except Exception as error:
+            _log.warning("checkpoint %s is damaged (%.80s)", path, error)
+            return None
 
 
 def _restore(path: Path) -> Arrays:
@@ -132,7 +178,7 @@ def _restore(path: Path) -> Arrays:
     return _checkpointer().restore(path, args=args.PyTreeRestore())
 
 
-def _checkpointer() -> Any:
+def _checkpointer(**options: Any) -> Any:
     """For this process alone. By default, Orbax would wait for all the others."""
     import orbax.checkpoint as ocp
 
@@ -140,7 +186,7 @@ def _checkpointer() -> Any:
     own = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=own, active_processes={own})
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone, **options)
 
 
 def _is_not_raised_too(record: logging.LogRecord) -> bool:

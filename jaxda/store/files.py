@@ -2,19 +2,20 @@
 
 import contextlib
 import errno
+import functools
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-import filelock
-
 from jaxda.errors import DiskError, InputError, reading
+from jaxda.store.lease import Lease
 
-_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ETIMEDOUT, errno.ESTALE)
+_settlers: list[tuple[Path, Callable[[Path], None]]] = []
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -66,36 +67,65 @@ def _staged(path: Path) -> Iterator[IO[bytes]]:
         flush(partial)
         with contextlib.suppress(OSError):  # there may be no old file, or no modes on this disk
             shutil.copymode(path, partial)
+        settle(path)
         partial.replace(path)
+        settle(path)
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
 
 
 @contextlib.contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """An empty folder that takes the place of `path` only once it is complete."""
+def replacing_folder(path: Path, last: tuple[str, ...]) -> Iterator[Path]:
+    """An empty folder whose files take the place of those in `path`, once they are all complete.
+
+    A mounted bucket can't rename a folder. So the files that refer to others go `last`, by the
+    beginnings of their names and in that order.
+    """
     partial = path.with_name(f".{path.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     try:
         with writing(path):
             partial.mkdir(parents=True)
             yield partial
-            for file in partial.iterdir():
-                flush(file)
-            remove_folder(path)
-            partial.rename(path)
+            path.mkdir(exist_ok=True)
+            names = {file.name for file in partial.iterdir()}
+            groups = [{name for name in names if name.startswith(start)} for start in last]
+            for group in names.difference(*groups), *groups:
+                settle(path)
+                for name in group:
+                    flush(partial / name)
+                    (partial / name).replace(path / name)
+            settle(path)
+            for old in [file for file in path.iterdir() if file.name not in names]:
+                old.unlink()
+            settle(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def remove_folder(path: Path) -> None:
-    """Renames it first, so that a job killed meanwhile leaves no half of it under its own name."""
-    removed = path.with_name(f".{path.name}.removed")
-    shutil.rmtree(removed, ignore_errors=True)
-    with contextlib.suppress(FileNotFoundError):
-        path.rename(removed)
-    shutil.rmtree(removed, ignore_errors=True)
+def is_partial(path: Path) -> bool:
+    return any(part.startswith(".") and part.endswith(".partial") for part in path.parts)
+
+
+def settle(path: Path) -> None:
+    """A barrier: what has been written beside `path` is safe, and the folder is still ours."""
+    beside = path.parent.resolve()
+    for folder, action in [*_settlers]:
+        if beside.is_relative_to(folder):
+            action(beside)
+        elif path.resolve() == folder:
+            action(folder)
+
+
+@contextlib.contextmanager
+def settling(folder: Path, action: Callable[[Path], None]) -> Iterator[None]:
+    """Has `settle` do this for whatever is in the folder."""
+    _settlers.append(settler := (folder.resolve(), action))
+    try:
+        yield
+    finally:
+        _settlers.remove(settler)
 
 
 def flush(path: Path) -> None:
@@ -107,15 +137,12 @@ def flush(path: Path) -> None:
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keeps other jobs out. The operating system lets go of the lock if this job dies."""
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
-    with writing(folder):
+    """Keeps other jobs out, until this one ends or dies."""
+    import fsspec
+
+    guard = functools.partial(writing, folder)
+    with guard():
         folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"another job is running in {folder}") from None
-    try:
+    lease = Lease(fsspec.filesystem("file"), folder.resolve().as_posix(), str(folder), guard)
+    with lease.held(), settling(folder, lambda _: lease.check()):
         yield
-    finally:
-        lock.release()

@@ -13,7 +13,7 @@ from jaxda.errors import InputError
 from jaxda.runtime import hosts
 from jaxda.store.board import Board
 from jaxda.store.checkpoints import Checkpoints
-from jaxda.store.files import flush, locked, read_json, replacing, writing
+from jaxda.store.files import flush, locked, read_json, replacing, settle, writing
 
 Watch = Callable[[threading.Event], contextlib.AbstractContextManager[Any]]
 
@@ -67,6 +67,7 @@ class RunFolder:
         """Comes before a checkpoint, since the steps up to one are never logged again."""
         with writing(self._metrics):
             flush(self._metrics)
+        settle(self._metrics)
 
     @hosts.first_only
     def rewind(self, step: int, then: Iterable[dict[str, Any]] = ()) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxda.errors import InputError, Stopped
 from jaxda.runtime import hosts
 from jaxda.store.checkpoints import Checkpoints
-from jaxda.store.files import locked, remove_folder, replacing, writing
+from jaxda.store.files import locked, replacing, writing
 from jaxda.store.folder import RunFolder, Watch
 from jaxda.training.stacked import stack, unstack
 
@@ -55,7 +55,7 @@ class SweepFolder:
                     f"{self.path} holds {taken[0]}, but no sweep; choose another --workdir"
                 )
             held.enter_context(locked(self.path))
-            (self.path / _MARKER).touch()
+            self.write(_MARKER, "")
 
     def member(self, name: str) -> MemberFolder:
         folder = MemberFolder(self.path / "members" / name)
@@ -90,7 +90,7 @@ class SweepFolder:
 
     @hosts.first_only
     def drop_checkpoints(self) -> None:
-        remove_folder(self._checkpoints.folder)
+        self._checkpoints.clear()
 
     @hosts.first_only
     def write(self, name: str, text: str) -> None:

@@ -14,10 +14,12 @@ from jaxda.data.batches import Order
 from jaxda.methods.base import Batch
 from jaxda.models.sparse import SparsePool, SparseRows
 from jaxda.models.stages import Stages
+from jaxda.runtime.devices import memory_share
 from jaxda.training.inference import stays_sparse
 
-#: The most that one domain may take on the device. Larger ones are gathered on the host.
-RESIDENT_BYTES = 256 << 20
+#: The most that one domain may take: on the CPU, and of an accelerator's memory. Larger ones are
+#: gathered on the host.
+RESIDENT_BYTES, _RESIDENT_SHARE = 256 << 20, 1 / 8
 
 _PADDED_ROWS, _PADDED_VALUES = (4096, 32_768), 1 << 25
 _SPARSE_DENSITY, _SPARSE_WIDTH = 0.05, 2048
@@ -26,7 +28,8 @@ RowNumbers = tuple[Any, Any]
 
 
 def fits(shape: tuple[int, ...], dtype: Any) -> bool:
-    return math.prod(shape) * np.dtype(dtype).itemsize <= RESIDENT_BYTES
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    return size <= memory_share(_RESIDENT_SHARE, RESIDENT_BYTES)
 
 
 def take(pool: Batch, rows: RowNumbers) -> Batch:

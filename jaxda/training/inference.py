@@ -1,8 +1,10 @@
 """Runs a network over any number of rows, in batches of one shape."""
 
+import collections
 import functools
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import flax.linen as nn
@@ -18,11 +20,12 @@ from jaxda.models.layers import Layers, Variables, activations
 from jaxda.models.sparse import SparseRows
 from jaxda.models.stages import Stages
 from jaxda.runtime import hosts
+from jaxda.runtime.devices import memory_share
 
 # Up to this width, a dense product on one batch is faster than gathering weights.
 _DENSE_WIDTH = 16_384
 # Rows larger than this go in small batches, to bound the activations' memory.
-_PHOTO_VALUES = 50_000
+_PHOTO_VALUES, _PHOTO_BYTES = 50_000, 32 << 20
 
 
 @functools.partial(jax.jit, static_argnames="module")
@@ -57,21 +60,44 @@ def infer_rows(
 ) -> np.ndarray:
     """One layer's activations for all the rows.
 
-    The last batch is padded, so a row's result is the same whichever rows come with it.
+    The local devices take them in turn. The last batch is padded, so a row's result is the same
+    whichever rows come with it.
     """
-    variables, corrections = jax.device_put((variables, corrections))
-    count, size = rows.shape[0], 16 if math.prod(rows.shape[1:]) > _PHOTO_VALUES else 256
-    result, are_vectors = None, len(rows.shape) == 2
-    for start in range(0, count, size):
-        batch = pad_rows(rows[start : start + size], size)
-        arguments = module, variables, corrections, as_input(module, batch)
+    count, size, result = rows.shape[0], _batch_size(rows), None
+    devices = jax.local_devices()[: -(-count // size)]
+    # The first is left to JAX, since naming a device would compile again.
+    copies = [jax.device_put((variables, corrections), x) for x in (None, *devices[1:])]
+
+    def begin(start: int) -> Array:
+        batch = as_input(module, pad_rows(rows[start : start + size], size))
+        arguments = module, *copies[start // size % len(copies)], batch
         # Vectors' layers are small, so one compilation serves them all.
-        output = forward(*arguments)[0][name] if are_vectors else infer(*arguments, (name,))[0]
+        return (
+            forward(*arguments)[0][name] if len(rows.shape) == 2 else infer(*arguments, (name,))[0]
+        )
+
+    starts = range(0, count, size)
+    for start, output in zip(starts, _ahead(map(begin, starts), len(devices)), strict=True):
         if result is None:
             result = np.empty((count, *output.shape[1:]), output.dtype)
         result[start : start + size] = np.asarray(output)[: count - start]
     assert result is not None, "the readers refuse empty input"
     return result
+
+
+def _batch_size(rows: Rows) -> int:
+    if math.prod(rows.shape[1:]) <= _PHOTO_VALUES:
+        return 256
+    return int(np.clip(memory_share(1 / 8, 0) // _PHOTO_BYTES, 16, 128))
+
+
+def _ahead(outputs: Iterator[Array], count: int) -> Iterator[Array]:
+    """Begins this many more before one is waited for, so that no device is idle."""
+    begun = collections.deque(itertools.islice(outputs, count))
+    for output in outputs:
+        begun.append(output)
+        yield begun.popleft()
+    yield from begun
 
 
 def by_shards(function: Callable[[Rows], np.ndarray], rows: Rows) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Takes steps as fast as the model and the data allow."""
 
 import functools
+import itertools
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -16,10 +18,12 @@ from jaxda.methods.base import Batch, Metrics
 from jaxda.runtime import hosts
 from jaxda.training.feed import Feed, RowNumbers, take
 from jaxda.training.layout import Layout
+from jaxda.training.prefetch import Prefetch
 from jaxda.training.shares import Shares
 from jaxda.training.trainer import State, Trainer
 
 STEPS_PER_DISPATCH = 100
+_STEPS_PER_ROLL_CALL, _RESPONSE_SECONDS = 10, 1.0
 
 
 class Loop:
@@ -43,7 +47,7 @@ class Loop:
         devices: Sequence[Any] = (),
     ) -> None:
         self.trainer, self.feed, self.key, self.augmentation = trainer, feed, key, augmentation
-        self.steps, self.seconds = 0, 0.0
+        self.steps, self.seconds, self._compiling = 0, 0.0, 0.0
         self._fused = feed.fits and len(feed.pool.inputs.shape) == 2
         self._compiled: Any = None
         shares = Shares(feed, devices) if len(devices) > 1 else None
@@ -58,19 +62,55 @@ class Loop:
         Raises:
             TrainingError: a loss was not finite.
         """
-        first = int(state.step)
-        arguments = self._arguments(state, first, limit)
-        if self._compiled is None:
-            self._compiled = self._function.lower(*self._static, *arguments).compile()
-        started = time.perf_counter()
-        if self.layout.mesh:
-            hosts.roll_call()  # another process may have failed to read its rows
-        state, on_device = self._compiled(*arguments)
-        metrics = {name: float(value) for name, value in on_device.items()}
-        self.steps += int(state.step) - first
-        self.seconds += time.perf_counter() - started
-        check_finite(int(state.step), metrics)
+        first, started, self._compiling = int(state.step), time.perf_counter(), 0.0
+        if self.layout.mesh and self._compiled is None:  # later states come back in place
+            state = self.layout.copy(state)
+        take_steps = self._dispatch_once if self._fused else self._dispatch_each
+        state, history = take_steps(state, first, limit)
+        last, history = jax.device_get((state.step, history))
+        self.steps += int(last) - first
+        self.seconds += time.perf_counter() - started - self._compiling
+        for step, arrays in enumerate(history, start=int(last) + 1 - len(history)):
+            metrics = {name: float(value) for name, value in arrays.items()}
+            check_finite(step, metrics)
         return state, metrics
+
+    def _dispatch_once(self, state: State, step: int, limit: int) -> tuple[State, list[Metrics]]:
+        count = min(limit, STEPS_PER_DISPATCH)
+        rows = padded_rows(self.feed, step, count)
+        state, metrics = self._dispatch(state, self._batches.resident, rows, np.int32(count))
+        return state, [metrics]
+
+    def _dispatch_each(self, state: State, step: int, limit: int) -> tuple[State, list[Metrics]]:
+        """It never waits for the device. It ends in time for a signal or a progress bar."""
+        batches: Iterable[Batch] = map(self._batch, range(step, step + limit))
+        deadline, history = time.perf_counter() + _RESPONSE_SECONDS, []
+        if self.layout.mesh and hosts.count() > 1:  # they must all take the same steps
+            batches, deadline = [*itertools.islice(batches, _STEPS_PER_ROLL_CALL)], math.inf
+            hosts.roll_call()  # another process may have failed to read its rows
+        for batch in batches:
+            state, metrics = self._dispatch(state, batch)
+            history.append(metrics)
+            if time.perf_counter() > deadline:
+                break
+        return state, history
+
+    def _dispatch(self, state: State, *data: Any) -> tuple[State, Metrics]:
+        trainer, key = self._constants
+        if self._compiled is None:
+            started = time.perf_counter()
+            lowered = self._function.lower(*self._static, trainer, state, key, *data)
+            self._compiled = lowered.compile()
+            if self.layout.mesh:
+                hosts.roll_call()  # another process may have failed before its first step
+            self._compiling = time.perf_counter() - started
+        return self._compiled(trainer, state, key, *data)
+
+    @functools.cached_property
+    def _batch(self) -> Callable[[int], Batch]:
+        if self.feed.fits:
+            return self._batches.batch
+        return Prefetch(self._batches.batch, _STEPS_PER_ROLL_CALL if hosts.count() > 1 else 2)
 
     @property
     def _function(self) -> Any:
@@ -84,20 +124,6 @@ class Loop:
     def _constants(self) -> tuple[Trainer, Array]:
         constants = self.trainer, self.key
         return self.layout.copy(constants) if self.layout.mesh else constants
-
-    def _arguments(self, state: State, step: int, limit: int) -> tuple[Any, ...]:
-        started = time.perf_counter()
-        if self._fused:
-            count = min(limit, STEPS_PER_DISPATCH)
-            rows = padded_rows(self.feed, step, count)
-            data: tuple[Any, ...] = (self._batches.resident, rows, np.int32(count))
-        else:
-            data = (self._batches.batch(step),)
-        trainer, key = self._constants
-        if self.layout.mesh and self._compiled is None:  # later states come back in place
-            state = self.layout.copy(state)
-        self.seconds += time.perf_counter() - started
-        return trainer, state, key, *data
 
 
 def padded_rows(feed: Feed, step: int, count: int) -> RowNumbers:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
+from jaxda.config.schema import ModelConfig
 from jaxda.config.settings import Settings, flatten, parse_overrides
 from jaxda.config.validation import validate
 from jaxda.data.formats import table_path
@@ -16,6 +17,8 @@ from jaxda.data.read import read
 from jaxda.data.scaling import Domain
 from jaxda.data.tables.options import PARQUET_SUFFIXES, FileOptions, TableOptions
 from jaxda.errors import InputError, unknown
+from jaxda.models.pretrained import BACKBONES
+from jaxda.models.weight_notes import published
 from jaxda.predictor.predictions import Chunk, write_predictions
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.embedding import Embedder, backbone_encoder
@@ -62,8 +65,12 @@ def predict_to_file(predictor: Predictor, entry: str, output: Path, domain: Doma
 def embed_to_file(entry: str, backbone: str, weights: str | None, output: Path) -> None:
     _refuse_overwriting(entry, output)
     dataset = read(entry)
-    encoder = backbone_encoder(backbone).scaled_to([dataset])
-    features = Embedder.pretrained(backbone, weights).embed_cached(dataset, encoder)
+    if backbone not in BACKBONES:
+        raise unknown("backbone", backbone, BACKBONES)
+    given = {"name": backbone, "weights": weights}
+    model = validate(ModelConfig, given | published(backbone, weights), "model.")
+    encoder = backbone_encoder(backbone, crop=model.crop).scaled_to([dataset])
+    features = Embedder(backbone, model.pretrained_variables()).embed_cached(dataset, encoder)
     arrays: dict[str, Any] = {"features": features}
     arrays["ids"] = (
         np.arange(len(dataset)) if dataset.ids is None else np.array(dataset.ids.tolist())

@@ -36,7 +36,7 @@ from jaxda.problem.quantity import Output, Quantity
 from jaxda.problem.task import Task, encode_task
 from jaxda.problem.text_encoder import COUNTS, TextEncoder
 from jaxda.problem.texts import Texts
-from jaxda.runtime import plugins
+from jaxda.runtime import buckets, plugins
 
 _log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def lay_out(datasets: dict[str, Dataset], request: Request) -> dict[str, Dataset
     name = str(model.get("name", "mlp"))
     if name in (*BACKBONES, *DIGIT_NETWORKS):
         return datasets
-    if "from" in model and not storage.takes_a_matrix(Path(model["from"])):
+    if "from" in model and not storage.takes_a_matrix(buckets.local_run(model["from"])):
         return datasets
     is_own = name not in ("mlp", "signalnet") or request.module
     if is_own and "from" not in model and are_pixels(source.inputs) and not request.data().array:
@@ -196,9 +196,9 @@ def _choose_inputs(config: Config, datasets: dict[str, Dataset], output: Output)
     channels: Literal[1, 3] = 1 if model.name == "convnet" else 3
     encoder, embedder = ImageEncoder(size=model.image_size or 28, channels=channels), None
     if model.name in BACKBONES:
-        encoder = backbone_encoder(model.name, model.image_size)
+        encoder = backbone_encoder(model.name, model.image_size, model.crop)
         if _embeds_once(config):
-            embedder = Embedder.pretrained(model.name, model.weights, config.train.precision)
+            embedder = Embedder(model.name, model.pretrained_variables(), config.train.precision)
     if options.robust:
         encoder = encoder.scaled_to([source, datasets["target"]])
     return Inputs(options, encoder, embedder)
@@ -247,6 +247,8 @@ def _idle_model_keys(model: ModelConfig) -> list[str]:
         "per_image": model.name in DIGIT_NETWORKS,
         "weights": model.name in BACKBONES,
         "finetune": model.name in BACKBONES,
+        "finetune_from": model.finetune,
+        "crop": model.name in BACKBONES,
         "options": is_own,
     }
     idle = (key for key, used in applies.items() if getattr(model, key) and not used)

@@ -22,8 +22,8 @@ from jaxda.predictor.member import Member
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.task import Task
 from jaxda.report.record import Record
-from jaxda.runtime import notices
-from jaxda.store.files import read_json, remove_folder, replacing, writing
+from jaxda.runtime import buckets, notices
+from jaxda.store.files import read_json, replacing, writing
 from jaxda.store.folder import RunFolder
 from jaxda.workflows import deliver, identity, labels
 from jaxda.workflows.deliver import LABELS, PICTURES, Product
@@ -38,11 +38,15 @@ _log = logging.getLogger(__name__)
 _OF_THE_RUN = ("target", "test", "label_budget")
 
 
-def free_name(run: Path) -> Path:
-    stem = run.resolve().name.partition("-refined")[0] + "-refined"
+def free_name(run: str) -> str:
+    if buckets.is_address(run):
+        beside, _, name = run.rstrip("/").rpartition("/")
+    else:
+        path = Path(run) if Path(run).name not in ("", "..") else Path(run).resolve()
+        beside, name = str(path.parent), path.resolve().name
+    stem = f"{beside}/{name.partition('-refined')[0]}-refined"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    beside = run.parent if run.name not in ("", "..") else run.resolve().parent
-    return next(beside / name for name in names if not (beside / name).exists())
+    return next(name for name in names if not buckets.exists(name))
 
 
 def refine(
@@ -155,7 +159,7 @@ def _inherit(run: Path, folder: RunFolder, config: Config) -> None:
     folder.write_toml("config.toml", config.to_toml())
     with writing(folder.path):
         (folder.path / "results.json").unlink(missing_ok=True)
-        remove_folder(folder.path / "candidates")
+        shutil.rmtree(folder.path / "candidates", ignore_errors=True)
         if (run / "candidates").is_dir():
             shutil.copytree(run / "candidates", folder.path / "candidates", copy_function=_link)
         if (run / "metrics.jsonl").is_file():

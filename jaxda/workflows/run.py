@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from jaxda.assess import verdict
 from jaxda.assess.unfamiliar import allowing_for
 from jaxda.config.learners import LEARNERS
 from jaxda.config.request import Request
+from jaxda.config.resolve import with_published
 from jaxda.config.schema import Config
 from jaxda.config.settings import merge
 from jaxda.data import keys
@@ -30,7 +30,7 @@ from jaxda.problem.profile import Profile
 from jaxda.problem.quantity import Output, Quantity
 from jaxda.problem.task import Task
 from jaxda.problem.text_encoder import COUNTS
-from jaxda.runtime import notices, plugins
+from jaxda.runtime import buckets, notices, plugins
 from jaxda.store.folder import RunFolder
 from jaxda.workflows import identity, scoring, survey
 from jaxda.workflows.deliver import Product, deliver
@@ -106,6 +106,8 @@ def plan(request: Request, folder: RunFolder | None, datasets: dict[str, Dataset
         counts_words, is_quantity = bool(data.text) and encoder == COUNTS, data.task == "regression"
         source = Profile.of(datasets["source"], counts_words, is_quantity)
     config = request.resolve(source)
+    if not request.kept:  # a run that has begun keeps what it began with
+        config = with_published(config)
     if source:
         _log.info("%s", _describe(config, source, datasets))
     start = load_start(config)
@@ -139,7 +141,7 @@ def finish(
     if folder := job.folder:
         shared = folder.candidate("source_only")
         if config.model.start:
-            shared = storage.model_folder(Path(config.model.start))
+            shared = storage.model_folder(buckets.local_run(config.model.start))
         product = deliver(product, config, task, folder, shared, set())
     return Finished(config, task, product, fitted.candidates)
 

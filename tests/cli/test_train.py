@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 
-import filelock
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +12,7 @@ import pytest
 import jaxda
 from jaxda.store import tensors
 from jaxda.store.checkpoints import fill
+from jaxda.store.files import locked
 
 
 def test_run_folder(project):
@@ -90,7 +90,7 @@ def test_another_run_in_the_folder_is_refused(project):
 
 
 def test_a_live_run_folder_is_refused(project):
-    with filelock.FileLock(project.folder / "run" / ".lock"):
+    with locked(project.folder / "run"):
         status, _, errors = project.attempt("run")
     assert status == 2 and "another job" in errors
 

@@ -248,3 +248,26 @@ def test_the_published_data(name, rows, labels):
         assert "bike" in dataset.labels
     else:
         assert np.unique(dataset.labels).tolist() == list(labels)
+
+
+@pytest.mark.parametrize(
+    ("entry", "folder"),
+    [
+        ("office_home:real_world", "OfficeHomeDataset_10072016/Real World"),
+        ("visda:validation", "visda2017/validation"),
+    ],
+)
+def test_office_home_and_visda_open_from_their_usual_folders(tmp_path, monkeypatch, entry, folder):
+    from PIL import Image
+
+    name, _, key = entry.partition(":")
+    classes, entries = BENCHMARKS[name].classes, BENCHMARKS[name].entries
+    for number in range(classes):
+        (tmp_path / folder / f"class {number}").mkdir(parents=True)
+        Image.new("RGB", (8, 8)).save(tmp_path / folder / f"class {number}" / "00001.jpg")
+    (tmp_path / folder / "image_list.txt").write_text("class 0/00001.jpg 0\n")  # as VisDA has
+    monkeypatch.setenv("JAXDA_DATA", str(tmp_path))
+    with pytest.raises(InputError, match=f"{classes} examples instead of"):
+        read(entry)
+    monkeypatch.setitem(entries, key, dataclasses.replace(entries[key], rows=classes))
+    assert len(set(read(entry).labels)) == classes

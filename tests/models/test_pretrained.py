@@ -12,8 +12,10 @@ from safetensors.numpy import save_file
 
 from jaxda.errors import InputError
 from jaxda.models import weight_files
+from jaxda.models.pixels import Pixels
 from jaxda.models.pretrained import BACKBONES, load_weights
 from jaxda.models.stages import Stages
+from jaxda.models.weight_notes import published
 
 
 def resnet18_tensors():
@@ -147,6 +149,7 @@ def test_cached_weights_need_no_network(hub_cache):
         ("resnet18", 512, 11_689_512 - 513_000),
         ("resnet50", 2048, 25_557_032 - 2_049_000),
         ("dinov2", 384, 22_056_576 - 384),
+        ("dinov2_base", 768, 86_580_480 - 768),
     ],
 )
 def test_backbones_have_their_published_size_for_any_batch(name, features, parameters):
@@ -155,3 +158,31 @@ def test_backbones_have_their_published_size_for_any_batch(name, features, param
     y, variables = jax.eval_shape(network.init_with_output, jax.random.key(0), x)
     assert y.shape == (x.shape[0], features)
     assert sum(leaf.size for leaf in jax.tree.leaves(variables["params"])) == parameters
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("config.json", {"pretrained_cfg": {"crop_pct": 0.8, "mean": [0.5] * 3, "std": [0.2] * 3}}),
+        (
+            "preprocessor_config.json",
+            {"image_mean": [0.5] * 3, "image_std": [0.2] * 3}
+            | {"size": {"shortest_edge": 280}, "crop_size": {"height": 224}},
+        ),
+    ],
+    ids=["timm", "transformers"],
+)
+def test_the_revision_and_the_expected_input_are_read(hub_cache, file, content):
+    folder = hub_cache / "models--someone--network" / "snapshots" / ("b" * 40)
+    folder.mkdir(parents=True)
+    (folder / "model.safetensors").touch()
+    (folder / file).write_text(json.dumps(content))
+    expected = {"crop": 0.8, "mean": [0.5] * 3, "std": [0.2] * 3}
+    assert published("resnet18", str(folder)) == expected
+    assert published("resnet18", "someone/network", "b" * 40) == expected | {"revision": "b" * 40}
+
+
+def test_stored_constants_outrank_the_usual_mean():
+    variables = {"constants": {"mean": np.float32([0.5, 0, 1])}}
+    white = Pixels(std=(0.5,)).apply(variables, np.full((1, 1, 1, 3), 255))
+    np.testing.assert_allclose(white.ravel(), [1, 2, 0])

@@ -1,20 +1,18 @@
 """The named benchmarks: where each lies under the data folder, its size, and who made it."""
 
 import dataclasses
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-
-import platformdirs
 
 from jaxda.data.benchmarks import samples
 from jaxda.data.benchmarks.download import Download
 from jaxda.data.dataset import Dataset
+from jaxda.runtime.cache import folder_in
 
 
 def data_root() -> Path:
     """The folder that holds the benchmarks."""
-    return Path(os.environ.get("JAXDA_DATA") or platformdirs.user_cache_dir("jaxda")).expanduser()
+    return folder_in("JAXDA_DATA")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,6 +88,7 @@ _AMAZON = {
 }
 _OFFICE31 = {"amazon": 2817, "dslr": 498, "webcam": 795}
 _OFFICE_CALTECH = {"amazon": 958, "caltech10": 1123, "dslr": 157, "webcam": 295}
+_OFFICE_HOME = {"Art": 2427, "Clipart": 4365, "Product": 4439, "Real World": 4357}
 _FEATURE_CHECKSUMS = {
     "surf/amazon": "df32548b994e18d364c99e1f317e1fae100597259f0423a41b90f4f68187bb1f",
     "surf/caltech10": "4f9334c8ced489d5054de97a5fd51a61f017f3bcd1f38c9a85c6d78cb9d7bda5",
@@ -222,6 +221,26 @@ _ALL = (
         {domain: _features("CaffeNet4096", domain) for domain in _OFFICE_CALTECH},
         classes=10,
         columns=4096,
+    ),
+    Benchmark(
+        "office_home",
+        "Pictures of 65 everyday objects; for non-commercial use",
+        "Venkateswara et al. 2017",
+        {
+            folder.lower().replace(" ", "_"): Entry(f"OfficeHomeDataset_10072016/{folder}", rows)
+            for folder, rows in _OFFICE_HOME.items()
+        },
+        classes=65,
+    ),
+    Benchmark(
+        "visda",
+        "Renderings and photos of 12 objects; for non-commercial use",
+        "Peng et al. 2017",
+        {
+            "train": Entry("visda2017/train", 152_397),
+            "validation": Entry("visda2017/validation", 55_388),
+        },
+        classes=12,
     ),
     Benchmark(
         "mnist",

@@ -4,7 +4,6 @@ import dataclasses
 import os
 import warnings
 from collections.abc import Callable, Collection
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -27,6 +26,7 @@ from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.inputs import TEXT_COLUMN, as_dataset
 from jaxda.runtime import notices
+from jaxda.store.mirror import writable_folder
 from jaxda.workflows.deliver import Product
 from jaxda.workflows.estimator import callers, in_memory, own_model, packing, parameters
 from jaxda.workflows.estimator.memory import Memory
@@ -175,7 +175,8 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model for `jaxda.load`, `jaxda predict` and `jaxda export`, with no pickle."""
         check_is_fitted(self)
-        storage.save(self.predictor_, Path(folder).resolve())
+        with writable_folder(folder) as path:
+            storage.save(self.predictor_, path.resolve())
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -11,6 +11,7 @@ from jaxda.config.schema import Config
 from jaxda.learners.neural import Neural
 from jaxda.models.layers import Variables
 from jaxda.problem.task import Task
+from jaxda.runtime.devices import memory_share
 from jaxda.training.optimizer import Optimizer
 from jaxda.workflows.run import Job
 
@@ -59,7 +60,8 @@ def _can_share(jobs: list[Job], variables: Variables) -> bool:
         floats += 3 * units * sum(map(len, domains))
     # Each seed's rows are held as they were read, scaled, joined and on the device.
     data = 4 * sum(rows.nbytes for rows in domains) * len({job.config.seed for job in jobs})
-    return len(jobs) <= GROUP_MEMBERS and data + 4 * floats * len(jobs) <= GROUP_BYTES
+    room = memory_share(1 / 4, GROUP_BYTES)
+    return len(jobs) <= GROUP_MEMBERS and data + 4 * floats * len(jobs) <= room
 
 
 def _domains(task: Task) -> list:

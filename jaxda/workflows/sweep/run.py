@@ -9,12 +9,14 @@ import logging
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
+from jaxda.config.resolve import with_published
 from jaxda.config.schema import Config, DataConfig
 from jaxda.config.settings import Settings
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import TrainingError
 from jaxda.learners.neural import Neural
+from jaxda.models import weight_notes
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.task import Task
 from jaxda.runtime import hosts
@@ -136,13 +138,19 @@ def _as_begun(points: list[Point], folder: SweepFolder, saved: Saved) -> list[Po
         if point.name in saved or member.has_progress():
             kept[point.name] = identity.kept_defaults(member.path, point.request)
     if not kept:
-        return points
+        return [Point(x.values, x.request, with_published(x.config)) for x in points]
     # The members that are yet to begin must read the data as the others did.
-    data = next(iter(kept.values())).get("data", {})
+    data, model = (next(iter(kept.values())).get(table, {}) for table in ("data", "model"))
     reading = {"data": {key: data[key] for key in data if key in TableOptions.model_fields}}
+    if len({(x.config.model.name, x.config.model.weights) for x in points}) == 1:
+        reading["model"] = {key: model[key] for key in model if key in weight_notes.KEYS}
     requests = [dataclasses.replace(p.request, kept=kept.get(p.name, reading)) for p in points]
     pairs = zip(points, requests, strict=True)
-    return [Point(point.values, request, request.resolve()) for point, request in pairs]
+    resolved = [Point(point.values, request, request.resolve()) for point, request in pairs]
+    return [
+        x if "model" in x.request.kept else Point(x.values, x.request, with_published(x.config))
+        for x in resolved
+    ]
 
 
 def _by_family(points: list[Point]) -> list[list[Point]]:

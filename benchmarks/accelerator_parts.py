@@ -1,0 +1,176 @@
+"""The parts of `benchmarks.accelerator`. A check has `passed`; a timing has only its aim.
+
+Each imports JAX itself, so that the process which starts them leaves the device free.
+"""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.cache import ROOT
+
+Found = dict[str, Any]
+_AGREEING = "wdgrl", "mmd", "coral", "dann", "ldc", "bnm", "self_training"
+
+
+def devices(scratch: Path, small: bool) -> Found:
+    import jax
+
+    from jaxda.runtime.devices import describe
+
+    passed = small or jax.default_backend() != "cpu"
+    return {"passed": passed, "devices": describe(jax.devices()), "jax": jax.__version__}
+
+
+def agreement(scratch: Path, small: bool) -> Found:
+    """The relative gap from the CPU's update of the weights, after five steps."""
+    import jax
+    from jax.flatten_util import ravel_pytree
+
+    from jaxda import Batch, Optimizer, Trainer
+    from jaxda.methods import DDC, METHODS
+    from jaxda.models.network import Network
+
+    def update(network: Network, method: Any, shape: tuple[int, ...], device: Any) -> np.ndarray:
+        source, target = np.float32(np.random.default_rng(0).random((2, 64, *shape)))
+        with jax.default_device(device):
+            batch, key = Batch(source, np.arange(64) % 4, target + 0.1), jax.random.key(0)
+            trainer = Trainer(network.build(4), method, Optimizer(0.01, name="sgd"))
+            state = first = jax.jit(Trainer.init)(trainer, key, batch, 5)
+            for _ in range(5):
+                state, _ = jax.jit(Trainer.step)(trainer, state, batch, key)
+            return np.subtract(ravel_pytree(state.model)[0], ravel_pytree(first.model)[0])
+
+    dense = Network(name="mlp", hidden=(64,))
+    cases = {x: (dense, METHODS[x](), (32,)) for x in _AGREEING[: 2 if small else None]}
+    cases["lenet"] = Network(name="lenet"), DDC(), (28, 28, 3)
+    gaps = {}
+    for name, case in cases.items():
+        ours, cpus = (update(*case, x) for x in (jax.devices()[0], jax.devices("cpu")[0]))
+        gaps[name] = float(np.linalg.norm(ours - cpus) / np.linalg.norm(cpus))
+    return {"passed": all(gap < 0.05 for gap in gaps.values()), "gaps": gaps}
+
+
+def resuming(scratch: Path, small: bool) -> Found:
+    for name, count in ("whole", 400), ("halves", 200), ("halves", 400):
+        _train(scratch / name, {"train.steps": count, "train.schedule": "constant"})
+    whole, halves = ((scratch / x / "predictions.csv").read_bytes() for x in ("whole", "halves"))
+    return {"passed": whole == halves}
+
+
+def bfloat16(scratch: Path, small: bool) -> Found:
+    """Without adapting, whose outcome would vary by more than the precision makes it."""
+    settings = {"method.weight": 0, "data.target": "digits:upright", "train.steps": 500}
+    full, half = (
+        _train(scratch / x, settings | {"train.precision": x})["target_accuracy"]
+        for x in ("float32", "bfloat16")
+    )
+    return {"passed": abs(full - half) <= 0.005, "float32": full, "bfloat16": half}
+
+
+def steps(scratch: Path, small: bool) -> Found:
+    command = "-m", "benchmarks.speed", "--sections", "methods", "--match", "wdgrl"
+    _python(*command, "--without", "torch.compile", "skada", "adapt", "--output", scratch)
+    (case,) = json.loads((scratch / "results.json").read_bytes())["cases"]
+    ours, peer = case["results"]
+    found = {"wdgrl_step_seconds": ours["seconds"], "aim": "10 times PyTorch"}
+    return found | {"times_pytorch": peer["absent"] or peer["seconds"] / ours["seconds"]}
+
+
+def sweep(scratch: Path, small: bool) -> Found:
+    """Whole commands, and of them the time in steps."""
+    found: Found = {"aim": "64 members in the time of 4"}
+    for members in 4, 64:
+        folder, started = scratch / str(members), time.perf_counter()
+        _python(
+            *("-m", "jaxda", "sweep", "--config", "configs/demo.toml", "--workdir", folder),
+            f"--set=sweep.method.weight={[0.01 * (n + 1) for n in range(members)]}",
+            f"--set=train.steps={50 if small else 2000}",
+        )
+        found[f"command_of_{members}"] = time.perf_counter() - started
+    return found
+
+
+def fine_tuning(scratch: Path, small: bool) -> Found:
+    """Images a second through DAN on the whole of ResNet-18, from JPEG files."""
+    from jaxda import Optimizer, Trainer
+    from jaxda.methods import DAN
+    from jaxda.models.network import Network
+
+    side, batch, count = (64, 4, 3) if small else (224, 64, 30)
+    module = Network(name="resnet18", finetune=True, fixed_statistics=True).build(4)
+    found = {}
+    for precision in "float32", "bfloat16":
+        trainer = Trainer(module, DAN(), Optimizer(1e-5), precision)
+        loop, state = _streaming(trainer, scratch, side, batch)
+        found[precision] = 2 * batch * count / _seconds(loop, state, count)
+    return found
+
+
+def overlap(scratch: Path, small: bool) -> Found:
+    """The loop, with a step that only waits for as long as decoding takes."""
+    from jaxda import Trainer
+    from jaxda.methods import DDC
+    from jaxda.models.network import Network
+
+    trainer, count = Trainer(Network(name="mlp").build(4), DDC()), 40
+    loop, state = _streaming(trainer, scratch, 224, 16)
+    started = time.perf_counter()
+    for step in range(count):
+        loop.feed.gather(step)
+    decoding = time.perf_counter() - started
+
+    def wait(trainer: Any, state: Any, *_: Any) -> Any:
+        time.sleep(decoding / count)
+        return state._replace(step=np.asarray(state.step) + 1), {"loss": 0.0}
+
+    loop._compiled = wait
+    ratio = _seconds(loop, state, count) / decoding
+    return {"loop_over_the_slower": ratio, "aim": 1.2, "decoding_seconds": decoding / count}
+
+
+def _streaming(trainer: Any, scratch: Path, side: int, batch: int) -> tuple[Any, Any]:
+    """A loop over files, after its first step."""
+    import jax
+    from PIL import Image
+
+    from jaxda import Batch
+    from jaxda.data.images.augment import Augmentation
+    from jaxda.data.read import read
+    from jaxda.problem.embedding import backbone_encoder
+    from jaxda.training.feed import Feed
+    from jaxda.training.loop import Loop
+
+    for number, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (64, 30, 30, 3))):
+        Image.fromarray(np.uint8(pixels)).resize((300, 300)).save(scratch / f"{number}.jpg")
+    rows, key = backbone_encoder("resnet18", side).encode(read(str(scratch))), jax.random.key(0)
+    feed = Feed(trainer.module, Batch(rows, np.arange(64) % 4, rows), batch, seed=0)
+    feed.fits = False
+    state = jax.jit(type(trainer).init)(trainer, key, feed.gather(0), 1000)
+    loop = Loop(trainer, feed, key, Augmentation(), jax.devices())
+    return loop, loop.advance(state, 1)[0]
+
+
+def _seconds(loop: Any, state: Any, count: int) -> float:
+    end, started = int(state.step) + count, time.perf_counter()
+    while left := end - int(state.step):
+        state, _ = loop.advance(state, left)
+    return time.perf_counter() - started
+
+
+def _train(folder: Path, settings: Found) -> Found:
+    from jaxda.config.request import Request
+    from jaxda.store.folder import RunFolder
+    from jaxda.workflows.run import run
+
+    overrides = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
+    return run(Request.from_file(ROOT / "configs/demo.toml", overrides), RunFolder(folder)).results
+
+
+def _python(*arguments: object) -> None:
+    subprocess.run([sys.executable, *map(str, arguments)], cwd=ROOT, check=True)
