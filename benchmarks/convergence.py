@@ -1,7 +1,7 @@
 """Accuracy against time on Office-31 A→W, for LDC and for fine-tuned DAN and RevGrad.
 
-Run it on an idle machine. Times leave out compilation and scoring. LDC's count everything else
-from the pretrained network on: embedding the images, the source classifier and the corrections.
+Run it on an idle machine. Times leave out compilation and scoring, and count everything else from
+the pretrained network on: the frozen stages' pass over the images, the head, and the adaptation.
 """
 
 import json
@@ -9,19 +9,24 @@ import time
 
 from benchmarks.cache import measured
 from benchmarks.harness import print_table, trial
+from benchmarks.office31 import WEIGHTS
 from jaxda.cli import process
 from jaxda.data.dataset import Dataset
 from jaxda.data.read import read
 from jaxda.problem.embedding import Embedder, backbone_encoder
 
 FOLDER = measured() / "convergence"
+SIDE = 128  # as in configs/office31_finetuned.toml
 Curve = list[tuple[float, float]]
 
 
 def embedding_seconds() -> float:
     record = FOLDER / "embedding.json"
     if not record.exists():
-        embedder, encoder = Embedder.pretrained("resnet18"), backbone_encoder("resnet18")
+        embedder, encoder = (
+            Embedder.pretrained("resnet18", WEIGHTS["model.weights"]),
+            backbone_encoder("resnet18", SIDE),
+        )
         domains = [read(f"office31:{name}") for name in ("amazon", "webcam")]
         embedder.embed(Dataset("compiling", domains[0].inputs.take([0])), encoder)
         started = time.perf_counter()
@@ -50,11 +55,17 @@ def plot(curves: dict[str, Curve]) -> None:
 
 def main() -> None:
     process.set_up()
+    process.set_up_jax()
     FOLDER.mkdir(parents=True, exist_ok=True)
     embedding = embedding_seconds()
-    often = {"train.evaluate_every": 20, "pretrain.evaluate_every": 250}
+    frozen = WEIGHTS | {"model.image_size": SIDE, "train.evaluate_every": 20}
     curves = {
-        "LDC": curve("office31", often, embedding),
+        "Source only, frozen": curve(
+            "office31", frozen | {"method.name": "source_only"}, embedding
+        ),
+        "DAN, frozen": curve("office31", frozen | {"method.name": "dan"}, embedding),
+        "RevGrad, frozen": curve("office31", frozen | {"method.name": "dann"}, embedding),
+        "LDC": curve("office31", frozen, embedding),
         "DAN, fine-tuned": curve("office31_finetuned", {}),
         "RevGrad, fine-tuned": curve("office31_finetuned", {"method.name": "dann"}),
     }

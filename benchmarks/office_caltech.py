@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import between, print_table, task_name, trial
+from benchmarks.harness import between, own_methods, print_table, task_name, trial
 
 TASKS = list(itertools.permutations(["amazon", "caltech10", "dslr", "webcam"], 2))
 METHODS: dict[str, dict[str, Any]] = {
-    "source_only": {},
-    "mmd": {"method.weight": 0.3},
-    "dann": {"method.weight": 0.1},
-    "coral": {"method.weight": 4e3},
+    **{name: {"method.name": name} for name in ("source_only", "mmd", "dann", "coral")},
+    "wdgrl, the paper's": {"method.class_weighted": False},
     "wdgrl": {},
 }
 PUBLISHED = [85.44, 92.03, 87.67, 90.76, 92.74]
+_ON_DECAF = "dan", "rtn", "conditional_mmd", "mdd", "mean_teacher"
 
 
 def table(
@@ -27,24 +26,24 @@ def table(
     published: list[float],
 ) -> None:
     accuracy = [
-        [
-            trial(config, between(benchmark, *task) | {"method.name": name} | own).last
-            for name, own in methods.items()
-        ]
+        [trial(config, between(benchmark, *task) | own).last for own in methods.values()]
         for task in tasks
     ]
     rows = [[task_name(*task), *row] for task, row in zip(tasks, accuracy, strict=True)]
     means = ["Mean", *(f"{mean:.2f}" for mean in np.mean(accuracy, axis=0))]
-    print_table(title, ["", *methods], [*rows, means, ["Published", *map(str, published)]])
+    figures = [*map(str, published), *[""] * (len(methods) - len(published))]
+    print_table(title, ["", *methods], [*rows, means, ["Published", *figures]])
 
 
 def main() -> None:
+    added = own_methods(__doc__)
+    on_decaf = METHODS | {name: {"method.name": name} for name in _ON_DECAF} | added
     table(
         "SURF",
         "office_caltech_surf",
         "office_caltech_surf",
         TASKS,
-        {"tca": {}, "gfk": {}},
+        {name: {"method.name": name} for name in ("tca", "gfk")},
         [46.2, 43.1],
     )
     table(
@@ -52,7 +51,7 @@ def main() -> None:
         "office_caltech",
         "office_caltech",
         TASKS,
-        METHODS,
+        METHODS | added,
         PUBLISHED,
     )
     table(
@@ -61,7 +60,7 @@ def main() -> None:
         "office_caltech_decaf6",
         [("dslr", "webcam"), ("webcam", "dslr")],
         # Layer 6's features are four times the size of those that the settings are for.
-        {name: own | {"data.preprocess": ["rescale"]} for name, own in METHODS.items()},
+        {name: own | {"data.preprocess": ["rescale"]} for name, own in on_decaf.items()},
         [97.55, 99.48, 99.48, 98.95, 98.95],
     )
 

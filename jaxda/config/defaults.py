@@ -42,8 +42,19 @@ _METHODS: dict[tuple[str, str], Settings] = {
     ("pretrained", "wdgrl"): {"weight": 0.1, "critic_learning_rate": 1e-3},
     ("pretrained", "dann"): {"ramp": True},
 }
+_BY_CLASS: Settings = {"class_weighted": True}
 #: Where the user gives no weight. One that is given keeps the meaning that its paper has.
-_UNWEIGHTED: dict[str, Settings] = {}
+_UNWEIGHTED: dict[str, Settings] = {
+    "wdgrl": _BY_CLASS,
+    "mmd": _BY_CLASS,
+    "ddc": _BY_CLASS,
+    "coral": _BY_CLASS | {"weight": 0.3, "relative": True, "mean_weight": 100.0},
+    "dann": {"ramp": True, "discriminator_steps": 2},
+    "dan": _BY_CLASS | {"estimator": "unbiased"},
+    "rtn": _BY_CLASS
+    | {"weight": 1.0, "estimator": "unbiased"}
+    | {"diverse": True, "entropy_weight": 0.3},
+}
 _FINE_TUNING = {"optimizer": "adamw", "weight_decay": 0.01, "warmup": 0.1, "clip": 1.0}
 _DATA: dict[tuple[str, str], Settings] = {
     ("mlp", "linear"): {"preprocess": ["standardize"]},
@@ -96,6 +107,8 @@ def for_data(source: Profile, given: Settings) -> Settings:
         chosen = merge(chosen, {"train": {"class_weight": "balanced"}})
     if method_name == "wdgrl":
         chosen["method"] = {"weight": 0.1, "critic_learning_rate": 1e-3}
+        if "weight" not in method:
+            chosen["method"] |= _BY_CLASS
     return chosen
 
 

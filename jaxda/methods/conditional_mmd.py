@@ -5,7 +5,7 @@ from typing import ClassVar
 from jax import Array
 
 from jaxda import losses
-from jaxda.methods.base import Context, Method, total
+from jaxda.methods.base import Context, Method, Weight, total
 
 
 class ConditionalMMD(Method):
@@ -13,6 +13,8 @@ class ConditionalMMD(Method):
 
     The domains' class shares may differ. The loss is ramped up, since early predictions are poor.
     """
+
+    weight: Weight = 0.3
 
     needs_classes: ClassVar[bool] = True
 

@@ -1,10 +1,12 @@
 """Domain-adversarial training, also called RevGrad (Ganin and Lempitsky, 2015)."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from jaxda import losses
 from jaxda.methods.base import Context, option, static, total
@@ -19,32 +21,24 @@ class DANN(Marginal):
     Attributes:
         weight: scales the reversed gradient; the discriminator's own is never scaled.
         ramp: raise the weight from 0 by RevGrad's 2 / (1 + exp(−10 · progress)) − 1.
-        normalized: the discriminator sees rows of one length, so the extractor can't outrun it by
-            growing them.
+        discriminator_steps: its updates for each of the model's, by an Adam of its own, so that a
+            wide extractor can't outrun it. With 0 it is trained along with the network.
     """
 
     discriminator_width: PositiveInt = static(100)
     ramp: bool = static(False)
-    normalized: bool = option(False)
+    discriminator_steps: NonNegativeInt = option(0)
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
-        keys = jax.random.split(key, len(self.layers))
-        discriminators = {
-            name: Scorer(self.discriminator_width).init(key, self.compared(layers, name))["params"]
-            for name, key in zip(self.layers, keys, strict=True)
-        }
-        return {"params": discriminators}
+        return {} if self.discriminator_steps else {"params": self._discriminators(key, layers)}
 
     def adaptation_loss(self, context: Context) -> Array:
         scale = self.weight * (context.ramp if self.ramp else 1.0)
+        own = context.adversary if self.discriminator_steps else context.variables["params"]
 
         def domain_loss(name: str, source: Array, target: Array) -> Array:
             features = losses.reverse_gradient(jnp.concatenate([source, target]), scale)
-            if self.normalized:
-                flat = features.reshape(len(features), -1)
-                features = flat * jax.lax.rsqrt(jnp.mean(flat**2, axis=1, keepdims=True) + 1e-6)
-            params = {"params": context.variables["params"][name]}
-            logits = Scorer(self.discriminator_width).apply(params, features)
+            logits = Scorer(self.discriminator_width).apply({"params": own[name]}, features)
             is_source = jnp.arange(len(features)) < len(source)
             return optax.sigmoid_binary_cross_entropy(logits, is_source).mean()
 
@@ -53,3 +47,24 @@ class DANN(Marginal):
     @property
     def coefficient(self) -> float:
         return 1.0  # the weight is in the reversal
+
+    def init_adversary(self, context: Context) -> Any:
+        return self._discriminators(context.key, context.source)
+
+    def adversary_loss(self, context: Context) -> Array:
+        return self.adaptation_loss(context)
+
+    @property
+    def adversary_steps(self) -> int:
+        return self.discriminator_steps
+
+    @property
+    def adversary_learning_rate(self) -> float:
+        return 1e-3
+
+    def _discriminators(self, key: Array, layers: Layers) -> Variables:
+        keys = jax.random.split(key, len(self.layers))
+        return {
+            name: Scorer(self.discriminator_width).init(key, self.compared(layers, name))["params"]
+            for name, key in zip(self.layers, keys, strict=True)
+        }

@@ -1,6 +1,6 @@
 """Margin disparity discrepancy (Zhang et al., 2019)."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
@@ -10,7 +10,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from jaxda import losses
 from jaxda.methods.base import Context, Method, Weight, static, total
-from jaxda.models.layers import Layers, Variables
+from jaxda.models.layers import Layers
 from jaxda.models.mlp import Hidden, Linear
 
 
@@ -39,10 +39,21 @@ class MDD(Method):
 
     needs_classes: ClassVar[bool] = True
 
-    def init_variables(self, key: Array, layers: Layers) -> Variables:
-        rival = Rival(self.rival_width, layers["logits"].shape[1])
-        keys = dict(zip(self.layers, jax.random.split(key, len(self.layers)), strict=True))
-        return {"params": {x: rival.init(keys[x], layers[x])["params"] for x in self.layers}}
+    def init_adversary(self, context: Context) -> Any:
+        layers, rival = context.source, Rival(self.rival_width, context.source["logits"].shape[1])
+        keys = jax.random.split(context.key, len(self.layers))
+        return {x: rival.init(key, layers[x]) for x, key in zip(self.layers, keys, strict=True)}
+
+    def adversary_loss(self, context: Context) -> Array:
+        return self.adaptation_loss(context)
+
+    @property
+    def adversary_steps(self) -> int:
+        return 2
+
+    @property
+    def adversary_learning_rate(self) -> float:
+        return 1e-3
 
     def adaptation_loss(self, context: Context) -> Array:
         logits = context.source["logits"], context.target["logits"]
@@ -50,7 +61,7 @@ class MDD(Method):
 
         def opinion(name: str, layers: Layers) -> Array:
             features = losses.reverse_gradient(layers[name], self.weight * context.ramp)
-            return jnp.asarray(rival.apply({"params": context.variables["params"][name]}, features))
+            return jnp.asarray(rival.apply(context.adversary[name], features))
 
         return total(
             disparity(logits[0], opinion(name, context.source), agree=True) * self.margin

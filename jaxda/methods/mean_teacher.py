@@ -21,6 +21,8 @@ _JITTER = Augmentation(shift=0.07, rotate=10, zoom=0.1, noise=0.05)
 class MeanTeacher(Method):
     """On a changed copy of each target row, the network must predict what its own average does.
 
+    The loss is ramped up.
+
     Attributes:
         decay: the share of the teacher's weights that a step keeps.
         threshold: rows on which the teacher is less confident than this are left out.
@@ -31,14 +33,14 @@ class MeanTeacher(Method):
     weight: Weight = 3.0
     decay: Share = 0.99
     threshold: Share = 0.9
-    balance: Weight = 0.1
+    balance: Weight = 0.005
     masking: Share = 0.3
 
     needs_classes: ClassVar[bool] = True
 
     def init_model(self, model: Model) -> Model:
         teacher = jax.tree.map(jnp.copy, model.network["params"])
-        return model._replace(method={"teacher": teacher})
+        return model._replace(method={"teacher": teacher, "memory": {"steps": jnp.zeros(())}})
 
     def perturb(self, target: Any, key: Array) -> Any:
         if len(target.shape) == 4:
@@ -50,14 +52,21 @@ class MeanTeacher(Method):
     ) -> tuple[Layers, Layers, Model]:
         """The target's `teacher/logits` are those of the rows as they came."""
         student: Variables = jax.lax.stop_gradient(model.network["params"])
-        teacher = optax.incremental_update(student, model.method["teacher"], 1 - self.decay)
+        steps = model.method["memory"]["steps"] + 1
+        # A young teacher forgets quickly, or it would teach what its random start believes.
+        rate = jnp.maximum(1 - self.decay, 10 / (steps + 9))
+        teacher = optax.incremental_update(student, model.method["teacher"], rate)
         # Of the teacher's pass, the new statistics are dropped.
         taught, _ = target_pass(
             module, {**model.network, "params": teacher}, batch.target, jax.random.fold_in(key, 2)
         )
         source, target, model = super().forward(module, model, batch, key)
         target["teacher/logits"] = taught["logits"]
-        return source, target, model._replace(method={"teacher": teacher})
+        return (
+            source,
+            target,
+            model._replace(method={"teacher": teacher, "memory": {"steps": steps}}),
+        )
 
     def adaptation_loss(self, context: Context) -> Array:
         teacher = jax.nn.softmax(context.target["teacher/logits"])
@@ -66,4 +75,4 @@ class MeanTeacher(Method):
         consistency = jnp.mean(confident * jnp.sum((student - teacher) ** 2, axis=1))
         shares = jax.nn.one_hot(context.labels, student.shape[1]).mean(axis=0)
         imbalance = -shares @ jnp.log(student.mean(axis=0) + 1e-6)
-        return consistency + self.balance * confident.mean() * imbalance
+        return context.ramp * (consistency + self.balance * confident.mean() * imbalance)

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from jaxda.methods import CORAL, DANN, DDC, MDD, RTN, ConditionalMMD, MeanTeacher
+from jaxda.config.method_table import build_method
+from jaxda.config.resolve import resolve
+from jaxda.methods import CORAL, DANN, DDC, MDD, METHODS, RTN, ConditionalMMD, MeanTeacher
 from jaxda.methods.marginal import resample
 from jaxda.models.layers import Layers
 from jaxda.models.network import Network
@@ -36,15 +38,17 @@ def test_weighted_by_class_a_shift_in_the_shares_alone_is_no_distance():
 def test_relative_coral():
     ours, theirs = (np.cov(x["features"].T) for x in (SOURCE, TARGET))
     expected = np.sum((ours - theirs) ** 2) / (np.sum(ours**2) + np.sum(theirs**2))
-    method = CORAL(relative=True)
+    gap = SOURCE["features"].mean(axis=0) - TARGET["features"].mean(axis=0)
+    expected += 3 * gap @ gap / np.trace(ours + theirs)
+    method = CORAL(relative=True, mean_weight=3.0)
     assert method.adaptation_loss(context_for(method)) == pytest.approx(expected, rel=1e-4)
 
 
-def test_a_normalized_discriminator_is_blind_to_scale():
-    longer = Layers(TARGET | {"features": 9 * TARGET["features"]})
-    for method in DANN(), DANN(normalized=True):
-        losses = (method.adaptation_loss(context_for(method, target=x)) for x in (TARGET, longer))
-        assert np.isclose(*losses, rtol=1e-4) == method.normalized
+def test_a_discriminator_with_steps_of_its_own_learns_while_the_network_stands_still():
+    module = Network(name="mlp", hidden=(4,)).build(3)
+    trainer = Trainer(module, DANN(discriminator_steps=5), Optimizer(0.0))
+    _, history = run(trainer, init(trainer, KEY, blobs(), 40), blobs(), 40)
+    assert history[-1]["adaptation_loss"] < history[0]["adaptation_loss"] - 0.02
 
 
 def test_diverse_rtn_rewards_the_entropy_of_the_mean_prediction():
@@ -69,7 +73,7 @@ def test_conditional_mmd():
 def test_mdd_and_its_reversed_gradient():
     method = MDD(weight=0.5, rival_width=4)
     context = context_for(method)
-    rival = context.variables["params"]["features"]
+    rival = context.adversary["features"]["params"]
 
     def belief(layers):
         hidden = reference.relu(reference.affine(rival["hidden"]["linear"], layers["features"]))
@@ -95,14 +99,23 @@ def test_the_mean_teachers_loss():
     expected = ((student - teacher)[sure] ** 2).sum() / 6
     expected -= 0.2 * sure.mean() * np.log(student.mean(axis=0)).mean()
     found = method.adaptation_loss(context_for(method, target=target))
-    assert 0 < sure.sum() < 6 and found == pytest.approx(expected, rel=1e-4)
+    assert 0 < sure.sum() < 6 and found == pytest.approx(RAMP * expected, rel=1e-4)
 
 
 def test_the_teacher_is_the_average_of_the_students_weights():
     module = Network(name="mlp", hidden=(4,)).build(3)
     trainer = Trainer(module, MeanTeacher(decay=0.75), Optimizer(0.1))
     start = init(trainer, KEY, blobs(), 10)
-    one, two = (run(trainer, start, blobs(), steps)[0].model for steps in (1, 2))
-    students = start.model.network["params"], one.network["params"]
+    one, two = (run(trainer, start, blobs(), steps)[0].model for steps in (40, 41))
+    students = one.method["teacher"], one.network["params"]
     expected = jax.tree.map(lambda old, new: 0.75 * old + 0.25 * new, *students)
     chex.assert_trees_all_close(two.method["teacher"], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["coral", "dann", "dan", "rtn", "wdgrl"])
+def test_a_given_weight_keeps_the_classs_own_behaviour(name):
+    def built(**keys):
+        data = {"source": "a", "target": "b"}
+        return build_method(resolve({"data": data, "method": {"name": name, **keys}}).method)
+
+    assert built(weight=0.7) == METHODS[name](weight=0.7) != built().replace(weight=0.7)
