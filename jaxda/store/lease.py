@@ -58,7 +58,9 @@ class Lease:
 
     def check(self) -> None:
         """Comes before each write, since a job that was paused or cut off may have lost it."""
-        if max(self._numbers(), default=0) != self._number:
+        # Numbers start again once a folder is free. The file is empty for a moment in a beat.
+        holder = (self._read() or self._owner).partition("\n")[0]
+        if max(self._numbers(), default=0) != self._number or holder != self._owner:
             raise Stopped(f"another job has taken {self._name} over")
 
     def _take(self) -> None:

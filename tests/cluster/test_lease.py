@@ -66,10 +66,11 @@ def test_of_jobs_that_wait_for_a_dead_ones_lease_just_one_gets_it(place, elsewhe
     assert not system.glob(f"{path}/.lease.*")
 
 
-def test_a_job_that_has_lost_its_lease_writes_nothing_more(place):
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_job_that_has_lost_its_lease_writes_nothing_more(place, number):
     system, path, hold = place
     with pytest.raises(Stopped, match=r"has taken .* over"), hold() as folder:
-        system.pipe_file(f"{path}/.lease.2", b"0123 its-successor\n")
+        system.pipe_file(f"{path}/.lease.{number}", b"0123 its-successor\n")
         with files.replacing(folder / "results.json") as file:
             file.write(b"{}")
-    assert not system.exists(f"{path}/results.json") and system.exists(f"{path}/.lease.2")
+    assert not system.exists(f"{path}/results.json") and system.exists(f"{path}/.lease.{number}")
