@@ -113,7 +113,10 @@ def test_parameters_reach_the_config():
 
 
 def test_a_method_object_trains_as_its_name_does(fitted):
-    model = clone(small(methods.CORAL())).fit(X, SIDE, X_target=XT)
+    keys = {key: value for key, value in fitted.config_["method"].items() if key != "name"}
+    model = clone(small(methods.CORAL(**keys | {"layers": tuple(keys["layers"])}))).fit(
+        X, SIDE, X_target=XT
+    )
     np.testing.assert_array_equal(model.predict_proba(XT), fitted.predict_proba(XT))
 
 

@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from jaxda.cli import process
 from jaxda.cli.signals import Interrupted, leaving_on_signal
@@ -22,16 +22,20 @@ def exit_status(error: BaseException) -> int:
 
 
 @contextlib.contextmanager
-def job() -> Iterator[None]:
-    """Stops on a signal, and joins the other processes if the environment names any."""
+def job(has_summary: bool = True) -> Iterator[None]:
+    """Stops on a signal, and joins the other processes if the environment names any.
+
+    Args:
+        has_summary: standard output is for the user to read, and can't be an output file.
+    """
     settings = _cluster_settings()
     with _joined(settings) if settings else contextlib.nullcontext(), leaving_on_signal():
         process.set_up_jax()
-        _name_devices()
+        _name_devices(sys.stdout if has_summary else sys.stderr)
         yield
 
 
-def _name_devices() -> None:
+def _name_devices(stream: TextIO) -> None:
     """At the start, since a job that has missed its accelerator may go on for days."""
     from jaxda.runtime import devices, hosts
 
@@ -41,7 +45,8 @@ def _name_devices() -> None:
         asked = os.environ.get("JAX_PLATFORMS", "")
         cause = str(error).partition("\n")[0] or "there is none"
         raise TrainingError(f"no device for JAX_PLATFORMS={asked}: {cause}") from error
-    logging.getLogger("jaxda").info("Devices: %s", devices.describe(found))
+    if hosts.is_first():
+        print(f"Devices: {devices.describe(found)}", file=stream, flush=True)
 
 
 def _cluster_settings() -> dict[str, Any] | None:

@@ -47,7 +47,7 @@ def predict(
         predict_to_file(predictor, entry, file, domain)
 
 
-@job()
+@job(has_summary=False)
 def embed(
     entry: Input,
     backbone: Annotated[

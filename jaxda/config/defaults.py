@@ -49,7 +49,7 @@ _UNWEIGHTED: dict[str, Settings] = {
     "mmd": _BY_CLASS,
     "ddc": _BY_CLASS,
     "coral": _BY_CLASS | {"weight": 0.3, "relative": True, "mean_weight": 100.0},
-    "dann": {"ramp": True, "discriminator_steps": 2},
+    "dann": {"discriminator_steps": 2},
     "dan": _BY_CLASS | {"estimator": "unbiased"},
     "rtn": _BY_CLASS
     | {"weight": 1.0, "estimator": "unbiased"}

@@ -128,9 +128,8 @@ class Phase:
         if saved:
             state, best, spent = checkpoints.fill(Snapshot(state, best, seconds), saved)
             state, seconds = jax.tree.map(jax.numpy.array, state), float(spent)
-        loop = Loop(
-            trainer, feed, step_key, settings.augment, hosts.devices() if self.folder else ()
-        )
+        devices = hosts.devices() if self.folder else ()
+        loop = Loop(trainer, feed, step_key, settings.augment, devices, settings.steps)
         return loop, Snapshot(state, best, seconds)
 
     def announce(self, state: State) -> None:

@@ -33,6 +33,7 @@ class Loop:
     the CPU, the gradient of Flax's own convolution is many times slower inside a compiled loop.
 
     Given several devices, it splits each batch among them, and each holds the whole state.
+    Rows that are not resident are read ahead, as far as step `end`.
 
     Attributes:
         steps, seconds: the work done here so far, compilation left out.
@@ -45,9 +46,11 @@ class Loop:
         key: Array,
         augmentation: Augmentation,
         devices: Sequence[Any] = (),
+        end: int = 2**31,
     ) -> None:
         self.trainer, self.feed, self.key, self.augmentation = trainer, feed, key, augmentation
         self.steps, self.seconds, self._compiling = 0, 0.0, 0.0
+        self._end = end
         self._fused = feed.fits and len(feed.pool.inputs.shape) == 2
         self._compiled: Any = None
         shares = Shares(feed, devices) if len(devices) > 1 else None
@@ -110,7 +113,8 @@ class Loop:
     def _batch(self) -> Callable[[int], Batch]:
         if self.feed.fits:
             return self._batches.batch
-        return Prefetch(self._batches.batch, _STEPS_PER_ROLL_CALL if hosts.count() > 1 else 2)
+        depth = _STEPS_PER_ROLL_CALL if hosts.count() > 1 else 2
+        return Prefetch(self._batches.batch, depth, self._end)
 
     @property
     def _function(self) -> Any:

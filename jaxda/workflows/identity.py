@@ -35,7 +35,7 @@ _NEVER_KEPT = (*_HARMLESS, "method.name", "method.plus", "model.from")
 # Format 1 doesn't record which values were defaults. These are the keys whose default has changed.
 _REVISED = (
     *("data.holdout", "data.preprocess", "train.class_weight"),
-    *(f"method.{key}" for key in ("weight", "estimator", "ramp", "entropy_weight")),
+    *(f"method.{key}" for key in ("weight", "estimator", "entropy_weight")),
     *(f"{p}.{key}" for p in ("train", "pretrain") for key in ("optimizer", "weight_decay")),
 )
 

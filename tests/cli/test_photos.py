@@ -35,8 +35,10 @@ def random_backbone(monkeypatch, tmp_path):
     """ResNet-18 with random weights. The value lists the size of each batch that it embeds."""
     weights = random_variables(backbone_module("resnet18"), np.zeros((1, 32, 32, 3), np.uint8))
     weights = jax.tree.map(lambda x: 3 * x / x[..., 0].size ** 0.5 if x.ndim > 1 else x, weights)
-    for home in ("jaxda.problem.embedding", "jaxda.learners.networks"):
+    for home in ("jaxda.problem.embedding", "jaxda.config.schema"):
         monkeypatch.setattr(f"{home}.load_weights", lambda *_: weights)
+    for home in ("jaxda.config.resolve", "jaxda.workflows.predict"):
+        monkeypatch.setattr(f"{home}.published", lambda *_: {})
     monkeypatch.setattr("jaxda.training.inference._PHOTO_VALUES", 1000)  # as for full-size photos
     monkeypatch.setenv("JAXDA_CACHE", str(tmp_path / "cache"))
     seen, embed = [], embedding.Embedder.embed
@@ -73,7 +75,8 @@ def test_a_frozen_backbone_sees_each_image_once(photos, random_backbone, cli):
 @pytest.mark.slow
 @pytest.mark.parametrize("setting", ["train.augment.flip=true", "model.finetune=true"])
 def test_augmenting_or_fine_tuning_turns_the_cache_off(photos, random_backbone, cli, setting):
-    adapt_photos(cli, photos, "run", "method.name=source_only", "train.steps=1", setting)
+    brief = "train.steps=2", "pretrain.steps=1"
+    adapt_photos(cli, photos, "run", "method.name=source_only", *brief, setting)
     assert not random_backbone
     trained = jaxda.load(photos / "run").members[0].variables["params"]["stem"]
     original = embedding.load_weights()["params"]["stem"]

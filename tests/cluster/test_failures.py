@@ -81,12 +81,14 @@ def test_a_wrong_cluster_setting_is_named(project, monkeypatch, environment, mes
     assert status == 2 and message in errors
 
 
-def test_adapt_stops_on_sigterm_and_goes_on_to_the_same_model(project, monkeypatch):
+@pytest.mark.parametrize("side_by_side", [False, True])
+def test_adapt_stops_on_sigterm_and_goes_on_to_the_same_model(project, monkeypatch, side_by_side):
     from jaxda.store.folder import RunFolder
 
     def adapt(name):
         files = project.folder / "source.npz", project.folder / "target.npz"
-        settings = "--set=train.steps=20", "--set=train.log_every=10", "--set=model.hidden=[]"
+        settings = ["--set=train.steps=20", "--set=train.log_every=10", "--set=model.hidden=[]"]
+        settings += [] if side_by_side else ["--set=train.checkpoint_every=500"]
         return project.cli("adapt", *files, "--workdir", project.folder / name, *settings)
 
     def log_and_signal(folder, record):
@@ -94,12 +96,19 @@ def test_adapt_stops_on_sigterm_and_goes_on_to_the_same_model(project, monkeypat
         if record["step"] == 30:  # within the second candidate
             signal.raise_signal(signal.SIGTERM)
 
-    log = RunFolder.log
+    def keep_and_signal(folder, name, content):
+        write_json(folder, name, content)
+        if side_by_side and name == "candidates/source_only/effort.json":
+            signal.raise_signal(signal.SIGTERM)
+
+    log, write_json = RunFolder.log, RunFolder.write_json
     monkeypatch.setattr("jaxda.workflows.report.write_report", lambda *_, **__: "")
     assert adapt("calm")[0] == 0
     monkeypatch.setattr(RunFolder, "log", log_and_signal)
+    monkeypatch.setattr(RunFolder, "write_json", keep_and_signal)
     status, _, errors = adapt("stopped")
-    assert status == 75 and "stopped at step 30" in errors
+    assert status == 75 and (side_by_side or "stopped at step 30" in errors)
     status, _, errors = adapt("stopped")
-    assert status == 0 and "Resuming from step 30" in errors
+    assert status == 0 and (side_by_side or "Resuming from step 30" in errors)
+    assert "Training source_only" not in errors
     assert soak.outputs(project.folder / "stopped") == soak.outputs(project.folder / "calm")

@@ -77,7 +77,7 @@ def test_text_beside_a_number_goes_round_the_loop(cli, tmp_path):
 
 
 def test_a_list_of_texts_is_counted_where_the_weights_cannot_be_had(monkeypatch):
-    def unreachable(*arguments):
+    def unreachable(*arguments, **options):
         raise OSError("no route")
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", unreachable)

@@ -57,7 +57,8 @@ def test_on_an_accelerator_the_products_are_reduced_and_the_state_is_not(module,
 
 
 def test_a_run_in_bfloat16_differs_and_is_as_accurate(project):
-    project.train("full"), project.train("half", "train.precision=bfloat16")
+    for name, precision in ("full", "float32"), ("half", "bfloat16"):
+        project.train(name, "method.name=source_only", f"train.precision={precision}")
     assert project.weights("full") != project.weights("half")
     full, half = (project.results(name)["target_accuracy"] for name in ("full", "half"))
     assert half == pytest.approx(full, abs=0.01)
