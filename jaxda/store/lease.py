@@ -77,12 +77,19 @@ class Lease:
                     self._files.rm_file(self._path(number))
 
     def _create(self) -> bool:
+        path, content = self._path(self._number), f"{self._owner}\n".encode()
         with self._guard():
             try:
-                with self._files.open(self._path(self._number), "xb") as file:
-                    file.write(f"{self._owner}\n".encode())
-            except FileExistsError:  # perhaps by an attempt of ours whose answer was lost
-                return (self._read() or "").startswith(self._owner)
+                # A bucket's client makes only the first atomic, and a disk only the second.
+                if self._files.async_impl:
+                    self._files.pipe_file(path, content, mode="create")
+                else:
+                    with self._files.open(path, "xb") as file:
+                        file.write(content)
+            except OSError:
+                if (found := self._read()) is None:
+                    raise
+                return found.startswith(self._owner)  # if so, only the answer was lost
         return True
 
     def _has_expired(self) -> bool:

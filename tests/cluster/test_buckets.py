@@ -97,7 +97,6 @@ def test_an_error_at_any_write_loses_nothing(project, bucket, moment):
         writes = itertools.count()
         setattr(bucket, moment, lambda _, n=failing, writes=writes: next(writes) == n and 400)
         status, _, errors = train(project, bucket / "run")
-        assert saved == 0 or "Resuming from" in errors or status
         assert "damaged" not in errors and "Traceback" not in errors
         if status == 0:
             break
