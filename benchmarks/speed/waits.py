@@ -30,6 +30,7 @@ class Wait(Runner):
 
     first_calls = 0
     long_turns = 3
+    compile_seconds = 0.0  # it is part of the wait
 
     def __init__(self, version: str) -> None:
         self.scratch = tempfile.TemporaryDirectory()
