@@ -8,27 +8,13 @@ import numpy as np
 
 from benchmarks.speed.contest import Case, Entry, Target
 from benchmarks.speed.hardware import Work
-from benchmarks.speed.jax_runner import JaxRunner
-from benchmarks.speed.runner import Outputs, Runner
+from benchmarks.speed.jax_runner import Features
+from benchmarks.speed.runner import Runner
 from jaxda.models.pretrained import BACKBONES
 from jaxda.problem.embedding import Embedder
 from jaxda.problem.text_encoder import TextEncoder
 
 _PHOTOS, _TEXTS, _TOKENS, _TEXT_ENCODER = 16, 32, 128, "intfloat/e5-small-v2"
-
-
-class Features(JaxRunner):
-    """From examples on the host to features on the host."""
-
-    def __init__(self, embed: Callable[[], np.ndarray]) -> None:
-        self.embed = embed
-
-    def first(self) -> Outputs:
-        return {"features": self.embed()}
-
-    def run(self, calls: int) -> None:
-        for _ in range(calls):
-            self.embed()
 
 
 def cases() -> Iterator[Case]:

@@ -9,15 +9,15 @@ import numpy as np
 
 from benchmarks.speed.contest import Case, Entry, Target
 from benchmarks.speed.hardware import Work
-from benchmarks.speed.jax_runner import JaxRunner
+from benchmarks.speed.jax_runner import Features
 from benchmarks.speed.methods import torch_entries
-from benchmarks.speed.runner import Outputs, Runner
+from benchmarks.speed.runner import Runner
 from benchmarks.speed.steps import Steps, Training
 from jaxda.methods import AdaBN, Method, SourceOnly
 from jaxda.methods.base import Batch
 from jaxda.models.layers import initialize
 from jaxda.models.network import Network, backbone_module
-from jaxda.training.inference import infer_rows
+from jaxda.problem.embedding import Embedder
 from jaxda.training.optimizer import Optimizer
 
 _EMBEDDED = 16  # the batch that `infer_rows` takes
@@ -31,21 +31,6 @@ _RESNET18 = (
 )
 
 
-class Embedding(JaxRunner):
-    """From pixels on the host to features on the host, as `jaxda embed` goes."""
-
-    def __init__(self) -> None:
-        self.variables, self.images = _resnet_inputs()
-
-    def first(self) -> Outputs:
-        module = backbone_module("resnet18")
-        return {"features": infer_rows(module, self.variables, None, self.images)}
-
-    def run(self, calls: int) -> None:
-        for _ in range(calls):
-            self.first()
-
-
 def cases(quick: bool) -> Iterator[Case]:
     batch = 8 if quick else 256
     training = lenet_training(SourceOnly(), batch)
@@ -57,7 +42,7 @@ def cases(quick: bool) -> Iterator[Case]:
     entries = [Entry("jaxda", lambda: Steps(lenet_training(AdaBN(), batch)))]
     yield Case(f"adabn step, LeNet, batch {batch}", entries, _work(batch, sum(_LENET[:-1]), 28))
     entries = [
-        Entry("jaxda", Embedding),
+        Entry("jaxda", _embedding),
         Entry("PyTorch", lambda: _torch_embedding(compiled=False)),
         Entry("torch.compile", lambda: _torch_embedding(compiled=True)),
     ]
@@ -80,6 +65,12 @@ def _resnet_inputs() -> tuple[Any, np.ndarray]:
     init = jax.jit(initialize, static_argnums=0)
     variables = init(backbone_module("resnet18"), jax.random.key(0), images[:1])
     return jax.block_until_ready(variables), images
+
+
+def _embedding() -> Runner:
+    variables, images = _resnet_inputs()
+    embedder = Embedder("resnet18", variables)
+    return Features(lambda: embedder.embed_pixels(images))
 
 
 def _torch_embedding(compiled: bool) -> Runner:

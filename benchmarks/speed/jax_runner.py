@@ -41,3 +41,17 @@ class JaxFunction(JaxRunner):
         for _ in range(calls - 1):
             self.compiled(*self.arguments)
         jax.block_until_ready(self.compiled(*self.arguments))
+
+
+class Features(JaxRunner):
+    """From examples on the host to features on the host."""
+
+    def __init__(self, embed: Callable[[], np.ndarray]) -> None:
+        self.embed = embed
+
+    def first(self) -> Outputs:
+        return {"features": self.embed()}
+
+    def run(self, calls: int) -> None:
+        for _ in range(calls):
+            self.embed()
