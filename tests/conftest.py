@@ -24,6 +24,14 @@ def _private_cache(tmp_path_factory):
     os.environ["JAXDA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _room_for_programs():
+    """Many tests compile without starting a run, which would see to this."""
+    from jaxda.runtime import programs
+
+    programs.make_room()
+
+
 @pytest.fixture(scope="module")
 def optimized():
     """Compiles as users do, for tests of rounding and for heavy programs."""
