@@ -44,14 +44,14 @@ def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) ->
     path = ROOT / "configs" / f"{config}.toml"
     written = read_toml(path)
     overrides = [f"{key}={json.dumps(value)}" for key, value in sorted(settings.items())]
+    if settings.get("method.name", written["method"]["name"]) != written["method"]["name"]:
+        del written["method"]
+    given = merge(anchor(written, path.parent), parse_overrides(overrides))
     own = plugins.file_of(str(settings.get("method.name", "")))
-    folder = folder_for(config, written, overrides, own and own.read_text(encoding="utf-8"))
+    folder = folder_for("trials", given, own and own.read_text(encoding="utf-8"))
     if not (folder / "results.json").exists():
         process.set_up()
         process.set_up_jax()
-        if settings.get("method.name", written["method"]["name"]) != written["method"]["name"]:
-            del written["method"]
-        given = merge(anchor(written, path.parent), parse_overrides(overrides))
         results = run(Request(given), RunFolder(folder)).results
         print(config, *overrides, f"-> {results['target_accuracy']:.4f}", file=sys.stderr)
         discard(folder, "checkpoints", *(() if keep_model else ("model",)))
