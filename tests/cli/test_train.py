@@ -159,6 +159,21 @@ def test_corrections_are_stored_apart_and_name_their_network(project):
         jaxda.load(other, correction=correction)
 
 
+@pytest.mark.slow
+def test_a_correction_of_the_pixels_is_stored_and_reported(project, cli):
+    images = np.random.default_rng(0).integers(0, 256, (30, 16, 16, 3), np.uint8)
+    project.save("source", images, np.arange(30) % 3)
+    target = project.save("target", 255 - images // 2)
+    small = "model.name=lenet", "model.image_size=16", "train.batch_size=6", "train.steps=5"
+    ldc = "method.name=ldc", 'method.layers=["pixels"]', "pretrain.steps=5", "pretrain.batch_size=6"
+    run = project.train("run", *small, *ldc)
+    model, written = jaxda.load(run), pd.read_csv(run / "predictions.csv").filter(regex="^p_")
+    np.testing.assert_allclose(model.predict_proba(target), written, atol=1e-5)
+    assert np.abs(model.predict_proba(target, domain="source") - written).max(axis=None) > 1e-3
+    status, _, errors = cli("report", run)
+    assert status == 0, errors
+
+
 def test_shot_needs_no_source_data(project):
     base = project.train("base", "method.name=source_only")
     (project.folder / "source.npz").unlink()
