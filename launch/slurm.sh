@@ -31,7 +31,7 @@ if [[ -n ${SLURM_JOB_GPUS:-} ]]; then
   binding=(--gpu-bind=none)  # NCCL must see a task's peers
 fi
 
-# shellcheck disable=SC2317  # srun calls it
+# shellcheck disable=SC2317,SC2329  # srun calls it
 task() {
   export JAXDA_PROCESSES=$SLURM_STEP_NUM_TASKS JAXDA_PROCESS_ID=$SLURM_PROCID
   # Tasks that share a node see all its GPUs, and take their own by number.
