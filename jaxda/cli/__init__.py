@@ -11,7 +11,7 @@ from jaxda.cli import data, job, loop, models, process, report, sweep, training
 from jaxda.runtime.buckets import as_addresses
 
 app = typer.Typer(
-    help="Adapt a classifier from labelled source data to unlabelled target data.",
+    help="Adapt a model from labelled source data to unlabelled target data.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

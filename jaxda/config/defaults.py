@@ -47,7 +47,7 @@ _BY_CLASS: Settings = {"class_weighted": True}
 _UNWEIGHTED: dict[str, Settings] = {
     "wdgrl": _BY_CLASS,
     "mmd": _BY_CLASS,
-    "ddc": _BY_CLASS,
+    "ddc": _BY_CLASS | {"weight": 0.01},
     "coral": _BY_CLASS | {"weight": 0.3, "relative": True, "mean_weight": 100.0},
     "dann": {"discriminator_steps": 2},
     "dan": _BY_CLASS | {"estimator": "unbiased"},
