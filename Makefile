@@ -1,14 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= test,lint
-SEED ?= 0
 BIN := $(VENV)/bin
 
 .PHONY: demo test test-all lint
 
 demo: $(VENV)/installed
-	$(BIN)/jaxda sweep --config configs/demo.toml --workdir runs/demo-$(SEED) --set seed=$(SEED) \
-		--set 'sweep.method.name=["source_only", "wdgrl"]'
+	$(BIN)/python examples/clinics.py write runs
+	$(BIN)/jaxda adapt runs/old.csv runs/new.csv --label diagnosis --workdir runs/new
+	$(BIN)/python examples/clinics.py label runs/new/to_label.csv
+	$(BIN)/jaxda refine runs/new runs/new/to_label.csv
+	$(BIN)/jaxda check runs/new-refined runs/next_month.csv
 
 test: $(VENV)/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(TESTS)
