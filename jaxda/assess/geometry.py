@@ -7,6 +7,7 @@ from scipy import optimize, sparse
 
 from jaxda.assess.probe import Probe
 from jaxda.data import quantiles
+from jaxda.data.split import dense, stacked
 from jaxda.problem.outputs import shares
 
 _NEIGHBOURS = 4
@@ -148,11 +149,8 @@ def _match_means(
 
 def _kernel_means(source: Any, target: Any, averaging: Any) -> tuple[np.ndarray, float]:
     """Under a Gaussian kernel, each row's mean likeness to each group, and the mean square."""
-    if sparse.issparse(source) or sparse.issparse(target):
-        rows = sparse.vstack([sparse.csr_array(source), sparse.csr_array(target)], format="csr")
-    else:
-        rows = np.concatenate([source, target])
-    rows, count = rows.astype(np.float64), rows.shape[0]
+    rows = stacked([source, target]).astype(np.float64)
+    count = rows.shape[0]
     norms = (rows * rows).sum(axis=1)
     some = _squared_distances(rows, norms, slice(None, None, 7))
     bandwidth = np.median(some[some > 0]) if some.any() else 1.0
@@ -167,8 +165,7 @@ def _kernel_means(source: Any, target: Any, averaging: Any) -> tuple[np.ndarray,
 
 def _squared_distances(rows: Any, norms: np.ndarray, chosen: slice) -> np.ndarray:
     """From every row to the chosen ones."""
-    squared = rows @ (-2 * rows[chosen].T)
-    squared = squared.toarray() if sparse.issparse(squared) else squared
+    squared = dense(rows @ (-2 * rows[chosen].T))
     squared += norms[:, None]
     squared += norms[chosen]
     np.fill_diagonal(squared[chosen], 0)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse, special
 
+from jaxda.data.split import dense
 from jaxda.problem.outputs import shares
 
 _RIDGE = 3.0
@@ -59,7 +60,7 @@ def matching_bias(scores: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 def _smoother(own: Any, other: Any) -> Smoother:
     """The same regression either way, by the smaller of the two systems."""
     is_narrow = not sparse.issparse(own) and own.shape[1] < own.shape[0]
-    return _by_features(own, _dense(other)) if is_narrow else _by_rows(own, other)
+    return _by_features(own, dense(other)) if is_narrow else _by_rows(own, other)
 
 
 def _by_features(own: np.ndarray, other: np.ndarray) -> Smoother:
@@ -77,7 +78,7 @@ def _by_features(own: np.ndarray, other: np.ndarray) -> Smoother:
 
 
 def _by_rows(own: Any, other: Any) -> Smoother:
-    within, across = (_dense(rows @ own.T) for rows in (own, other))
+    within, across = (dense(rows @ own.T) for rows in (own, other))
     means = within.mean(axis=0)
     within, across = (
         k - k.mean(axis=1, keepdims=True) - means + means.mean() for k in (within, across)
@@ -90,7 +91,3 @@ def _by_rows(own: Any, other: Any) -> Smoother:
         return labels - weights / np.diagonal(inverse)[:, None], across @ weights
 
     return scores
-
-
-def _dense(matrix: Any) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix

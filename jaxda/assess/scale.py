@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from jaxda.data.split import dense
+
 _FEWEST_ROWS = 10
 
 
@@ -34,8 +36,7 @@ def unscaled_target(source: Any, target: Any) -> str | None:
 def _mark(rows: Any) -> str | None:
     """What a scaler leaves exact, and raw data doesn't."""
     mean, deviation = _moments(rows)
-    largest = abs(rows).max(axis=0)
-    largest = largest.toarray() if sparse.issparse(largest) else largest
+    largest = dense(abs(rows).max(axis=0))
     marks = {
         "every column has mean 0": np.abs(mean) <= 1e-4 * deviation,
         "every column has deviation 1": np.isclose(deviation, 1, atol=1e-3) | (deviation == 0),

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from jaxda.config import defaults
 from jaxda.config.method_table import Recipe, build_method, describe_method
-from jaxda.config.schema import ROLES, Config, DataConfig, ModelConfig
+from jaxda.config.schema import Config, DataConfig, ModelConfig
 from jaxda.config.settings import Settings, flatten, merge, read_toml
 from jaxda.config.validation import check_keys, validate
+from jaxda.data.tables.options import ROLES
 from jaxda.errors import InputError, unknown
 from jaxda.methods import Method
 from jaxda.models.network import MODELS
@@ -39,12 +40,15 @@ def resolve(
 
 def with_published(config: Config) -> Config:
     """Fills in the weights' revision and preprocessing, where the user has not. It may download."""
-    model = config.model
-    if model.name not in BACKBONES or model.start:
+    if config.model.name not in BACKBONES or config.model.start:
         return config
+    return config.model_copy(update={"model": as_published(config.model)})
+
+
+def as_published(model: ModelConfig) -> ModelConfig:
     given = model.model_dump(by_alias=True, exclude_none=True)
     settings = published(model.name, model.weights, model.revision) | given
-    return config.model_copy(update={"model": validate(ModelConfig, settings, "model.")})
+    return validate(ModelConfig, settings, "model.")
 
 
 def method_name(settings: Settings) -> str:

@@ -7,13 +7,11 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from jaxda.data.images.augment import Augmentation
 from jaxda.data.scaling import Step
-from jaxda.data.tables.options import OneOrMore, TableOptions
+from jaxda.data.tables.options import ROLES, OneOrMore, TableOptions
 from jaxda.models.precision import Precision
 from jaxda.models.pretrained import load_weights
 from jaxda.training.optimizer import Descent, Optimizer, Schedule
 
-#: The keys of `[data]` that name data, each for its role in a run.
-ROLES = ("source", "target", "test", "validation")
 ENTRY_KEYS = tuple(f"data.{role}" for role in ROLES)
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from jaxda.data.split import dense
 from jaxda.errors import InputError
 
 _KNOTS, _SAMPLE = 65, 20_000
@@ -30,7 +31,7 @@ def ordered_columns(rows: Any) -> np.ndarray:
 
 def fit(rows: Any, columns: np.ndarray) -> dict[str, np.ndarray]:
     """Knots, and their ranks, of shape (columns, knots). Equal values share their middle rank."""
-    ordered = np.sort(_dense(_sample(rows)[:, columns]), axis=0).T
+    ordered = np.sort(dense(_sample(rows)[:, columns]), axis=0).T
     count = ordered.shape[1]
     knots = ordered[:, np.linspace(0, count - 1, _KNOTS).round().astype(int)]
     ranks = np.empty(knots.shape, np.float32)
@@ -62,7 +63,3 @@ def _sample(rows: Any) -> Any:
     if rows.shape[0] <= _SAMPLE:
         return rows
     return rows[np.random.default_rng(0).choice(rows.shape[0], _SAMPLE, replace=False)]
-
-
-def _dense(rows: Any) -> np.ndarray:
-    return rows.toarray() if sparse.issparse(rows) else rows

@@ -80,6 +80,10 @@ def affordable(rows: Rows, most: int) -> np.ndarray:
     return sample(rows.shape[0], min(most, max(int(_SAMPLED_VALUES / (values + 1)), 200)))
 
 
+def dense(rows: Any) -> Any:
+    return rows.toarray() if sparse.issparse(rows) else rows
+
+
 def stacked(parts: Sequence[Any]) -> Any:
     """The rows of dense or sparse arrays, end to end."""
     if any(map(sparse.issparse, parts)):

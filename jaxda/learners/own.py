@@ -4,10 +4,10 @@ import re
 from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from jaxda.data.labels import class_numbers
 from jaxda.data.scaling import Scaler
+from jaxda.data.split import dense
 from jaxda.data.tables.cells import quoted
 from jaxda.data.tables.columns import OneHot, Scaled
 from jaxda.data.tables.encoder import TableEncoder
@@ -42,8 +42,7 @@ class Own:
         elif isinstance(columns[0], OneHot):
             (kernel, bias), are_probabilities = _from_labels(columns[0], output), True
         else:
-            rows = scaler.apply(problem.source.rows, "source")
-            rows = rows.toarray() if sparse.issparse(rows) else rows
+            rows = dense(scaler.apply(problem.source.rows, "source"))
             (kernel, bias), are_probabilities = _from_numbers(columns, rows, problem)
         weights = {"kernel": kernel.astype(np.float32), "bias": bias.astype(np.float32)}
         architecture = Readout(probabilities=are_probabilities)

@@ -79,7 +79,9 @@ class LDC(Layerwise):
         source, _ = activations(module, network, batch.source)
         source["corrected/logits"] = as_source["logits"]
         source.update({f"delta/{name}": delta[:rows] for name, delta in deltas.items()})
-        target["uncorrected/logits"] = activations(module, for_target, batch.target)[0]["logits"]
+        if self.pseudo_label_steps:
+            uncorrected, _ = activations(module, for_target, batch.target)
+            target["uncorrected/logits"] = uncorrected["logits"]
         return source, target, Model(network, corrections)
 
     def classification_loss(self, context: Context) -> Array:
@@ -106,8 +108,10 @@ class LDC(Layerwise):
         return ESTIMATORS[self.estimator](source, target, losses.median_bandwidth(source, target))
 
     def _class_conditional(self, context: Context, source: Array, target: Array) -> Array:
-        early = context.step < self.pseudo_label_steps
-        logits = jnp.where(early, context.target["uncorrected/logits"], context.target["logits"])
+        logits = context.target["logits"]
+        if self.pseudo_label_steps:
+            early = context.step < self.pseudo_label_steps
+            logits = jnp.where(early, context.target["uncorrected/logits"], logits)
         bandwidth = losses.median_bandwidth(source, target)
         return losses.class_conditional_mmd2(
             source, target, context.labels, logits.argmax(axis=1), bandwidth, logits.shape[1]

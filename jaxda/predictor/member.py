@@ -12,11 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 import pydantic
 from jax import Array
-from scipy import sparse
 
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain, Scaler
-from jaxda.data.split import batches_of
+from jaxda.data.split import batches_of, dense
 from jaxda.errors import unknown
 from jaxda.models.layers import Layers, Variables, in_domain
 from jaxda.models.network import Forest, Neighbours, Network, Readout
@@ -160,7 +159,7 @@ class Ensemble:
     def place(self, rows: Rows, layer: Layer, domain: Domain = "target") -> np.ndarray:
         if layer != "rows":
             return self.members[0].layer(layer, rows, domain).reshape(rows.shape[0], -1)
-        return rows.toarray() if sparse.issparse(rows) else np.asarray(rows)  # type: ignore
+        return np.asarray(dense(rows))
 
     def sight(self, rows: Rows, layer: Layer) -> Sight:
         """What it makes of target rows before any refinement."""

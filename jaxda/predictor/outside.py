@@ -4,9 +4,9 @@ import logging
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from jaxda.data.dataset import Dataset, Rows
+from jaxda.data.split import dense
 from jaxda.data.tables.cells import quoted
 from jaxda.data.tables.columns import Scaled
 from jaxda.data.tables.encoder import TableEncoder
@@ -53,8 +53,7 @@ class Lookout:
     def watch(self, chunk: Dataset, rows: Rows) -> None:
         if not self.limits.size:
             return
-        values = rows[:: 1 + rows.shape[0] // _ROWS][:, self.features]
-        values = values.toarray() if sparse.issparse(values) else values
+        values = dense(rows[:: 1 + rows.shape[0] // _ROWS][:, self.features])
         shares = np.mean((values < self.limits[0]) | (values > self.limits[1]), axis=0)
         if not (found := np.flatnonzero((shares >= _SHARE) & ~self.named)).size:
             return

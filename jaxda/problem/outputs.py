@@ -37,6 +37,7 @@ class Classes:
     labels: tuple[Label, ...]
     weights: tuple[float, ...] | None = None
 
+    task: ClassVar[str] = "classification"
     main: ClassVar[str] = "accuracy"
     score_names: ClassVar[tuple[str, ...]] = Scores._fields
 

@@ -41,6 +41,7 @@ class Quantity:
     unit: str = ""
 
     labels: ClassVar[tuple[()]] = ()
+    task: ClassVar[str] = "regression"
     main: ClassVar[str] = "mae"
     score_names: ClassVar[tuple[str, ...]] = Errors._fields
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from jaxda.data import split
 from jaxda.data.dataset import Dataset
@@ -67,8 +66,7 @@ class Summary:
         if by_presence:
             zeros = 1 - np.asarray((rows != 0).sum(axis=0), np.float32) / count
             return cls(count, zeros, np.zeros((0, len(LEVELS)), np.float32))
-        dense = rows.toarray() if sparse.issparse(rows) else rows
-        return cls(count, np.zeros(width), _quantiles(dense.T))
+        return cls(count, np.zeros(width), _quantiles(split.dense(rows).T))
 
     @property
     def by_presence(self) -> bool:

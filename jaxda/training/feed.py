@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from jaxda.data.batches import Order
+from jaxda.data.split import dense
 from jaxda.methods.base import Batch
 from jaxda.models.sparse import SparsePool, SparseRows
 from jaxda.models.stages import Stages
@@ -93,7 +94,7 @@ class Feed:
     def _to_device(self, batch: Batch) -> Batch:
         if self._capacity:
             return jax.device_put(_convert(batch, SparseRows.from_scipy, self._capacity))
-        return jax.device_put(_convert(batch, lambda x: x.toarray() if sparse.issparse(x) else x))
+        return jax.device_put(_convert(batch, dense))
 
 
 def _trains_sparse(module: nn.Module, rows: Any) -> bool:

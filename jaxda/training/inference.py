@@ -14,7 +14,7 @@ from jax import Array
 from scipy import sparse
 
 from jaxda.data.dataset import Rows
-from jaxda.data.split import select
+from jaxda.data.split import dense, select
 from jaxda.models.correction import corrected_activations
 from jaxda.models.layers import Layers, Variables, activations
 from jaxda.models.sparse import SparseRows
@@ -121,4 +121,4 @@ def as_input(module: nn.Module, batch: Any) -> Any:
     """A batch from the host, in a form that the module takes."""
     if stays_sparse(module, batch):
         return SparseRows.from_scipy(batch)
-    return batch.toarray() if sparse.issparse(batch) else batch
+    return dense(batch)

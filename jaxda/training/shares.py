@@ -7,6 +7,7 @@ from typing import Any
 import jax
 from scipy import sparse
 
+from jaxda.data.split import dense
 from jaxda.methods.base import Batch
 from jaxda.models.sparse import SparseRows
 from jaxda.training.feed import Feed, take
@@ -43,7 +44,7 @@ class Shares:
 
     def _read(self, rows: Any, numbers: Any) -> jax.Array | None:
         def fetch(own: Any) -> Any:
-            return rows[own].toarray() if sparse.issparse(rows) else rows[own]
+            return dense(rows[own])
 
         return None if rows is None else self.layout.read(fetch, numbers)
 

@@ -86,7 +86,7 @@ def check(predictor: Predictor, dataset: Dataset) -> tuple[dict[str, Any], Surve
         else:
             reasons += drift.of_accuracy(before, output.decide(own) == truth)
     results = {
-        "task": "regression" if isinstance(output, Quantity) else "classification",
+        "task": output.task,
         "rows": len(dataset),
         "adapt_again": bool(reasons),
         "reasons": reasons,

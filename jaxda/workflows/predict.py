@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
+from jaxda.config.resolve import as_published
 from jaxda.config.schema import ModelConfig
 from jaxda.config.settings import Settings, flatten, parse_overrides
 from jaxda.config.validation import validate
@@ -18,7 +19,6 @@ from jaxda.data.scaling import Domain
 from jaxda.data.tables.options import PARQUET_SUFFIXES, FileOptions, TableOptions
 from jaxda.errors import InputError, unknown
 from jaxda.models.pretrained import BACKBONES
-from jaxda.models.weight_notes import published
 from jaxda.predictor.predictions import Chunk, write_predictions
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.embedding import Embedder, backbone_encoder
@@ -67,8 +67,7 @@ def embed_to_file(entry: str, backbone: str, weights: str | None, output: Path) 
     dataset = read(entry)
     if backbone not in BACKBONES:
         raise unknown("backbone", backbone, BACKBONES)
-    given = {"name": backbone, "weights": weights}
-    model = validate(ModelConfig, given | published(backbone, weights), "model.")
+    model = as_published(ModelConfig(name=backbone, weights=weights))
     encoder = backbone_encoder(backbone, crop=model.crop).scaled_to([dataset])
     features = Embedder(backbone, model.pretrained_variables()).embed_cached(dataset, encoder)
     arrays: dict[str, Any] = {"features": features}

@@ -132,7 +132,7 @@ def _output(config: Config, source: Dataset | None, start: Predictor | None) -> 
     if start is None:
         assert own is not None
         return own
-    if isinstance(start.output, Quantity) != (config.data.task == "regression"):
+    if start.output.task != config.data.task:
         raise InputError(f"data.task is {config.data.task}, unlike that of the model in model.from")
     return start.output if isinstance(start.output, Quantity) else Classes(start.labels)
 

@@ -19,28 +19,34 @@ _log = logging.getLogger(__name__)
 
 
 def recognise(request: Request, source: Dataset | None) -> Request:
-    """Keys that are set stay, as do those that an earlier attempt at this run settled."""
+    """Where a text's encoder can't be downloaded, word counts take its place."""
+    request = dataclasses.replace(request, kept=merge(found_in(source, request), request.kept))
+    model = merge(request.kept, request.given).get("model", {})
+    if source is None or "from" in model or not request.data().text:
+        return request
+    default = ModelConfig.model_fields["text_encoder"].default
+    return _with_available_encoder(request, str(model.get("text_encoder", default)))
+
+
+def found_in(source: Dataset | None, request: Request) -> Settings:
+    """Values for the keys that neither the user nor an earlier attempt at this run has settled."""
     known = dict(flatten(merge(request.kept, request.given)))
     if source is None or "model.from" in known:
-        return request
+        return {}
     found: Settings = {}
     data = request.data()
     if "data.task" not in known:
-        found["data.task"] = (
-            "regression" if quantities.must_be_amounts(source) else "classification"
-        )
+        is_quantity = quantities.must_be_amounts(source)
+        found["data.task"] = "regression" if is_quantity else "classification"
     is_unasked = "task" not in request.given.get("data", {})
     if is_unasked and (found | known)["data.task"] == "classification":
         _hint_at_a_quantity(source)
     if source.kind == "table" and "data.text" not in known and data.robust:
         scores = {*map(fold_name, data.scores)}
         found["data.text"] = [x for x in prose.recognised(source) if fold_name(x) not in scores]
-    request = dataclasses.replace(request, kept=merge(from_dotted(found), request.kept))
-    if names := request.data().text:
+    if names := found.get("data.text", data.text):
         _log.info("Read as text: %s", quoted(list(names)))
-        default = ModelConfig.model_fields["text_encoder"].default
-        return _with_available_encoder(request, str(known.get("model.text_encoder", default)))
-    return request
+    return from_dotted(found)
 
 
 def _hint_at_a_quantity(source: Dataset) -> None:

@@ -17,7 +17,7 @@ from jaxda.data.scaling import Domain
 from jaxda.learners.base import Fitted, on_source
 from jaxda.problem.outputs import Classes, Scores, shares, skill
 from jaxda.problem.problem import Labelled, Problem
-from jaxda.problem.quantity import Errors, Output, Quantity
+from jaxda.problem.quantity import Errors, Output
 from jaxda.problem.task import Task
 from jaxda.runtime import hosts
 from jaxda.workflows.scoring import prefixed
@@ -58,7 +58,7 @@ class Results:
         }
         versions = {name: importlib.metadata.version(name) for name in ("jax", "flax", "optax")}
         return {
-            "task": "regression" if isinstance(self.output, Quantity) else "classification",
+            "task": self.output.task,
             "method": self.method,
             "model": self.model,
             "steps": self.steps,

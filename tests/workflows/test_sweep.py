@@ -3,6 +3,7 @@ import shutil
 import signal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxda
@@ -114,6 +115,24 @@ def test_members_train_together_and_match_their_solo_runs(config, overrides):
     assert [results(member)["group_size"] for member in members] == [4] * 4
     for member in members:
         assert_matches_solo(member)
+
+
+def test_members_take_the_data_as_a_single_run_would(config, tmp_path):
+    random = np.random.default_rng(0)
+    labels, amounts = np.arange(60) % 2, random.normal(size=60).round(4)
+    remarks = [" ".join(random.choice([*"abcdefgh"], 8)) for _ in labels]
+    np.savez(tmp_path / "signals.npz", X=random.normal(size=(60, 20, 3)), y=labels)
+    pd.DataFrame({"remark": remarks, "y": labels}).to_csv(tmp_path / "prose.csv")
+    pd.DataFrame({"x": labels, "y": amounts}).to_csv(tmp_path / "amounts.csv")
+    files = "signals.npz", "prose.csv", "amounts.csv"
+    settings = "data.label=y", "model.text_encoder=counts", "method.name=source_only"
+    entries = ", ".join(f'{{source = "{tmp_path / x}", target = "{tmp_path / x}"}}' for x in files)
+
+    members = swept(config, *settings, "seed=0", f"sweep.data=[{entries}]")
+    signals, prose, quantity = map(jaxda.load, members)
+    assert signals.inputs.encoder.window == (20, 3)
+    assert [column.name for column in prose.inputs.texts.columns] == ["remark"]
+    assert quantity.predict_interval(tmp_path / "amounts.csv").shape == (60, 2)
 
 
 def test_members_can_start_from_a_finished_run(config):

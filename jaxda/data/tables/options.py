@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
+#: The keys of `[data]` that name data, each for its role in a run.
 ROLES = ("source", "target", "test", "validation")
 PACKINGS = (".gz", ".bz2", ".xz", ".zip")
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab")

@@ -38,8 +38,6 @@ def _pool_labels(datasets: Sequence[Dataset]) -> np.ndarray | None:
 
 def pool_tables(datasets: Sequence[Dataset]) -> Dataset:
     """The rows of all the tables, in order. They must have the same columns, in any order."""
-    if len(datasets) == 1:
-        return datasets[0]
     name = " + ".join(dataset.name for dataset in datasets)
     limits.check_cells(name, sum(dataset.inputs.size for dataset in datasets))
     names = [column_names(dataset) for dataset in datasets]

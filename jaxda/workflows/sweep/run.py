@@ -6,26 +6,21 @@ import functools
 import hashlib
 import itertools
 import logging
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
-from jaxda.config.resolve import with_published
-from jaxda.config.schema import Config, DataConfig
-from jaxda.config.settings import Settings
-from jaxda.data.dataset import Dataset
-from jaxda.data.tables.options import TableOptions
 from jaxda.errors import TrainingError
 from jaxda.learners.neural import Neural
-from jaxda.models import weight_notes
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.task import Task
 from jaxda.runtime import hosts, programs
 from jaxda.store.sweep_folder import SweepFolder
 from jaxda.workflows import identity
-from jaxda.workflows.read import prepare, read_datasets
+from jaxda.workflows.read import lay_out, prepare, read_datasets
 from jaxda.workflows.run import Job, finish, load_start
 from jaxda.workflows.sweep.grid import Point
 from jaxda.workflows.sweep.groups import family, groups, stackable
+from jaxda.workflows.sweep.settle import Read, settled
 from jaxda.workflows.sweep.table import as_csv, as_json, tabulate
 from jaxda.workflows.sweep.together import Saved, fit_together
 
@@ -37,7 +32,7 @@ def sweep(points: list[Point], folder: SweepFolder) -> dict[str, Any]:
     read = functools.lru_cache(maxsize=1)(read_datasets)
     with folder.claim():
         step, saved = folder.restore()
-        points = _as_begun(points, folder, saved)
+        points = settled(points, folder, saved, read)
         for members in _by_family(points):
             _Family(members, folder, read).check(saved)
         # There is one checkpoint, so its group goes first.
@@ -65,7 +60,7 @@ class _Family:
 
     points: list[Point]
     folder: SweepFolder
-    read: Callable[[DataConfig], dict[str, Dataset]]
+    read: Read
 
     @hosts.first_only
     def check(self, saved: Saved) -> None:
@@ -74,7 +69,7 @@ class _Family:
         for point in self.points:
             member = self.folder.member(point.name)
             if member.has_progress() or point.name in saved:
-                task = task or self._task(point.config)
+                task = task or self._task(point)
                 identity.check_same_run(member.path, point.config, task.fingerprint, may_grow=False)
 
     def jobs(self) -> Iterator[Job]:
@@ -84,7 +79,7 @@ class _Family:
         for point in sorted(self.points, key=lambda point: point.config.seed):
             config = point.config
             if task is None or config.seed != seed:
-                task, seed = self._task(config), config.seed
+                task, seed = self._task(point), config.seed
             yield Job(point.request, config, task, start, self.folder.member(point.name))
 
     def groups(self) -> Iterator[list[Job]]:
@@ -123,35 +118,13 @@ class _Family:
     def _start(self) -> Predictor | None:
         return load_start(self.points[0].config)
 
-    def _task(self, config: Config) -> Task:
-        task = prepare(config, dict(self.read(config.data)), self._start)
+    def _task(self, point: Point) -> Task:
+        datasets = lay_out(dict(self.read(point.config.data)), point.request)
+        task = prepare(point.config, datasets, self._start)
         # A finished member is never scored again, so the labels that score it must not change.
         labels = task.scored.labels.tobytes() if task.scored else b""
         scored = {"scored": hashlib.sha256(labels).hexdigest()}
         return dataclasses.replace(task, fingerprint=task.fingerprint | scored)
-
-
-def _as_begun(points: list[Point], folder: SweepFolder, saved: Saved) -> list[Point]:
-    """The members, with the defaults of the release that began the sweep."""
-    kept: dict[str, Settings] = {}
-    for point in points:
-        member = folder.member(point.name)
-        if point.name in saved or member.has_progress():
-            kept[point.name] = identity.kept_defaults(member.path, point.request)
-    if not kept:
-        return [Point(x.values, x.request, with_published(x.config)) for x in points]
-    # The members that are yet to begin must read the data as the others did.
-    data, model = (next(iter(kept.values())).get(table, {}) for table in ("data", "model"))
-    reading = {"data": {key: data[key] for key in data if key in TableOptions.model_fields}}
-    if len({(x.config.model.name, x.config.model.weights) for x in points}) == 1:
-        reading["model"] = {key: model[key] for key in model if key in weight_notes.KEYS}
-    requests = [dataclasses.replace(p.request, kept=kept.get(p.name, reading)) for p in points]
-    pairs = zip(points, requests, strict=True)
-    resolved = [Point(point.values, request, request.resolve()) for point, request in pairs]
-    return [
-        x if "model" in x.request.kept else Point(x.values, x.request, with_published(x.config))
-        for x in resolved
-    ]
 
 
 def _by_family(points: list[Point]) -> list[list[Point]]:
