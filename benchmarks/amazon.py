@@ -1,4 +1,4 @@
-"""Table 1 of the WDGRL paper: 12 tasks and 5 methods, under two protocols."""
+"""Table 1 of the WDGRL paper: 12 tasks and 5 methods."""
 
 import itertools
 from typing import Any
@@ -34,27 +34,26 @@ def run(source: str, target: str, method: dict[str, Any]) -> Trial:
     return trial("amazon", settings | method)
 
 
-def show(title: str, methods: list[str], measured: list[list[float]]) -> None:
+def show(methods: list[str], trials: list[list[Trial]]) -> None:
     def cells(ours: Any, theirs: Any, digits: int) -> list[str]:
         pairs = itertools.zip_longest(ours, theirs)
         return [f"{x:.{digits}f}" + (f" ({y:.{digits}f})" if y else "") for x, y in pairs]
 
+    last = [[each.last for each in row] for row in trials]
+    best = [[each.best for each in row] for row in trials]
     rows = [
         [task_name(*task), *cells(ours, theirs, 1)]
-        for task, ours, theirs in zip(TASKS, measured, PUBLISHED, strict=True)
+        for task, ours, theirs in zip(TASKS, last, PUBLISHED, strict=True)
     ]
-    means = cells(np.mean(measured, axis=0), np.mean(PUBLISHED, axis=0), 2)
-    print_table(title, ["", *methods], [*rows, ["Mean", *means]])
+    for name, found in ("Mean", last), ("At the best step, by target labels", best):
+        rows.append([name, *cells(np.mean(found, axis=0), np.mean(PUBLISHED, axis=0), 2)])
+    print_table("At the last step (published in brackets)", ["", *methods], rows)
 
 
 def main() -> None:
     methods = {name: {"method.name": name, "method.weight": x} for name, x in WEIGHTS.items()}
     methods |= own_methods(__doc__)
-    trials = [[run(*task, method) for method in methods.values()] for task in TASKS]
-    fixed = [[each.last for each in row] for row in trials]
-    show("One fixed config per method, last step (published in brackets)", [*methods], fixed)
-    best = [[each.best for each in row] for row in trials]
-    show("The best step, chosen with target labels (published in brackets)", [*methods], best)
+    show([*methods], [[run(*task, method) for method in methods.values()] for task in TASKS])
 
 
 if __name__ == "__main__":

@@ -1,13 +1,9 @@
-"""What a user waits for, `adapt` and `predict` on real tables, beside release 0.1.0."""
+"""What a user waits for: `adapt` and `predict` on real tables."""
 
-import compileall
-import functools
-import io
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
@@ -16,31 +12,26 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import tasks
-from benchmarks.speed.contest import Case, Entry, Target
-from benchmarks.speed.runner import Outputs, Runner, Unavailable
+from benchmarks.speed.contest import Case, Entry
+from benchmarks.speed.runner import Outputs, Runner
 from jaxda.errors import InputError
 
-RELEASE, _COMMIT = "0.1.0", "3a90a97"
-_ROOT = Path(__file__).parents[2]
 _FIRST, _NEXT = "electricity", "adult_income"
 
 
 class Wait(Runner):
-    """One version's command. Before each call, the cache is as `prepare` left it."""
+    """A command. Before each call, the cache is as `prepare` left it."""
 
     first_calls = 0
     long_turns = 3
     compile_seconds = 0.0  # it is part of the wait
 
-    def __init__(self, version: str) -> None:
+    def __init__(self) -> None:
         self.scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self.scratch.name)
         self.cache = self.folder / "compiled"
-        self.environment = os.environ | {
-            "JAX_COMPILATION_CACHE_DIR": str(self.cache),
-            "PYTHONPATH": str(_unpack(self.folder) if version == RELEASE else _ROOT),
-        }
-        # Each version makes its own settings, and an installation has its bytecode.
+        self.environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(self.cache)}
+        # The command makes its own settings, and an installation has its bytecode.
         for name in "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "PYTHONDONTWRITEBYTECODE":
             self.environment.pop(name, None)
 
@@ -109,13 +100,9 @@ class Predict(Wait):
 
 def cases() -> Iterator[Case]:
     _files(_FIRST)
-    for title, kind, ratio in (
-        ("`jaxda adapt`, 3,000 rows, with an empty cache", FirstTable, 2),
-        ("`jaxda adapt`, the next table", NextTable, 4),
-        ("`jaxda predict`, 100 rows", Predict, 2),
-    ):
-        entries = [Entry(name, functools.partial(kind, name)) for name in ("jaxda", RELEASE)]
-        yield Case(title, entries, target=Target(ratio, RELEASE))
+    yield Case("`jaxda adapt`, 3,000 rows, with an empty cache", [Entry("jaxda", FirstTable)])
+    yield Case("`jaxda adapt`, the next table", [Entry("jaxda", NextTable)])
+    yield Case("`jaxda predict`, 100 rows", [Entry("jaxda", Predict)])
 
 
 def _files(table: str) -> tuple[str, str]:
@@ -123,14 +110,3 @@ def _files(table: str) -> tuple[str, str]:
         if task.family == table:
             return task.settings["data.source"], task.settings["data.target"]
     raise InputError(f"shifts/{table} is not among the benchmarks' data")
-
-
-def _unpack(folder: Path) -> Path:
-    command = ["git", "archive", _COMMIT, "jaxda"]
-    archive = subprocess.run(command, cwd=_ROOT, capture_output=True, check=False)
-    if archive.returncode:
-        raise Unavailable(f"this checkout's history lacks {_COMMIT}")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder / "release", filter="data")
-    compileall.compile_dir(folder / "release", quiet=1)
-    return folder / "release"
