@@ -57,6 +57,11 @@ class _Choice(NamedTuple):
     anchored: Settings
 
 
+def setting_of(config: Config) -> str:
+    """What members share that differ only in their seeds."""
+    return config.model_dump_json(exclude={"seed"})
+
+
 def show(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str)
 

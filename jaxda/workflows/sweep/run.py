@@ -13,7 +13,7 @@ from jaxda.errors import TrainingError
 from jaxda.learners.neural import Neural
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.task import Task
-from jaxda.runtime import hosts, programs
+from jaxda.runtime import hosts, notices, programs
 from jaxda.store.sweep_folder import SweepFolder
 from jaxda.workflows import identity
 from jaxda.workflows.read import lay_out, prepare, read_datasets
@@ -30,21 +30,22 @@ _log = logging.getLogger(__name__)
 def sweep(points: list[Point], folder: SweepFolder) -> dict[str, Any]:
     """Trains the members that are not finished, and writes and returns the table."""
     read = functools.lru_cache(maxsize=1)(read_datasets)
+    family_of = functools.partial(_Family, folder=folder, read=read, described=set())
     with folder.claim():
         step, saved = folder.restore()
         points = settled(points, folder, saved, read)
         for members in _by_family(points):
-            _Family(members, folder, read).check(saved)
+            family_of(members).check(saved)
         # There is one checkpoint, so its group goes first.
         if resumed := [point for point in points if point.name in saved]:
-            kin = _Family(resumed, folder, read)
+            kin = family_of(resumed)
             kin.train([*kin.jobs()], step, saved)
         folder.drop_checkpoints()
 
         left = [point for point in points if not folder.member(point.name).finished]
         _log.info("%d of %d members to train", len(left), len(points))
         for members in _by_family(left):
-            kin = _Family(members, folder, read)
+            kin = family_of(members)
             for group in kin.groups():
                 kin.train(group, 0, {})
 
@@ -56,11 +57,16 @@ def sweep(points: list[Point], folder: SweepFolder) -> dict[str, Any]:
 
 @dataclasses.dataclass
 class _Family:
-    """Members that differ only in their seeds and float hyperparameters."""
+    """Members that differ only in their seeds and float hyperparameters.
+
+    Attributes:
+        described: the sweep's inputs whose notes and warnings have been given.
+    """
 
     points: list[Point]
     folder: SweepFolder
     read: Read
+    described: set[str]
 
     @hosts.first_only
     def check(self, saved: Saved) -> None:
@@ -120,7 +126,10 @@ class _Family:
 
     def _task(self, point: Point) -> Task:
         datasets = lay_out(dict(self.read(point.config.data)), point.request)
-        task = prepare(point.config, datasets, self._start)
+        inputs = point.config.model_dump_json(include={"data", "model"})
+        with notices.silenced() if inputs in self.described else contextlib.nullcontext():
+            task = prepare(point.config, datasets, self._start)
+        self.described.add(inputs)
         # A finished member is never scored again, so the labels that score it must not change.
         labels = task.scored.labels.tobytes() if task.scored else b""
         scored = {"scored": hashlib.sha256(labels).hexdigest()}

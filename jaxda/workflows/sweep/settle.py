@@ -13,7 +13,7 @@ from jaxda.store.sweep_folder import SweepFolder
 from jaxda.workflows import identity
 from jaxda.workflows.read import lay_out
 from jaxda.workflows.recognise import found_in
-from jaxda.workflows.sweep.grid import Point
+from jaxda.workflows.sweep.grid import Point, setting_of
 
 Read = Callable[[DataConfig], dict[str, Dataset]]
 
@@ -21,19 +21,22 @@ Read = Callable[[DataConfig], dict[str, Dataset]]
 def settled(
     points: list[Point], folder: SweepFolder, saved: Collection[str], read: Read
 ) -> list[Point]:
-    """A member that has begun keeps its defaults, and the others get what `jaxda train` would."""
+    """A setting that has begun keeps its defaults. The others get what `jaxda train` would."""
     kept: dict[str, Settings] = {}
+    by_setting: dict[str, Settings] = {}
     for point in points:
         member = folder.member(point.name)
         if point.name in saved or member.has_progress():
             kept[point.name] = identity.kept_defaults(member.path, point.request)
+            by_setting.setdefault(setting_of(point.config), kept[point.name])
     shared = _shared(next(iter(kept.values())), points) if kept else {}
 
     by_data: dict[DataConfig, Settings] = {}
     members = []
     for point in points:
-        request = dataclasses.replace(point.request, kept=kept.get(point.name, shared))
-        if point.name not in kept:
+        own = kept.get(point.name) or by_setting.get(setting_of(point.config))
+        request = dataclasses.replace(point.request, kept=own or shared)
+        if not own:
             if (data := request.data()) not in by_data:
                 by_data[data] = found_in(lay_out(dict(read(data)), request).get("source"), request)
             request = dataclasses.replace(request, kept=merge(by_data[data], shared))
@@ -47,7 +50,7 @@ def settled(
 def _shared(first: Settings, points: list[Point]) -> Settings:
     """What new members take from one that has begun, so that all read their data alike."""
     data, model = first.get("data", {}), first.get("model", {})
-    reading = TableOptions.model_fields.keys() - {"text"}  # which goes by each member's own table
+    reading = {*TableOptions.model_fields, "pool"} - {"text"}  # which goes by each one's own table
     shared = {"data": {key: data[key] for key in data if key in reading}}
     if len({(x.config.model.name, x.config.model.weights) for x in points}) == 1:
         shared["model"] = {key: model[key] for key in model if key in weight_notes.KEYS}

@@ -8,7 +8,7 @@ from scipy import special
 
 from jaxda.config.schema import Config
 from jaxda.data.tables.write import csv_fields
-from jaxda.workflows.sweep.grid import Point, show
+from jaxda.workflows.sweep.grid import Point, setting_of, show
 
 #: The figures that a table may go by, with what to tell its reader. The first available is used.
 NOTES = {
@@ -51,7 +51,7 @@ def tabulate(points: list[Point], results: list[dict[str, Any]]) -> dict[str, An
     for point, result in zip(points, results, strict=True):
         values = {key: value for key, value in point.values.items() if key != "seed"}
         new = _Setting(len(by_config) + 1, values, point.config, [], {}, [])
-        setting = by_config.setdefault(point.config.model_dump_json(exclude={"seed"}), new)
+        setting = by_config.setdefault(setting_of(point.config), new)
         setting.members.append(point.name)
         if result.get("diverged"):
             setting.diverged.append(point.name)
