@@ -19,15 +19,18 @@ from jaxda.models.layers import initialize
 from jaxda.models.network import MODELS, Network
 
 # The built-in methods' other attributes, and the fields of `Predictor`, are internal.
+ESTIMATOR = ["fit", "fit_transform", "predict", "transform", "score", "save"]
+ESTIMATOR += ["refine", "check", "report"]
 MEMBERS = {
     "jaxda.Batch": ["source", "labels", "target", "weights"],
     "jaxda.State": ["step", "horizon", "model", "progress"],
     "jaxda.Model": ["network", "method"],
     "jaxda.Trainer": ["init", "step", "predict"],
-    "jaxda.Predictor": ["classes", "predict", "predict_proba", "transform", "stream"],
-    "jaxda.DomainAdaptiveClassifier": [
-        *("fit", "fit_transform", "predict", "predict_proba", "transform", "score", "save")
+    "jaxda.Predictor": [
+        *("classes", "predict", "predict_proba", "predict_interval", "transform", "stream")
     ],
+    "jaxda.DomainAdaptiveClassifier": [*ESTIMATOR, "predict_proba"],
+    "jaxda.DomainAdaptiveRegressor": [*ESTIMATOR, "predict_interval"],
     "jaxda.methods.Context": [
         *("source", "target", "labels", "weights", "variables", "adversary"),
         *("step", "progress", "ramp", "key"),
@@ -36,6 +39,7 @@ MEMBERS = {
         *("adaptation_loss", "classification_loss", "loss", "init_variables", "forward"),
         *("adversary_steps", "adversary_learning_rate", "init_adversary", "adversary_loss"),
         *("pairs", "uses_source", "needs_source_model", "frozen_groups"),
+        *("init_model", "perturb", "remember", "needs_classes"),
     ],
 }
 MADE_BY_JAXDA = ("jaxda.Predictor", "jaxda.State", "jaxda.methods.Context")

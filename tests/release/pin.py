@@ -2,126 +2,146 @@
 
     python -m tests.release.pin
 
-It makes a folder named after the version. Once that version is released, never edit the folder.
+It makes folders named after the version. Once that version is released, never edit them.
 """
 
-import contextlib
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import tomli_w
-from sklearn.datasets import dump_svmlight_file
 
-import jaxda
-from tests.release import interface
+from tests.models import bert_folder
+from tests.release import interface, pin_data, pin_stopped
+from tests.release.pinning import command, new_folder, write_toml
 
-ROWS = 24
 TABLES = {"source": "source.csv", "target": "target.csv", "label": "kind", "id": "ticket"}
 SPARSE = {"source": "source.svmlight", "target": "target.svmlight", "preprocess": ["idf", "l2"]}
 IMAGES = {"source": "source.npz", "target": "target.npz"}
+SIGNALS = {"source": "source-signals.npz", "target": "target-signals.npz"}
 TRAIN = {"steps": 30, "batch_size": 8, "learning_rate": 0.03, "log_every": 10}
+UNSAVED = TRAIN | {"checkpoint_every": 0}
 SMALL = {"hidden": [3]}
+TINY = {"name": "../tiny.py:Tiny", "image_size": 4}
+
+
+def orders(*used, label="kind", **keys):
+    columns = "mass", "remark", "guess", "weight", "kind", "price"
+    ignored = [name for name in columns if name not in (*used, label)]
+    return {"source": "may.csv", "target": "july.csv", "label": label, "ignore": ignored} | keys
+
+
+def auto(data, model=(), **method):
+    return {
+        "data": data,
+        "model": {"hidden": [8], "dropout": 0.0, **dict(model)},
+        "method": {"name": "auto", **method},
+        "train": UNSAVED | {"steps": 100, "batch_size": 32, "log_every": 100},
+    }
+
+
+def network(name, train=TRAIN, **method):
+    return {"data": TABLES, "model": SMALL, "method": {"name": name, **method}, "train": train}
+
 
 RUNS = {
-    "wdgrl": {
-        "data": TABLES | {"preprocess": ["standardize_per_domain"]},
-        "model": SMALL,
-        "method": {"name": "wdgrl", "weight": 0.1, "critic_width": 2, "plus": ["mcc"]},
-        "train": TRAIN,
-    },
-    "ldc": {
-        "data": TABLES,
-        "model": SMALL,
-        "method": {"name": "ldc"},
-        "pretrain": TRAIN | {"checkpoint_every": 0},
-        "train": TRAIN | {"optimizer": "nesterov", "checkpoint_every": 1000},
-    },
-    "auto": {
-        "data": {"source": "even.npz", "target": "skewed.npz"},
-        "model": {"hidden": [8], "dropout": 0.0},
-        "method": {"name": "auto"},
-        "train": TRAIN | {"steps": 100, "batch_size": 32, "log_every": 100, "checkpoint_every": 0},
-    },
+    "wdgrl": network("wdgrl", weight=0.1, critic_width=2, plus=["mcc"])
+    | {"data": TABLES | {"preprocess": ["standardize_per_domain"]}},
+    "ldc": network("ldc", TRAIN | {"optimizer": "nesterov"}) | {"pretrain": UNSAVED},
+    "dann": network("dann", discriminator_width=2),
+    "mdd": network("mdd", rival_width=2),
+    "mean_teacher": network("mean_teacher", TRAIN | {"optimizer": "adamw", "warmup": 0.1}),
+    "auto": auto({"source": "even.npz", "target": "skewed.npz"}),
     "tca": {"data": SPARSE, "method": {"name": "tca", "dimensions": 2}},
+    "linear": {"data": SPARSE, "method": {"name": "linear", "penalty": 0.01}},
+    "boosted_trees": {
+        "data": TABLES,
+        "method": {"name": "boosted_trees", "rounds": 5, "leaf_rows": 2},
+    },
+    "extra_trees": {
+        "data": TABLES | {"preprocess": ["quantiles_per_domain"]},
+        "method": {"name": "extra_trees", "trees": 5},
+    },
     "images": {
         "data": IMAGES,
-        "model": {"name": "../tiny.py:Tiny", "image_size": 4},
+        "model": TINY,
         "method": {"name": "dann", "adabn": True},
-        "train": TRAIN | {"checkpoint_every": 0, "augment": {"flip": True}},
+        "train": UNSAVED | {"augment": {"flip": True}},
     },
+    "deep_images": network("source_only", UNSAVED)
+    | {"data": {"source": "source-deep.npz", "target": "target-deep.npz"}, "model": TINY},
+    "signals": network("source_only", UNSAVED) | {"data": SIGNALS, "model": {"name": "signalnet"}},
+    "summary": {
+        "data": SIGNALS | {"preprocess": ["summarize", "standardize"]},
+        "method": {"name": "linear"},
+    },
+    "text": auto(orders("remark", text=["remark"]), {"text_encoder": "bert"}),
+    "words": {
+        "data": orders("remark", text=["remark"]),
+        "model": {"text_encoder": "counts"},
+        "method": {"name": "linear"},
+    },
+    "scores": auto(orders("guess", scores=["guess"]), costs={"ant": 20.0}),
+    "sources": auto(orders("mass", "weight", weight="weight", source=["may.csv", "june.csv"])),
+    "quantity": auto(orders("mass", label="price", task="regression")),
 }
 
 
-def write_data(domain, shift):
-    random = np.random.default_rng(shift)
-    classes = np.arange(ROWS) % 3
-    x = 2 * np.eye(3)[classes] + random.normal(0.4 * shift, 0.7, (ROWS, 3))
-    table = pd.DataFrame(x.round(2), columns=["a", "b", "c"]).assign(
-        ticket=[f"{domain[0]}{row}" for row in range(ROWS)],
-        town=random.choice(["Oslo", "Lima", "Köln"], ROWS),
-        day=pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(300, size=ROWS), "D"),
-        kind=np.array(["cat", "dog", "007"])[classes],
-    )
-    table.loc[2, "a"] = np.nan
-    table.to_csv(f"{domain}.csv", index=False)
-    dump_svmlight_file(np.maximum(2 * x, 0).round(), classes - 1, f"{domain}.svmlight")
-    pixels = 100 + 25 * x[:, None, None, :] + random.normal(0, 5, (ROWS, 5, 6, 3))
-    np.savez(f"{domain}.npz", pixels.clip(0, 255).astype(np.uint8), classes)
-
-
-def write_clusters(name, counts, turn):
-    """With these, `auto` delivers several members and a bias for the target's class shares."""
-    classes = np.repeat(np.arange(3), counts)
-    angles = 2 * np.pi * classes / 3 + turn
-    x = np.random.default_rng(0).normal(3 * np.c_[np.cos(angles), np.sin(angles)], 0.6)
-    np.savez(f"{name}.npz", x.astype(np.float32), classes)
-
-
 def train(name, *settings, config=None):
-    command = ["train", "--config", f"{config or name}.toml", "--workdir", name]
-    command += [word for setting in settings for word in ("--set", setting)]
-    subprocess.run([sys.executable, "-m", "jaxda", *command], check=True)
+    flags = [f"--set={setting}" for setting in settings]
+    command("train", "--config", f"{config or name}.toml", "--workdir", name, *flags)
+
+
+def refine(run, label):
+    """With half of the rows, so that a later version can go on. Three are of a new class."""
+    sheet = pd.read_csv(f"{run}/to_label.csv").head(24)
+    sheet[label] = pd.read_csv("july.csv")[label][sheet["id"]].to_numpy()
+    if label == "kind":
+        sheet.loc[sheet["x"].nlargest(3).index, label] = "dog"
+    sheet.to_csv("filled.csv", index=False)
+    command("refine", run, "filled.csv", "--workdir", f"{run}-refined")
+    Path("filled.csv").unlink()
+
+
+def write_data():
+    pin_data.write_domain("source", 0)
+    pin_data.write_domain("target", 1)
+    pin_data.write_clusters("even", [50, 50, 50], 0)
+    pin_data.write_clusters("skewed", [75, 50, 25], 0.5)
+    for seed, month in enumerate(("may", "june", "july")):
+        pin_data.write_orders(month, seed)
+    pd.read_csv("july.csv").assign(x=0).to_csv("august.csv", index=False)
+    bert_folder.write(Path("bert"), [*pin_data.FILLER, *sum(pin_data.WORDS, [])])  # noqa: RUF017
 
 
 def write_runs():
     for name, config in RUNS.items():
-        Path(f"{name}.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
+        write_toml(name, config)
         train(name)
-    shutil.rmtree("auto/candidates")
+    refine("sources", "kind")
+    refine("quantity", "price")
+    for run in "sources", "quantity":
+        command("check", f"{run}-refined", "august.csv", "--workdir", f"{run}-refined/check")
 
     # A second correction for the same network, kept on its own.
     train("other", "model.from=ldc", "train.steps=10", config="ldc")
     shutil.move("other/model/correction.safetensors", "other.safetensors")
     shutil.move("other/predictions.csv", "other.csv")
-    shutil.rmtree("other")
 
-
-def forget_this_machine():
-    here = Path.cwd()
-    for path in (*here.glob("*/config.toml"), *here.rglob("*.json"), *here.rglob("*.txt")):
-        text = path.read_text(encoding="utf-8").replace(f"{here}/", "../")
-        path.write_text(text.replace(f"{here.parent}/", "../../"), encoding="utf-8")
-    for path in here.glob("*/.lock"):
-        path.unlink()
+    # `pin_stopped` keeps candidates, and the pages are made again from the rest.
+    for folder in "other", *Path().glob("*/candidates"):
+        shutil.rmtree(folder)
+    for page in Path().rglob("report.html"):
+        page.unlink()
 
 
 def main():
-    folder = Path(__file__).resolve().parent / jaxda.__version__
-    folder.mkdir()
-    with contextlib.chdir(folder):
+    with new_folder():
         parts = ("config", "networks", "commands", "python")
-        listing = tomli_w.dumps({part: getattr(interface, part)() for part in parts})
-        Path("interface.toml").write_text(listing, encoding="utf-8")
-        write_data("source", 0)
-        write_data("target", 1)
-        write_clusters("even", [50, 50, 50], 0)
-        write_clusters("skewed", [75, 50, 25], 0.5)
+        write_toml("interface", {part: getattr(interface, part)() for part in parts})
+        write_data()
         write_runs()
-        forget_this_machine()
+    pin_stopped.auto()
+    pin_stopped.sweep()
 
 
 if __name__ == "__main__":

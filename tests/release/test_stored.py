@@ -14,13 +14,27 @@ from jaxda.config.request import Request
 from jaxda.config.settings import flatten
 
 HERE = Path(__file__).parent
-RUNS = ["wdgrl", "ldc", "auto", "tca", "images"]
+RELEASES = sorted(path.parent.name for path in HERE.glob("*/interface.toml"))
 
 
-@pytest.fixture(params=sorted(p.parent.name for p in HERE.glob("*/interface.toml")))
+def each(pattern):
+    """Runs a test on the runs of each release that hold such a file."""
+    runs = [
+        (release, path.relative_to(HERE / release).parts[0])
+        for release in RELEASES
+        for path in sorted((HERE / release).glob(f"*/{pattern}"))
+    ]
+    return pytest.mark.parametrize(("release", "run"), runs, indirect=["release"])
+
+
+@pytest.fixture(params=RELEASES)
 def release(request, tmp_path):
     shutil.copy(HERE / "tiny.py", tmp_path)
     return shutil.copytree(HERE / request.param, tmp_path / request.param)
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_bytes())
 
 
 def read_toml(path):
@@ -28,14 +42,14 @@ def read_toml(path):
 
 
 def assert_same_predictions(new, old):
-    new, old = (pd.read_csv(path, dtype={"prediction": str}) for path in (new, old))
+    new, old = map(pd.read_csv, (new, old))
     assert old["prediction"].nunique() > 1
     pd.testing.assert_frame_equal(new, old, atol=1e-4)
 
 
-@pytest.mark.parametrize("run", RUNS)
+@each("model")
 def test_a_model_predicts(release, run, cli, tmp_path):
-    target = release / read_toml(release / f"{run}.toml")["data"]["target"]
+    target = release / run / read_toml(release / run / "config.toml")["data"]["target"]
     arguments = ["--output", tmp_path / "new.csv", "--module", f"{tmp_path / 'tiny.py'}:Tiny"]
     assert cli("predict", release / run / "model", target, *arguments)[0] == 0
     assert_same_predictions(tmp_path / "new.csv", release / run / "predictions.csv")
@@ -52,10 +66,10 @@ def test_a_correction_applies(release):
     assert np.abs(found - own).max(axis=None) > 0.01
 
 
-@pytest.mark.parametrize("run", RUNS)
+@each("config.toml")
 @pytest.mark.parametrize("written", ["{}.toml", "{}/config.toml"], ids=["by a user", "by jaxda"])
 def test_a_config_means_the_same(release, run, written):
-    if (run, written) == ("auto", "{}.toml"):
+    if "verdict" in results(release / run):
         written = "{}/config.toml"  # the rest of its keys are chosen from the data
     now = dict(flatten(Request.from_file(release / written.format(run)).resolve().to_toml()))
     then = dict(flatten(read_toml(release / run / "config.toml")))
@@ -63,23 +77,48 @@ def test_a_config_means_the_same(release, run, written):
     assert {key: now.get(key) for key in settings} == settings
 
 
-@pytest.mark.parametrize("run", ["wdgrl", "ldc"])
+@each("checkpoints")
 def test_a_checkpoint_resumes(release, run, cli):
     folder = release / run
     command = ["train", "--config", release / f"{run}.toml", "--workdir", folder]
-    old_results = json.loads((folder / "results.json").read_bytes())
+    old_results = results(folder)
     old_log = (folder / "metrics.jsonl").read_text().splitlines()
     old_predictions = (folder / "predictions.csv").rename(release / "old.csv")
     shutil.rmtree(folder / "model")
 
     assert cli(*command)[0] == 0
     assert_same_predictions(folder / "predictions.csv", old_predictions)
-    assert json.loads((folder / "results.json").read_bytes()).keys() >= old_results.keys()
+    assert results(folder).keys() >= old_results.keys()
 
     assert cli(*command, "--set", "train.steps=40")[0] == 0
     *kept, added = (folder / "metrics.jsonl").read_text().splitlines()
     assert kept == old_log  # with their times, so these steps were not taken again
     assert json.loads(added)["step"] == old_results["steps"] + 10
+
+
+@each("labels.csv")
+def test_refining_goes_on_from_the_stored_labels(release, run, cli, tmp_path):
+    data = read_toml(release / run / "config.toml")["data"]
+    sheet = pd.read_csv(release / run / "to_label.csv").head(10)
+    truth = pd.read_csv(release / run / data["target"])[data["label"]]
+    sheet[data["label"]] = truth[sheet["id"]].to_numpy()
+    sheet.to_csv(filled := tmp_path / "filled.csv", index=False)
+
+    status, _, errors = cli("refine", release / run, filled, "--workdir", tmp_path / "next")
+    assert status == 0, errors
+    old, new = results(release / run), results(tmp_path / "next")
+    assert new["labelled_rows"] == old["labelled_rows"] + 10
+    assert new.keys() >= old.keys()
+    assert jaxda.load(tmp_path / "next").labels == jaxda.load(release / run).labels
+
+
+@each("check")
+def test_a_model_alone_still_checks_a_file(release, run, cli, tmp_path):
+    model = shutil.move(release / run / "model", tmp_path / "alone")
+    assert cli("check", model, release / "august.csv", "--workdir", tmp_path / "check")[0] == 0
+    old, new = results(release / run / "check"), results(tmp_path / "check")
+    assert new.keys() >= old.keys()
+    assert new["adapt_again"] and new["shifts"][0] == pytest.approx(old["shifts"][0])
 
 
 def test_a_run_gets_its_report(release, cli):
