@@ -20,7 +20,7 @@ from sklearn.ensemble import (
     VotingClassifier,
     VotingRegressor,
 )
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import log_loss
@@ -71,6 +71,18 @@ def words(source: pd.DataFrame, labels: np.ndarray, target: pd.DataFrame) -> np.
         warnings.simplefilter("ignore", FutureWarning)  # later releases have another name for C
         model = make_pipeline(counts, search).fit(source["text"].fillna(""), labels)
     return model.predict_proba(target["text"].fillna(""))
+
+
+@threadpool_limits.wrap(limits=1)
+def features(source: Any, labels: np.ndarray) -> Any:
+    """For a matrix: logistic regression with a tuned penalty, on counts' TF-IDF or standardised."""
+    scaler, penalties = StandardScaler(), [0.001, 0.01, 0.1, 1]
+    if abs(source - abs(source.astype(int))).max() == 0:
+        scaler, penalties = TfidfTransformer(sublinear_tf=True), [1, 3, 10, 100]
+    search = GridSearchCV(LogisticRegression(max_iter=300), {"C": penalties}, cv=3)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # as in `plain` and `words`
+        return make_pipeline(scaler, search).fit(source, labels)
 
 
 def _columns(*for_numbers: Any) -> Any:

@@ -57,12 +57,12 @@ def draw(run: Finished, plain: np.ndarray, way: str, count: int, seed: int) -> D
 
 def show(draws: dict[str, Sequence[Draw]]) -> None:
     rows = []
-    for way, own in draws.items():
+    for name, own in draws.items():
         refined, label_free, plain, estimate, low, high = 100 * np.transpose(own)
         gains = refined - label_free
         rows.append(
             [
-                WAYS[way],
+                WAYS.get(name, name),
                 f"{refined.mean():.2f}",
                 f"{np.mean(refined - plain):+.2f}",
                 f"{np.sum(gains < -2)} of {len(own)}",
@@ -72,7 +72,7 @@ def show(draws: dict[str, Sequence[Draw]]) -> None:
                 np.mean(high - low),
             ]
         )
-    header = ["Rows", "Accuracy", "Over plain", "Over 2 below label-free", "Worst change"]
+    header = ["", "Accuracy", "Over plain", "Over 2 below label-free", "Worst change"]
     header += ["Estimate's error", "Range holds", "Its width"]
     print_table(f"With {BUDGET} labels", header, rows)
 
