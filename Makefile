@@ -24,7 +24,7 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/installed: pyproject.toml
+$(VENV)/installed: pyproject.toml jaxda/__init__.py  # which has the version
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable ".[$(EXTRAS)]" $(ALSO)
 	touch $@

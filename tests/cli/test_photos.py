@@ -37,8 +37,7 @@ def random_backbone(monkeypatch, tmp_path):
     weights = jax.tree.map(lambda x: 3 * x / x[..., 0].size ** 0.5 if x.ndim > 1 else x, weights)
     for home in ("jaxda.problem.embedding", "jaxda.config.schema"):
         monkeypatch.setattr(f"{home}.load_weights", lambda *_: weights)
-    for home in ("jaxda.config.resolve", "jaxda.workflows.predict"):
-        monkeypatch.setattr(f"{home}.published", lambda *_: {})
+    monkeypatch.setattr("jaxda.config.resolve.published", lambda *_: {})
     monkeypatch.setattr("jaxda.training.inference._PHOTO_VALUES", 1000)  # as for full-size photos
     monkeypatch.setenv("JAXDA_CACHE", str(tmp_path / "cache"))
     seen, embed = [], embedding.Embedder.embed
