@@ -176,6 +176,7 @@ def test_an_array_stands_in_for_a_frame():
         model.predict(X[:, :2])
 
 
+@pytest.mark.slow
 def test_images_get_a_convolutional_network_that_joblib_can_store(tmp_path):
     images = np.random.default_rng(0).integers(0, 50, (60, 16, 16), np.uint8)
     images[SIDE == 1, :8] += 200
@@ -347,5 +348,6 @@ def _checks():
 
 
 @pytest.mark.parametrize(("estimator", "check"), list(_checks()))
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

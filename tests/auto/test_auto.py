@@ -50,6 +50,7 @@ def delivered(run):
     return {f.name: f.read_bytes() for f in [run / "predictions.csv", *(run / "model").iterdir()]}
 
 
+@pytest.mark.slow
 def test_an_offset_is_undone_whatever_the_targets_labels_are(auto, tmp_path):
     honest = auto("honest", (OFFSET, BALANCED))
     assert honest["source_only_target_accuracy"] < 0.7 and honest["target_accuracy"] > 0.95
@@ -157,6 +158,7 @@ def test_one_target_row_is_named_as_the_cause():
         jaxda.DomainAdaptiveClassifier().fit(*SOURCE, X_target=OFFSET[:1])
 
 
+@pytest.mark.slow
 def test_a_gradient_method_can_start_from_what_auto_delivers(auto, cli, tmp_path):
     auto("run", (rows(BALANCED, 1),))
     assert jaxda.load(tmp_path / "run").transform(OFFSET).shape[1] % 16 == 0
@@ -202,6 +204,7 @@ def test_a_run_resumes_between_candidates_and_outlives_one_that_diverges(
     assert trained == [last] and delivered(run) == first
 
 
+@pytest.mark.slow
 def test_it_starts_from_the_users_model_and_can_be_run_again(auto, tmp_path):
     target = rows(BALANCED, 1), BALANCED
     auto("own", target, "method.name=source_only")
@@ -210,6 +213,7 @@ def test_it_starts_from_the_users_model_and_can_be_run_again(auto, tmp_path):
     assert again["candidates"] == first["candidates"]
 
 
+@pytest.mark.slow
 def test_training_in_the_background_gives_what_training_in_turn_does(auto, tmp_path, monkeypatch):
     auto("together", (OFFSET, BALANCED))
     start = Background.start

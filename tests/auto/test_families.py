@@ -11,6 +11,8 @@ from jaxda.config.request import Request
 from jaxda.workflows.estimator.in_memory import as_datasets
 from jaxda.workflows.run import plan
 
+pytestmark = pytest.mark.slow
+
 LABELS = np.arange(120) % 3
 
 
@@ -32,7 +34,6 @@ def trained(model):
     return {c["name"] for c in model.selection_["candidates"] if c["signals"]}
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("optimized")
 def test_the_default_estimator_on_a_table():
     source, target = (pd.DataFrame(vectors(seed), columns=[*"abcd"]) for seed in (0, 1))

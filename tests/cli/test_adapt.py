@@ -43,6 +43,7 @@ def test_tables_with_no_config(tmp_path, cli):
     assert (tmp_path / "again.csv").read_bytes() == (run / "predictions.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_table_with_no_header(tmp_path, cli):
     for name, seed in (("s.csv", 0), ("t.csv", 1)):
         table(150, seed)[["outcome", "dose", "ward"]].to_csv(

@@ -15,6 +15,8 @@ from jaxda.runtime import buckets
 from tests.cluster.bucket import serving
 from tests.cluster.support import TWO_PROCESSES, ended, running
 
+pytestmark = pytest.mark.slow
+
 QUICK = "method.name=source_only", "model.dropout=0.2"
 
 
@@ -88,7 +90,6 @@ def test_mistakes_name_the_address(project, bucket):
     assert bucket.files.cat(bucket / "mine/results.json") == b"mine"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["before_write", "after_write"])
 def test_an_error_at_any_write_loses_nothing(project, bucket, moment):
     """Each attempt fails one write later than the last, among those that it has left to do."""
@@ -126,7 +127,6 @@ def test_a_write_that_times_out_is_tried_again(project, bucket):
     assert_same(bucket / "run", project.train("calm", *QUICK))
 
 
-@pytest.mark.slow
 def test_thirty_kills_change_nothing(project, bucket):
     steps, chance, hit = "train.steps=400", random.Random(0), collections.Counter()
     for kill in range(30):
@@ -154,7 +154,6 @@ def test_thirty_kills_change_nothing(project, bucket):
     assert_same(bucket / "run", project.train("calm", *QUICK, steps))
 
 
-@pytest.mark.slow
 def test_two_processes_go_on_from_one_bucket(project, bucket):
     assert train(project, bucket / "run", "train.steps=20")[0] == 0
     with running([*TWO_PROCESSES, *command(project, bucket / "run")]) as job:

@@ -120,6 +120,7 @@ def test_scores_that_are_none_are_refused(scores, message):
         own_probabilities(X, scores)
 
 
+@pytest.mark.slow
 def test_a_model_that_knows_more_than_the_columns_is_kept_and_hidden_from_the_others():
     def scored(table):
         return table.drop(columns="dose").assign(risk=special.expit(20 * (table["dose"] - 10)))
@@ -139,6 +140,7 @@ def test_a_model_that_knows_more_than_the_columns_is_kept_and_hidden_from_the_ot
 
 
 @pytest.mark.parametrize("kind", ["unfitted", "frozen and sparse"])
+@pytest.mark.slow
 def test_a_scikit_learn_model_is_estimated_and_repaired(kind):
     random, y = np.random.default_rng(0), np.arange(400) % 2
     x, xt = 4 * np.eye(4)[y] + random.normal(size=(2, 400, 4))

@@ -75,6 +75,7 @@ def test_a_quantity_goes_round_the_loop(cli, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["wdgrl", "mmd", "coral", "dann", "dan", "ldc", "tca", "gfk"])
+@pytest.mark.slow
 def test_methods_that_need_no_classes_predict_amounts(method):
     x, xt = np.random.default_rng(0).normal(size=(2, 400, 2))
     y, truth = 1e6 + x @ [3, 1], 1e6 + xt @ [3, 1]
@@ -92,6 +93,7 @@ def test_those_that_do_are_refused(method, config):
         small(method, **config).fit(X, SOURCE["price"], X_target=XT)
 
 
+@pytest.mark.slow
 def test_the_regressor_repairs_a_users_model():
     x, xt = X[["area"]].to_numpy(), XT[["area"]].to_numpy()
     model = small("auto", LinearRegression()).fit(x, SOURCE["price"], X_target=xt)
@@ -137,6 +139,7 @@ def test_whole_numbers_stay_classes_with_a_hint_unless_asked(cli, tmp_path):
     assert results(tmp_path / "two")["source_mae"] < 0.4
 
 
+@pytest.mark.slow
 def test_a_sweep_compares_errors(cli, tmp_path):
     SOURCE.to_csv(tmp_path / "a.csv", index=False)
     (tmp_path / "job.toml").write_text(

@@ -107,6 +107,7 @@ def test_a_new_class_is_learned_and_survives_the_next_round(ward, refine, tmp_pa
     assert model.predict_proba(ward.target, "source").shape == (600, 3)
 
 
+@pytest.mark.slow
 def test_labels_accumulate_and_a_later_adapt_takes_them(ward, refine, cli, tmp_path):
     first = ward.filled()
     refine(first)
@@ -165,6 +166,7 @@ def test_own_rows_under_a_sheet_keep_their_cells(ward, refine, tmp_path):
     assert refine(ward.filled(tmp_path / "refined"), start=tmp_path / "refined", name="more")
 
 
+@pytest.mark.slow
 def test_no_work_is_overwritten(ward, refine, cli, tmp_path):
     run = shutil.copytree(ward.run, tmp_path / "copy")
     ward.filled()[:7].to_csv(run / "to_label.csv", index=False)
@@ -212,9 +214,8 @@ def save(path, kind, x, y):
     return path
 
 
-@pytest.mark.parametrize(
-    "kind", ["dense", "sparse", "windows", "pixels", pytest.param("files", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("kind", ["dense", "sparse", "windows", "pixels", "files"])
+@pytest.mark.slow
 def test_every_kind_of_input_goes_round_the_loop(kind, cli, refine, tmp_path):
     """The two classes swap their looks in the target."""
     random, y = np.random.default_rng(0), np.arange(160) % 2

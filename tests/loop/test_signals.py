@@ -22,6 +22,7 @@ def test_a_summary_has_the_spread_of_each_channel_and_no_mere_noise():
     assert quiet == pytest.approx(np.sqrt(2 / np.pi), rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_network_learns_windows_and_its_stages_have_names():
     config = {"method.layers": ["conv2", "pool"], "data.array": "signals"}
     model = jaxda.DomainAdaptiveClassifier("mmd", steps=100, learning_rate=0.01, config=config)
@@ -47,6 +48,7 @@ def test_auto_undoes_a_sensors_gain_and_names_the_channel(tmp_path, cli):
     np.testing.assert_allclose(found, model.predict_proba(target), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_run_starts_from_a_model_of_signals(cli, tmp_path):
     np.savez(file := tmp_path / "a.npz", x=recordings(0), y=Y)
     (tmp_path / "job.toml").write_text('data = { source = "a.npz", target = "a.npz" }')

@@ -5,7 +5,7 @@ import pytest
 import jaxda
 from tests.loop.conftest import QUICK, results
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 def hospital(seed, offset, rows=300):

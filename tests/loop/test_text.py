@@ -42,6 +42,7 @@ def test_only_prose_is_recognised():
     assert prose.recognised(as_dataset(table, "X", TableOptions())) == ["review", "chinese"]
 
 
+@pytest.mark.slow
 def test_text_beside_a_number_goes_round_the_loop(cli, tmp_path):
     encoder = bert_folder.write(tmp_path / "tiny", [*FILLER, *MOODS[0], *MOODS[1], *TOPICS])
     target = reviews(1, "kettle")

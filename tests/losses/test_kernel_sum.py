@@ -141,6 +141,7 @@ np.testing.assert_allclose(by_shard, np.concatenate(halves), atol=1e-8)
 """
 
 
+@pytest.mark.slow
 def test_sharded_inputs():
     two_devices = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
     subprocess.run([sys.executable, "-c", SHARDED], env=two_devices, check=True)

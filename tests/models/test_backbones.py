@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save_file  # noqa: E402
 from tests.models import torch_networks  # noqa: E402
 from tests.models.torch_networks import channels_first, perturb  # noqa: E402
 
-pytestmark = pytest.mark.usefixtures("optimized")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("optimized")]
 
 
 @pytest.fixture(autouse=True)

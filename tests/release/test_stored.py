@@ -78,6 +78,7 @@ def test_a_config_means_the_same(release, run, written):
 
 
 @each("checkpoints")
+@pytest.mark.slow
 def test_a_checkpoint_resumes(release, run, cli):
     folder = release / run
     command = ["train", "--config", release / f"{run}.toml", "--workdir", folder]

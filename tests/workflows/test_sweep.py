@@ -110,6 +110,7 @@ def on_logging(monkeypatch, step, action):
     ],
     ids=["wdgrl", "ldc", "shot"],
 )
+@pytest.mark.slow
 def test_members_train_together_and_match_their_solo_runs(config, overrides):
     members = swept(config, *overrides)
     assert [results(member)["group_size"] for member in members] == [4] * 4
@@ -117,6 +118,7 @@ def test_members_train_together_and_match_their_solo_runs(config, overrides):
         assert_matches_solo(member)
 
 
+@pytest.mark.slow
 def test_members_take_the_data_as_a_single_run_would(config, tmp_path):
     random = np.random.default_rng(0)
     labels, amounts = np.arange(60) % 2, random.normal(size=60).round(4)
