@@ -3,10 +3,14 @@
 import numpy as np
 
 from benchmarks.harness import between, print_table, task_name, trial
-from benchmarks.office31 import TASKS
+from benchmarks.office31 import CROP, TASKS
 
 BACKBONES = {
-    "timm/resnet50.tv_in1k": {"model.name": "resnet50", "model.weights": "timm/resnet50.tv_in1k"},
+    "timm/resnet50.tv_in1k": {
+        "model.name": "resnet50",
+        "model.weights": "timm/resnet50.tv_in1k",
+        **CROP,
+    },
     "facebook/dinov2-base": {"model.name": "dinov2_base", "train.precision": "bfloat16"},
 }
 SCORES = {"baseline": "baseline_target_accuracy", "auto": "target_accuracy"}

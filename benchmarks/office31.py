@@ -14,7 +14,8 @@ TASKS = [
     ("dslr", "amazon"),
     ("webcam", "amazon"),
 ]
-WEIGHTS = {"model.weights": "timm/resnet18.tv_in1k"}
+CROP = {"model.crop": 0.95}  # that of the default weights; torchvision's own is 0.875
+WEIGHTS = {"model.weights": "timm/resnet18.tv_in1k", **CROP}
 
 
 class Row(NamedTuple):

@@ -99,6 +99,7 @@ def plan(request: Request, folder: RunFolder | None, datasets: dict[str, Dataset
     programs.make_room()
     if folder and folder.has_progress():
         request = dataclasses.replace(request, kept=identity.kept_defaults(folder.path, request))
+    has_begun = bool(request.kept)
     datasets = lay_out(datasets or read_datasets(request.data()), request)
     request, source = recognise(request, datasets.get("source")), None
     if request.needs_profile and "source" in datasets:
@@ -107,7 +108,7 @@ def plan(request: Request, folder: RunFolder | None, datasets: dict[str, Dataset
         counts_words, is_quantity = bool(data.text) and encoder == COUNTS, data.task == "regression"
         source = Profile.of(datasets["source"], counts_words, is_quantity)
     config = request.resolve(source)
-    if not request.kept:  # a run that has begun keeps what it began with
+    if not has_begun:  # a run keeps what it began with
         config = with_published(config)
     if source:
         _log.info("%s", _describe(config, source, datasets))

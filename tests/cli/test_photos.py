@@ -1,4 +1,5 @@
 import signal
+import tomllib
 
 import jax
 import numpy as np
@@ -82,6 +83,19 @@ def test_augmenting_or_fine_tuning_turns_the_cache_off(photos, random_backbone, 
 
     unchanged = jax.tree.all(jax.tree.map(np.array_equal, trained, original))
     assert unchanged == ("augment" in setting)
+
+
+@pytest.mark.slow
+def test_a_run_takes_what_is_published_with_its_weights_and_keeps_it(
+    photos, random_backbone, cli, monkeypatch
+):
+    for crop, steps in (0.5, 1), (0.75, 2):
+        notes = {"revision": "a" * 40, "crop": crop}
+        monkeypatch.setattr("jaxda.config.resolve.published", lambda *_, notes=notes: notes)
+        adapt_photos(cli, photos, "run", "method.name=source_only", f"train.steps={steps}")
+        model = tomllib.loads((photos / "run" / "config.toml").read_text())["model"]
+        assert (model["revision"], model["crop"]) == ("a" * 40, 0.5)
+        assert jaxda.load(photos / "run").inputs.encoder.crop_fraction == 0.5
 
 
 def test_embed_stops_on_sigterm_and_keeps_what_it_has_done(
