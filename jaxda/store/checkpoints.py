@@ -89,9 +89,6 @@ class Checkpoints:
 
     def _keep_only(self, steps: list[int]) -> None:
         """It also removes what a job left that was killed while it saved."""
-        for pattern in ("*.orbax-checkpoint-tmp*", ".*.removed"):  # by release 0.1.0
-            for path in self.folder.glob(pattern):
-                shutil.rmtree(path, ignore_errors=True)
         names = (path.name.removesuffix(_UNFINISHED) for path in self.folder.glob("*"))
         for step in {int(name) for name in names if name.isdigit()}.difference(steps):
             with self._changing(step):

@@ -52,7 +52,8 @@ def _with_numbers(dataset: Dataset) -> Dataset:
     frame = dataset.inputs.copy(deep=False)
     for name in frame.select_dtypes("category"):
         with contextlib.suppress(InputError):  # the encoder reports it, if it needs the column
-            if kind_of(cells := Cells(dataset, name), robust=True) == "number":
+            cells = Cells(dataset, name)
+            if kind_of(cells) == "number":
                 frame[name] = cells.numbers()
     return dataclasses.replace(dataset, inputs=frame)
 

@@ -49,7 +49,7 @@ def _match(dataset: Dataset, needed: list[str], unused: tuple[str, ...]) -> list
 
 def _kinds(source: Dataset, target: Dataset, robust: bool) -> dict[Any, str]:
     """Each source column's kind, or why it is of no use."""
-    kinds = {name: kind_of(Cells(source, name), robust) for name in source.inputs.columns}
+    kinds = {name: kind_of(Cells(source, name)) for name in source.inputs.columns}
     if not robust:
         return kinds
     theirs = {key: Cells(target, name) for key, name in column_names(target).items()}

@@ -29,11 +29,8 @@ def is_declared(cells: Cells) -> bool:
     return fold_name(cells.name) in origin(cells.dataset).categorical
 
 
-def kind_of(cells: Cells, robust: bool = False) -> str:
-    """Number, date or category, or else why the column is of no use.
-
-    Unless `robust`, only plain numbers and the commonest forms of dates make a number or a date.
-    """
+def kind_of(cells: Cells) -> str:
+    """Number, date or category, or else why the column is of no use."""
     present = int(cells.series.count())
     if not present:
         return "empty"
@@ -51,11 +48,9 @@ def kind_of(cells: Cells, robust: bool = False) -> str:
     words = UNIQUE if len(text) > max(20, 0.9 * present) else "category"
     if not matches(text, r"\d").any():  # the patterns below are slow to compile
         return words
-    if cells.count(matches(text, _DATE)) > present / 2 or (robust and _holds_dates(cells)):
+    if cells.count(matches(text, _DATE)) > present / 2 or _holds_dates(cells):
         return "date"
-    if not _holds_codes(cells, robust) and (
-        _mostly_numbers(cells) or (robust and _holds_measures(cells))
-    ):
+    if not _holds_codes(cells) and (_mostly_numbers(cells) or _holds_measures(cells)):
         return "number"
     return words
 
@@ -64,16 +59,14 @@ def _holds_dates(cells: Cells) -> bool:
     return cells.count(cells.are_dates()) > 0.9 * cells.count(~cells.gaps)
 
 
-def _holds_codes(cells: Cells, robust: bool) -> bool:
+def _holds_codes(cells: Cells) -> bool:
     """Whether what looks like numbers is codes, such as 007, 1E2 or 1.2.10."""
     text = cells.coded[1]
-    if robust and cells.count(cells.numerals.readable) < cells.count(~cells.gaps) / 2:
+    if cells.count(cells.numerals.readable) < cells.count(~cells.gaps) / 2:
         return cells.numerals.readable.sum() <= _HANDFUL
     if matches(text, "[.,]").any():
         return False
-    return bool(matches(text, ZERO_PADDED).any()) or (
-        robust and matches(text, LIKE_EXPONENT).mean() > 0.1
-    )
+    return bool(matches(text, ZERO_PADDED).any() or matches(text, LIKE_EXPONENT).mean() > 0.1)
 
 
 def _mostly_numbers(cells: Cells) -> bool:

@@ -77,7 +77,7 @@ def recognised(source: Dataset) -> list[str]:
         # Paths, addresses of sites and the like have parts too, but no spaces.
         is_spaced = np.mean([bool(re.search(rf"[\s{_UNSPACED}]", text)) for text in some]) > 0.5
         is_long = np.mean([*map(len, words)]) >= _WORDS_OF_PROSE
-        if is_spaced and is_long and kind_of(cells, robust=True) in (UNIQUE, "category"):
+        if is_spaced and is_long and kind_of(cells) in (UNIQUE, "category"):
             found.append(str(name))
     return found
 

@@ -105,8 +105,18 @@ def test_a_new_code_is_not_taken_for_the_number_that_it_looks_like(column):
 
 
 def test_a_stored_category_stays_one(column):
-    source = column("72 kg|80 kg")
-    assert TableEncoder.fit(source, source).encode(column("80 kg")).tolist() == [[0, 1]]
+    stored = {"kind": "category", "name": "c", "categories": ["72 kg", "80 kg"], "indicator": False}
+    encoder = TableEncoder.model_validate({"columns": [stored]})
+    assert encoder.encode(column("80 kg")).tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [("72 kg|80 kg", "number"), ("31Jan2024|01Feb2024", "date"), ("1E2|2E5", "category")],
+)
+def test_the_plain_encoding_finds_the_same_kinds(column, cells, kind):
+    source = column(cells)
+    assert [c.kind for c in TableEncoder.fit(source, source, robust=False).columns] == [kind]
 
 
 @pytest.mark.parametrize(
