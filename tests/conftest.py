@@ -27,9 +27,9 @@ def _private_cache(tmp_path_factory):
 @pytest.fixture(scope="module", autouse=True)
 def _room_for_programs():
     """Many tests compile without starting a run, which would see to this."""
-    from jaxda.runtime import programs
+    from jaxda.runtime import devices
 
-    programs.make_room()
+    devices.make_room()
 
 
 @pytest.fixture(scope="module")

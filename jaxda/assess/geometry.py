@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from jaxda.assess.probe import Probe
-from jaxda.data import quantiles
+from jaxda.data import scaling
 from jaxda.data.split import dense, stacked
 from jaxda.problem.outputs import shares
 
@@ -58,8 +58,10 @@ def measure(source: Any, labels: np.ndarray, target: Any, classes: int, rescales
     mixture, distance, residual, noise = _match_means(source, labels, target, classes)
     rescaled = distance / noise
     if rescales:
-        columns = quantiles.ordered_columns(source)
-        ranked = [quantiles.apply(x, quantiles.fit(x, columns)) for x in (source, target)]
+        columns = scaling.ordered_columns(source)
+        ranked = [
+            scaling.apply_quantiles(x, scaling.fit_quantiles(x, columns)) for x in (source, target)
+        ]
         _, left, _, own_noise = _match_means(ranked[0], labels, ranked[1], classes)
         rescaled = left / own_noise
     return Geometry(

@@ -11,8 +11,7 @@ from jaxda.data.tables.options import ROLES
 from jaxda.errors import InputError, unknown
 from jaxda.methods import Method
 from jaxda.models.network import MODELS
-from jaxda.models.pretrained import BACKBONES
-from jaxda.models.weight_notes import published
+from jaxda.models.pretrained import BACKBONES, published
 from jaxda.problem.profile import Profile
 from jaxda.runtime import buckets, plugins
 
@@ -47,7 +46,7 @@ def with_published(config: Config) -> Config:
 
 def as_published(model: ModelConfig) -> ModelConfig:
     given = model.model_dump(by_alias=True, exclude_none=True)
-    settings = published(model.name, model.weights, model.revision) | given
+    settings = published(model.name, model.weights, revision=model.revision) | given
     return validate(ModelConfig, settings, "model.")
 
 

@@ -75,7 +75,9 @@ class ModelConfig(Section, frozen=True):
     start: str | None = Field(default=None, alias="from")
 
     def pretrained_variables(self) -> dict[str, Any]:
-        return load_weights(self.name, self.weights, self.revision, self.mean, self.std)
+        return load_weights(
+            self.name, self.weights, revision=self.revision, mean=self.mean, std=self.std
+        )
 
 
 class TrainConfig(Section, frozen=True):

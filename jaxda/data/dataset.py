@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from jaxda.errors import InputError
+
 
 class Rows(Protocol):
     """Examples that can be fetched by number: an array, or files decoded on demand."""
@@ -20,7 +22,7 @@ class Rows(Protocol):
         """The examples at a slice or an integer array, as one array."""
 
 
-class Amounts(NamedTuple):
+class NumericLabels(NamedTuple):
     """Labels as numbers: NaN for a missing one, and infinity for one that is no number.
 
     `fault` says why they can't be trusted, if they can't.
@@ -46,7 +48,7 @@ class Dataset:
         first_row: where a chunk of an array starts in the whole, for messages.
         weights: how much each row counts, as it was read: NaN where that is no number.
         domains, sources: for pooled sources, each row's number among them, and their names.
-        amounts: a table's labels as its own file spells numbers.
+        numeric_labels: a table's labels as its own file spells numbers.
     """
 
     name: str
@@ -60,21 +62,25 @@ class Dataset:
     weights: np.ndarray | None = None
     domains: np.ndarray | None = None
     sources: tuple[str, ...] = ()
-    amounts: Amounts | None = None
+    numeric_labels: NumericLabels | None = None
 
     def __len__(self) -> int:
-        return len(self.inputs) if not hasattr(self.inputs, "shape") else self.inputs.shape[0]
+        return self.inputs.shape[0] if hasattr(self.inputs, "shape") else len(self.inputs)
 
     def take(self, rows: slice | np.ndarray) -> "Dataset":
         """Some of the examples. Images stay undecoded."""
-        whole = self.inputs.iloc if self.kind == "table" else self.inputs
-        inputs = whole[rows] if hasattr(self.inputs, "ndim") else whole.take(rows)
-        each = {
-            key: getattr(self, key) for key in ("labels", "ids", "groups", "weights", "domains")
-        }
-        taken = {key: values[rows] for key, values in each.items() if values is not None}
-        if self.amounts:
-            taken["amounts"] = self.amounts._replace(values=self.amounts.values[rows])
+        if self.kind == "table":
+            inputs = self.inputs.iloc[rows]
+        elif hasattr(self.inputs, "ndim"):
+            inputs = self.inputs[rows]
+        else:
+            inputs = self.inputs.take(rows)
+        taken = {}
+        for field in ("labels", "ids", "groups", "weights", "domains"):
+            if (values := getattr(self, field)) is not None:
+                taken[field] = values[rows]
+        if numeric := self.numeric_labels:
+            taken["numeric_labels"] = numeric._replace(values=numeric.values[rows])
         return dataclasses.replace(self, inputs=inputs, **taken)
 
     @property
@@ -95,3 +101,36 @@ def joined_if_all(parts: Sequence[np.ndarray | None]) -> np.ndarray | None:
     """Several data sets' ids, groups or labels end to end, or None if any has none."""
     present = [part for part in parts if part is not None]
     return np.concatenate(present) if len(present) == len(parts) else None
+
+
+def as_matrix(values: Any, name: str, first_row: int = 0) -> Any:
+    """A finite float32 array, or a CSR array if `values` is sparse."""
+    from scipy import sparse
+
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{name}: the inputs must be real numbers, not {values.dtype}")
+    with np.errstate(over="ignore"):
+        if sparse.issparse(values):
+            matrix = sparse.csr_array(values, dtype=np.float32)
+        else:
+            matrix = np.array(values, np.float32, order="C")
+    if where := first_non_finite(matrix):
+        row, column = where
+        raise InputError(
+            f"{name}: row {first_row + row}, column {column} (counting from 0) is "
+            f"{matrix[row, column]} in float32; every value must be finite"
+        )
+    return matrix
+
+
+def first_non_finite(matrix: Any) -> tuple[int, int] | None:
+    """The row and column of the first NaN or infinity in an array or a CSR array."""
+    is_dense = isinstance(matrix, np.ndarray)
+    finite = np.isfinite(matrix if is_dense else matrix.data)
+    if finite.all():
+        return None
+    at = int(finite.argmin())
+    if is_dense:
+        return divmod(at, matrix.shape[1])
+    row = np.searchsorted(matrix.indptr, at, side="right") - 1
+    return int(row), int(matrix.indices[at])

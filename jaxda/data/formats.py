@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from jaxda.data import suffixes
 from jaxda.data.dataset import Dataset
+from jaxda.data.images import IMAGE_SUFFIXES
 from jaxda.data.tables.options import (
     DELIMITED_SUFFIXES,
     JSON_SUFFIXES,
@@ -22,11 +22,15 @@ Format = Literal["arrays", "folder", "idx", "image", "list", "svmlight", "table"
 
 _FORMATS: dict[Format, tuple[str, ...]] = {
     "table": TABLE_SUFFIXES,
-    "svmlight": suffixes.SVMLIGHT_SUFFIXES,
-    "arrays": suffixes.ARRAY_SUFFIXES,
-    "idx": suffixes.IDX_SUFFIXES,
-    "image": suffixes.IMAGE_SUFFIXES,
-    "list": suffixes.LIST_SUFFIXES,
+    "svmlight": tuple(
+        suffix + packing
+        for suffix in (".svmlight", ".libsvm", ".svm")
+        for packing in ("", ".gz", ".bz2")
+    ),
+    "arrays": (".npy", ".npz", ".mat", ".h5", ".hdf5"),
+    "idx": ("-ubyte", "-ubyte.gz", ".idx", ".idx.gz"),
+    "image": IMAGE_SUFFIXES,
+    "list": (".list", ".lst"),
 }
 # These say nothing of the format: tables, image lists and LIBSVM's own data sets use them.
 _PLAIN_SUFFIXES = ("", ".txt", ".dat", ".t")
@@ -49,21 +53,21 @@ def read_path(entry: str, options: TableOptions) -> Dataset:
         case "arrays":
             from jaxda.data.arrays import read_arrays
 
-            return read_arrays(path, keys, options.array)
+            return read_arrays(path, keys, kind=options.array)
         case "idx":
-            from jaxda.data.images.idx import read_idx
+            from jaxda.data.images.read import read_idx
 
             return read_idx(path)
         case "list":
-            from jaxda.data.images.lists import read_image_list
+            from jaxda.data.images.read import read_image_list
 
             return read_image_list(path)
         case "image":
-            from jaxda.data.images.folders import read_image_file
+            from jaxda.data.images.read import read_image_file
 
             return read_image_file(path)
         case "folder":
-            from jaxda.data.images.folders import read_image_folder
+            from jaxda.data.images.read import read_image_folder
 
             return read_image_folder(path)
 
@@ -107,7 +111,7 @@ def in_chunks(dataset: Dataset) -> Iterator[Dataset]:
 
 def _split_keys(entry: str) -> tuple[Path, list[str]]:
     file, _, keys = entry.rpartition("#")
-    if not file.lower().endswith(suffixes.ARRAY_SUFFIXES) or Path(entry).exists():
+    if not file.lower().endswith(_FORMATS["arrays"]) or Path(entry).exists():
         file, keys = entry, ""
     if not file:
         raise InputError("a data entry is empty; give a path or a benchmark's name")
@@ -140,11 +144,11 @@ def _format(path: Path) -> Format:
 
 
 def _folder_format(folder: Path) -> Format:
-    from jaxda.data.images.folders import walk
+    from jaxda.data.images.read import walk
 
     found: Format = "folder"
     for *_, name in walk(folder):
-        if name.lower().endswith(suffixes.IMAGE_SUFFIXES):
+        if name.lower().endswith(IMAGE_SUFFIXES):
             return "folder"
         if name.lower().endswith(PARQUET_SUFFIXES):
             found = "table"
@@ -157,10 +161,9 @@ def _plain_text_format(path: Path) -> Format:
         start = file.read(2**16)
     first = next((line for line in start.split("\n") if line.strip()[:1] not in "#"), "")
     is_header = len(re.split(r"[\t,;|]", first)) > 2
-    if _SVMLIGHT_ROW.search(first) or (
-        re.fullmatch(r"[-+.\d\s]*", first) and _SVMLIGHT_ROW.search(start)
-    ):
+    is_label_alone = re.fullmatch(r"[-+.\d\s]*", first)  # an svmlight row of zeros
+    if _SVMLIGHT_ROW.search(first) or (is_label_alone and _SVMLIGHT_ROW.search(start)):
         return "svmlight"
-    if any(suffix in (first if is_header else start).lower() for suffix in suffixes.IMAGE_SUFFIXES):
+    if any(suffix in (first if is_header else start).lower() for suffix in IMAGE_SUFFIXES):
         return "list"
     return "table"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxda.data import quantities
+from jaxda.data import numeric_labels
 from jaxda.data.dataset import Dataset, joined_if_all
 from jaxda.data.signals import holds_windows
 from jaxda.errors import InputError
@@ -18,13 +18,15 @@ def pool(datasets: Sequence[Dataset]) -> Dataset:
     if len(datasets) == 1:
         return datasets[0]
     names = [dataset.name for dataset in datasets]
+    # A file that is given twice gets a prime, so that each source has its own name.
+    sources = tuple(name + "'" * names[:at].count(name) for at, name in enumerate(names))
     are_tables = datasets[0].kind == "table"
     return dataclasses.replace(
         _joined(datasets),
-        amounts=quantities.joined(datasets) if are_tables else None,
+        numeric_labels=numeric_labels.concatenate(datasets) if are_tables else None,
         weights=joined_if_all([dataset.weights for dataset in datasets]),
         domains=np.repeat(np.arange(len(datasets)), [*map(len, datasets)]),
-        sources=tuple(x + "'" * names[:at].count(x) for at, x in enumerate(names)),
+        sources=sources,
     )
 
 
@@ -94,6 +96,6 @@ def _label_kind(dataset: Dataset) -> str:
     if dataset.labels is None:
         return "no labels"
     example = next((label for label in dataset.labels if label is not None), None)
-    return (
-        "numbers for labels" if isinstance(example, numbers.Real | np.bool) else "text for labels"
-    )
+    if isinstance(example, numbers.Real | np.bool):
+        return "numbers for labels"
+    return "text for labels"

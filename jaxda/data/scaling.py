@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
-from jaxda.data import quantiles, windows
+from jaxda.data import signals
+from jaxda.data.split import dense
+from jaxda.errors import InputError
 
 Step = Literal[
     "words",
@@ -22,6 +25,11 @@ Step = Literal[
 ]
 Domain = Literal["source", "target"]
 Span = tuple[int, int | None]
+
+_KNOTS = 65
+_SAMPLE = 20_000  # rows that quantiles are taken from
+_MAX_SPARSE_COLUMNS = 2000
+_UNIT_VARIANCE = 12**0.5
 
 
 def is_per_domain(steps: Sequence[Step]) -> bool:
@@ -51,6 +59,7 @@ class Scaler:
         steps: Sequence[Step],
         source: Any,
         target: Any,
+        *,
         columns: Span | None = None,
         dense: bool = False,
         window: tuple[int, ...] = (),
@@ -60,7 +69,7 @@ class Scaler:
         for position, step in enumerate(steps):
             earlier = cls(tuple(steps[:position]), statistics, columns, dense)
             if step == "summarize":
-                kept = windows.fit(earlier.apply(source, "source"), window)
+                kept = signals.fit_summary(earlier.apply(source, "source"), window)
                 statistics[str(position)] = {"source": kept, "target": kept}
             elif step == "idf":
                 rarity = _rarity(earlier.apply(source, "source"), earlier.apply(target, "target"))
@@ -70,17 +79,18 @@ class Scaler:
                 statistics[str(position)] = {"source": common, "target": common}
             elif step == "quantiles_per_domain":
                 rows = earlier.apply(source, "source")
-                ordered = quantiles.ordered_columns(rows)
+                ordered = ordered_columns(rows)
                 statistics[str(position)] = {
-                    "source": quantiles.fit(rows, ordered),
-                    "target": quantiles.fit(earlier.apply(target, "target"), ordered),
+                    "source": fit_quantiles(rows, ordered),
+                    "target": fit_quantiles(earlier.apply(target, "target"), ordered),
                 }
             elif step.startswith("standardize"):
                 rows = earlier.apply(source, "source")
                 centred = not hasattr(rows, "indptr")
-                own = other = _moments(rows, centred)
+                own = _moments(rows, centred=centred)
+                other = own
                 if step == "standardize_per_domain":
-                    other = _moments(earlier.apply(target, "target"), centred)
+                    other = _moments(earlier.apply(target, "target"), centred=centred)
                 statistics[str(position)] = {"source": own, "target": other}
         return cls(tuple(steps), statistics, columns, dense)
 
@@ -94,9 +104,9 @@ class Scaler:
             earlier = dataclasses.replace(self, steps=self.steps[:position], statistics=statistics)
             rows = earlier.apply(target, "target")
             if step == "quantiles_per_domain":
-                other = quantiles.fit(rows, own["columns"])
+                other = fit_quantiles(rows, own["columns"])
             else:
-                other = _moments(rows, "mean" in own)
+                other = _moments(rows, centred="mean" in own)
             statistics[str(position)] = {"source": own, "target": other}
         return dataclasses.replace(self, statistics=statistics)
 
@@ -111,9 +121,9 @@ class Scaler:
             if step == "words":  # `columns` has picked them
                 continue
             if step == "summarize":
-                rows = windows.summarize(rows, moments)
+                rows = signals.summarize(rows, moments)
             elif step == "quantiles_per_domain":
-                rows = quantiles.apply(rows, moments)
+                rows = apply_quantiles(rows, moments)
             elif hasattr(rows, "indptr"):
                 rows = _scale_sparse(step, rows, moments)
             else:
@@ -121,12 +131,14 @@ class Scaler:
         return rows
 
 
-def _moments(rows: Any, centred: bool) -> dict[str, np.ndarray]:
+def _moments(rows: Any, *, centred: bool) -> dict[str, np.ndarray]:
     from sklearn.preprocessing import StandardScaler
 
     fitted = StandardScaler(with_mean=False).fit(rows)
-    moments = {"scale": fitted.scale_} | ({"mean": fitted.mean_} if centred else {})
-    return {name: values.astype(np.float32) for name, values in moments.items()}
+    moments = {"scale": fitted.scale_.astype(np.float32)}
+    if centred:
+        moments["mean"] = fitted.mean_.astype(np.float32)
+    return moments
 
 
 def _common_scale(rows: Any) -> dict[str, np.ndarray]:
@@ -134,11 +146,10 @@ def _common_scale(rows: Any) -> dict[str, np.ndarray]:
     from sklearn.preprocessing import StandardScaler
 
     variances = StandardScaler(with_mean=False).fit(rows).var_
-    return {"scale": np.full(len(variances), np.sqrt(variances.mean()) or 1, np.float32)} | (
-        {}
-        if hasattr(rows, "indptr")
-        else {"mean": rows.mean(axis=0, dtype=float).astype(np.float32)}
-    )
+    moments = {"scale": np.full(len(variances), np.sqrt(variances.mean()) or 1, np.float32)}
+    if not sparse.issparse(rows):
+        moments["mean"] = rows.mean(axis=0, dtype=float).astype(np.float32)
+    return moments
 
 
 def _rarity(*domains: Any) -> dict[str, np.ndarray]:
@@ -169,9 +180,61 @@ def _scale_sparse(step: Step, x: Any, moments: Any) -> Any:
     if step != "log1p" and "mean" in moments:  # it was fitted to a dense source
         return _scale_dense(step, x.toarray(), moments)
     x = x.copy()
-    x.data = (
-        _scale_dense(step, x.data, None)
-        if step == "log1p"
-        else x.data / moments["scale"][x.indices]
-    )
+    if step == "log1p":
+        x.data = _scale_dense(step, x.data, None)
+    else:
+        x.data = x.data / moments["scale"][x.indices]
     return x
+
+
+def ordered_columns(rows: Any) -> np.ndarray:
+    """The columns with over two values. Ranking a flag would hide a change in its frequency."""
+    sample = _sample(rows)
+    if not sparse.issparse(sample):
+        inner = (sample != sample.min(axis=0)) & (sample != sample.max(axis=0))
+        return np.flatnonzero(inner.any(axis=0)).astype(np.int32)
+    peaks = sample.max(axis=0).toarray().ravel()
+    columns = np.unique(sample.indices[sample.data != peaks[sample.indices]])
+    if len(columns) > _MAX_SPARSE_COLUMNS:
+        raise InputError(
+            f"quantiles would make {len(columns):,} sparse columns dense, and the limit is "
+            f"{_MAX_SPARSE_COLUMNS:,}; use standardize_per_domain"
+        )
+    return columns.astype(np.int32)
+
+
+def fit_quantiles(rows: Any, columns: np.ndarray) -> dict[str, np.ndarray]:
+    """Knots, and their ranks, of shape (columns, knots). Equal values share their middle rank."""
+    ordered = np.sort(dense(_sample(rows)[:, columns]), axis=0).T
+    count = ordered.shape[1]
+    knots = ordered[:, np.linspace(0, count - 1, _KNOTS).round().astype(int)]
+    ranks = np.empty(knots.shape, np.float32)
+    for at, (values, own) in enumerate(zip(ordered, knots, strict=True)):
+        middle = (values.searchsorted(own, "left") + values.searchsorted(own, "right")) / 2
+        ranks[at] = _UNIT_VARIANCE * (middle / count - 0.5)
+    return {"columns": columns, "knots": knots.astype(np.float32), "ranks": ranks}
+
+
+def apply_quantiles(rows: Any, fitted: dict[str, np.ndarray]) -> Any:
+    """Replaces each number by its rank in its own column, in a NumPy, JAX or CSR array."""
+    columns, knots, ranks = fitted["columns"], fitted["knots"], fitted["ranks"]
+    if hasattr(rows, "at"):
+        xp = rows.__array_namespace__()
+        interpolate = xp.vectorize(xp.interp, signature="(n),(k),(k)->(n)")
+        return rows.at[:, columns].set(interpolate(rows[:, columns].T, knots, ranks).T)
+    if sparse.issparse(rows):
+        others = np.setdiff1d(np.arange(rows.shape[1]), columns)
+        renumbered = fitted | {"columns": np.arange(len(columns))}
+        ranked = apply_quantiles(rows[:, columns].toarray(), renumbered)
+        joined = sparse.hstack([sparse.csr_array(ranked), rows[:, others]], format="csr")
+        return joined[:, np.argsort(np.r_[columns, others])]
+    result = rows.astype(np.float32)
+    for column, *curve in zip(columns, knots, ranks, strict=True):
+        result[:, column] = np.interp(rows[:, column], *curve)
+    return result
+
+
+def _sample(rows: Any) -> Any:
+    if rows.shape[0] <= _SAMPLE:
+        return rows
+    return rows[np.random.default_rng(0).choice(rows.shape[0], _SAMPLE, replace=False)]

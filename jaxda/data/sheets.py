@@ -18,13 +18,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from jaxda.data.dataset import Amounts, Dataset
+from jaxda.data.dataset import Dataset, NumericLabels
 from jaxda.data.folding import fold_name
 from jaxda.data.images.collection import Images
-from jaxda.data.tables.amounts import to_amounts
 from jaxda.data.tables.columns import Scaled
 from jaxda.data.tables.encoder import TableEncoder
-from jaxda.data.tables.labels import to_labels
+from jaxda.data.tables.labels import to_labels, to_numeric_labels
 from jaxda.data.tables.options import TableOptions
 from jaxda.data.tables.prose import texts_of
 from jaxda.data.tables.raw import Chunk, RawTable
@@ -53,7 +52,7 @@ class Sheet(NamedTuple):
     ids: list[str]
     labels: np.ndarray
     examples: Callable[[], Dataset]
-    amounts: Amounts
+    amounts: NumericLabels
 
 
 def label_column(options: TableOptions) -> str:
@@ -135,7 +134,7 @@ def read_sheet(path: Path, options: TableOptions, kind: str) -> Sheet:
         )
     chunks = [*table.chunks(range(len(table.columns)))]
     columns = [[as_text(cells[at]) for _, cells in chunks] for at in range(len(table.columns))]
-    labels = to_labels(pa.concat_arrays(columns[label]), False) if chunks else None
+    labels = to_labels(pa.concat_arrays(columns[label]), typed=False) if chunks else None
     if labels is None:
         raise InputError(f"{path} has no labels yet; fill in its column {table.columns[label]!r}")
     filled = np.array([x is not None for x in labels])
@@ -155,7 +154,7 @@ def read_sheet(path: Path, options: TableOptions, kind: str) -> Sheet:
             own = options.model_copy(update={"id": rows.columns[own_id]})
         return read_rows(rows, own)
 
-    amounts = to_amounts(
+    amounts = to_numeric_labels(
         pa.concat_arrays(columns[label]).filter(filled), decimal_of(table, options)
     )
     ids = [""] * filled.sum() if own_id is None else [x.strip() for x in text[own_id]]

@@ -1,4 +1,4 @@
-"""Holds out some of the source, to measure accuracy on."""
+"""Picks rows: the held-out part of the source, folds, samples and batches."""
 
 import dataclasses
 import math
@@ -11,15 +11,18 @@ from scipy import sparse
 from jaxda.data.dataset import Rows
 
 MAX_HELD_OUT = 10_000
-_BATCH, _SAMPLED_VALUES = 4096, 20_000_000
-_FOLDS, _CROSS_VALIDATED = 3, 3000
+_BATCH = 4096
+_SAMPLED_VALUES = 20_000_000
+_FOLDS = 3
+_CROSS_VALIDATED = 3000  # rows that are enough to measure by
 
 
 def held_out(
     labels: np.ndarray, groups: np.ndarray | None, fraction: float, seed: int
 ) -> np.ndarray:
     """A mask of about that fraction of each class. Groups stay whole, and no class is emptied."""
-    random, labels = np.random.default_rng([seed, 2]), _as_classes(labels)
+    random = np.random.default_rng([seed, 2])
+    labels = _as_classes(labels)
     fraction = min(fraction, MAX_HELD_OUT / len(labels))
     units, strata = _units(labels, groups)
     chosen = np.zeros(len(strata), bool)
@@ -36,7 +39,8 @@ def folds(labels: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.n
 
     Groups stay whole, and every class stays outside each fold. A tiny source may have no fold.
     """
-    random, labels = np.random.default_rng([seed, 3]), _as_classes(labels)
+    random = np.random.default_rng([seed, 3])
+    labels = _as_classes(labels)
     units, strata = _units(labels, groups)
     count = max(_FOLDS, len(labels) // _CROSS_VALIDATED)
     order = np.lexsort((random.random(len(strata)), strata))
@@ -53,7 +57,7 @@ def folds(labels: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.n
 
 
 def _as_classes(labels: np.ndarray) -> np.ndarray:
-    """Amounts, which are floats, are all of one."""
+    """Regression's labels, which are floats, count as one class."""
     return np.zeros(len(labels), int) if labels.dtype.kind == "f" else labels
 
 

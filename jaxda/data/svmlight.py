@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from jaxda.data.dataset import Dataset
-from jaxda.data.matrices import first_non_finite
-from jaxda.data.stored_labels import as_labels
+from jaxda.data.dataset import Dataset, first_non_finite
+from jaxda.data.labels import as_labels
 from jaxda.errors import InputError, reading
 
 MAX_INDEX = 2**24

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxda.data.dataset import Dataset
+from jaxda.data.dataset import Dataset, as_matrix
 from jaxda.data.images.collection import Images
-from jaxda.data.matrices import as_matrix
-from jaxda.data.stored_labels import labels_from_names
+from jaxda.data.labels import labels_from_names
 from jaxda.errors import InputError, reading, unknown
 
 _SCAN_ROWS = 1024

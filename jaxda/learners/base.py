@@ -86,7 +86,14 @@ def fit_scaler(steps: tuple[Step, ...], problem: Problem, start: Member | None) 
         first, stop = 0, inputs.texts.words
     columns = (first, stop) if first or stop else None
     dense = bool(first) and not getattr(inputs.encoder, "sparse", False)
-    return Scaler.fit(steps, problem.source.rows, problem.target, columns, dense, window or ())
+    return Scaler.fit(
+        steps,
+        problem.source.rows,
+        problem.target,
+        columns=columns,
+        dense=dense,
+        window=window or (),
+    )
 
 
 def on_source(member: Member, source: Labelled) -> np.ndarray:

@@ -8,14 +8,11 @@ import pydantic
 
 from jaxda.errors import unknown
 from jaxda.models import digits
-from jaxda.models.forest import Trees
 from jaxda.models.mlp import mlp
-from jaxda.models.neighbours import NearestNeighbour, Projection
-from jaxda.models.pixels import Pixels
 from jaxda.models.pretrained import BACKBONES
-from jaxda.models.readout import Reading
+from jaxda.models.shallow import NearestNeighbour, Projection, Reading, Trees
 from jaxda.models.signalnet import signalnet
-from jaxda.models.stages import Identity, Stage, Stages, stage
+from jaxda.models.stages import Identity, Pixels, Stage, Stages, stage
 
 DIGIT_NETWORKS = {"lenet": digits.lenet, "svhnnet": digits.svhnnet, "convnet": digits.convnet}
 MODELS = ("mlp", "signalnet", *DIGIT_NETWORKS, *BACKBONES)

@@ -1,21 +1,29 @@
-"""The pretrained backbones, and the conversion of PyTorch's weights for them."""
+"""The pretrained backbones: converting PyTorch's weights, and the input that they expect."""
 
 import dataclasses
 import functools
+import json
+import logging
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from flax import traverse_util
 
-from jaxda.errors import InputError, unknown
+from jaxda.errors import InputError, reading, unknown
 from jaxda.models import alexnet, dinov2, resnet, weight_files
 from jaxda.models.stages import Stage, Stages
 
-Path = tuple[str, ...]  # collection, stage, modules..., variable
+_log = logging.getLogger(__name__)
+
+VariablePath = tuple[str, ...]  # collection, stage, modules..., variable
 Layout = Callable[[str], str]  # from a module's dotted path to its name in a file
+
+#: The keys of `[model]` whose values may be published beside the weights.
+PUBLISHED_KEYS = ("revision", "crop", "mean", "std")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +63,7 @@ _UNUSED = re.compile(r"fc\.|classifier\.|embeddings\.mask_token|.*\.num_batches_
 def load_weights(
     backbone: str,
     weights: str | None = None,
+    *,
     revision: str | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
@@ -93,7 +102,7 @@ def load_weights(
     return {"batch_stats": {}} | traverse_util.unflatten_dict(variables)
 
 
-def _shapes(spec: Backbone) -> dict[Path, tuple[int, ...]]:
+def _shapes(spec: Backbone) -> dict[VariablePath, tuple[int, ...]]:
     """The shape that each of the network's variables has in PyTorch."""
     network = Stages(spec.stages())
     image = jax.ShapeDtypeStruct((1, spec.size, spec.size, 3), np.float32)
@@ -104,14 +113,14 @@ def _shapes(spec: Backbone) -> dict[Path, tuple[int, ...]]:
     }
 
 
-def _to_flax(path: Path, array: np.ndarray) -> np.ndarray:
+def _to_flax(path: VariablePath, array: np.ndarray) -> np.ndarray:
     """PyTorch's kernels are (out, in, *window), and Flax's are (*window, in, out)."""
     if path[-1] == "kernel":
         array = np.moveaxis(array, (0, 1), (-1, -2))
     return np.ascontiguousarray(array)
 
 
-def _torch_name(path: Path, layout: Layout) -> str:
+def _torch_name(path: VariablePath, layout: Layout) -> str:
     _, *modules, variable = path
     return f"{layout('.'.join(modules))}.{_TORCH_NAMES.get(variable, variable)}"
 
@@ -126,3 +135,46 @@ def _mismatch(tensors: dict[str, np.ndarray], shapes: dict[str, tuple[int, ...]]
     if extra := sorted(name for name in tensors.keys() - shapes if not _UNUSED.match(name)):
         return f"it has tensors that the network lacks, such as {extra[0]!r}"
     return None
+
+
+def published(backbone: str, weights: str | None, *, revision: str | None = None) -> dict[str, Any]:
+    """Values for those of `PUBLISHED_KEYS` that are published beside the weights."""
+    spec = BACKBONES[backbone]
+    if not (name := weights or spec.default_weights):
+        return {}
+    file = weight_files.locate(name, revision)
+    is_on_hub = weight_files.is_on_hub(name)
+    notes: dict[str, Any] = {"revision": file.parent.name} if is_on_hub else {}
+    if name == spec.default_weights or not (is_on_hub or file.name == weight_files.FILENAME):
+        return notes
+    for part in "config.json", "preprocessor_config.json":
+        path = _fetched(name, part, notes["revision"]) if is_on_hub else file.with_name(part)
+        if path and path.is_file() and (expected := _expected_input(path)):
+            return notes | expected
+    if is_on_hub:
+        _log.warning("%s has no notes on its input at hand, so %s's are used", name, backbone)
+    return notes
+
+
+@functools.cache
+def _fetched(name: str, part: str, revision: str) -> Path | None:
+    try:
+        return weight_files.fetch(name, part, "model.weights", revision)
+    except InputError:
+        return None
+
+
+def _expected_input(path: Path) -> dict[str, Any]:
+    """From timm's `config.json`, or from transformers' `preprocessor_config.json`."""
+    with reading(path, "a model's config"):
+        stored = json.loads(path.read_bytes())
+        stored = stored.get("pretrained_cfg", stored)
+        found = {
+            "crop": stored.get("crop_pct"),
+            "mean": stored.get("mean", stored.get("image_mean")),
+            "std": stored.get("std", stored.get("image_std")),
+        }
+        match stored:
+            case {"size": {"shortest_edge": side}, "crop_size": {"height": cropped}}:
+                found["crop"] = cropped / side
+    return {key: value for key, value in found.items() if value is not None}

@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable
 
 import flax.linen as nn
-import jax
+import jax.numpy as jnp
+from jax import Array
 
 Stage = tuple[str, Callable[..., nn.Module]]
 
@@ -15,7 +16,7 @@ def stage(name: str, module: type[nn.Module], **settings: object) -> Stage:
 
 
 class Identity(nn.Module):
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
+    def __call__(self, x: Array, train: bool = False) -> Array:
         return x
 
 
@@ -34,7 +35,7 @@ class Stages(nn.Module):
     steady: tuple[str, ...] = ()
 
     @nn.compact
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
+    def __call__(self, x: Array, train: bool = False) -> Array:
         for name, build in self.stages:
             x = build(name=name)(x, train and name not in self.frozen + self.steady)
         return x
@@ -49,3 +50,26 @@ class Stages(nn.Module):
         end = self.names.index(name) + 1
         rest = ((name, Identity), *self.stages[end:])
         return self.clone(stages=self.stages[:end]), self.clone(stages=rest)
+
+
+class Pixels(nn.Module):
+    """Turns pixels from 0 to 255 into normalised floats.
+
+    Attributes:
+        mean, std: one number, or one a channel, on a scale from 0 to 1. Variables of these
+            names in `constants` outrank them.
+        per_image: use each image's own channel means and overall deviation instead.
+    """
+
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+    per_image: bool = False
+
+    def __call__(self, images: Array, train: bool = False) -> Array:
+        x = images.astype(jnp.float32) / 255
+        if self.per_image:
+            x = x - x.mean(axis=(1, 2), keepdims=True)
+            return x / jnp.sqrt(jnp.mean(x**2, axis=(1, 2, 3), keepdims=True) + 1e-4)
+        mean = self.get_variable("constants", "mean", self.mean)
+        std = self.get_variable("constants", "std", self.std)
+        return (x - jnp.array(mean, ndmin=4)) / jnp.array(std, ndmin=4)

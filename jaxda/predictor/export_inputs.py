@@ -14,7 +14,7 @@ from jax import Array
 from jaxda.data.images.encoder import ImageEncoder, resized_side
 from jaxda.data.tables.columns import CLIP, OneHot, Scaled
 from jaxda.data.tables.encoder import TableEncoder
-from jaxda.data.tables.numerals import CLOCK
+from jaxda.data.tables.values import CLOCK
 from jaxda.errors import InputError
 from jaxda.problem.inputs import Encoder
 

@@ -10,12 +10,12 @@ from scipy import sparse
 
 from jaxda.data.arrays import as_chunk, converted
 from jaxda.data.dataset import Dataset, Rows
+from jaxda.data.images import IMAGE_SUFFIXES
 from jaxda.data.images.collection import Images
 from jaxda.data.images.encoder import ImageEncoder
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.read import read_chunks
 from jaxda.data.signals import are_signals
-from jaxda.data.suffixes import IMAGE_SUFFIXES
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.options import TABLE_SUFFIXES, TableOptions
 from jaxda.errors import InputError
@@ -101,7 +101,7 @@ def as_dataset(raw: Any, name: str, options: TableOptions, every_row: bool = Tru
     if hasattr(raw, "columns"):
         from jaxda.data.tables.read import from_frame
 
-        return from_frame(raw, options, name, every_row)
+        return from_frame(raw, options, name, every_row=every_row)
     if isinstance(raw, list | tuple) and raw and isinstance(raw[0], str | os.PathLike):
         return Dataset(name, Images.from_paths(raw))
     values = raw if sparse.issparse(raw) else np.asarray(raw)

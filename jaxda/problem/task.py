@@ -5,7 +5,7 @@ import hashlib
 
 import numpy as np
 
-from jaxda.data import quantities, split
+from jaxda.data import numeric_labels, split
 from jaxda.data.dataset import Dataset
 from jaxda.data.labels import MISSING, Label, class_numbers
 from jaxda.data.tables.encoder import TableEncoder
@@ -81,7 +81,7 @@ def _originals(target: Dataset) -> Dataset | None:
 def encode_labels(dataset: Dataset, output: Output) -> tuple[np.ndarray, list[Label]]:
     """With the classes that the output lacks. `is_labelled` tells which are missing."""
     if isinstance(output, Quantity):
-        return output.encode(quantities.of(dataset, output.unit)), []
+        return output.encode(numeric_labels.values(dataset, output.unit)), []
     if dataset.labels is None:
         return np.full(len(dataset), MISSING, np.int32), []
     return class_numbers(dataset.labels, output.labels)

@@ -1,10 +1,14 @@
-"""What the devices are, and how much they hold."""
+"""What the devices are, and how much data and compiled code they can hold."""
 
 import collections
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
+
+_MAPPINGS = Path("/proc/self/maps")
+CROWDED = 30_000
 
 
 def describe(devices: Sequence[Any]) -> str:
@@ -22,3 +26,13 @@ def memory_share(share: float, on_cpu: int) -> int:
         return on_cpu
     # In whole GiB, since all hosts must reach the same decisions.
     return int(share * max(limit >> 30, 1) * 2**30)
+
+
+def make_room() -> None:
+    """Drops JAX's compiled programs once the process has many memory mappings.
+
+    Each kernel for the CPU takes a few. Linux allows 65,530 by default, which some hundreds of fits
+    of different shapes use up, and the compiler then crashes the process.
+    """
+    if _MAPPINGS.exists() and _MAPPINGS.read_bytes().count(b"\n") > CROWDED:
+        jax.clear_caches()

@@ -20,7 +20,8 @@ from jaxda.store.files import settle
 from jaxda.training.loop import check_weights
 
 _log = logging.getLogger(__name__)
-_KEPT, _UNFINISHED = 2, ".unfinished"
+_KEPT = 2
+_UNFINISHED = ".unfinished"
 _STEP = "checkpoint step"
 
 Arrays = dict[str, np.ndarray]

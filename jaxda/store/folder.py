@@ -1,8 +1,11 @@
 """The run folder: who may write to it, and its log."""
 
 import contextlib
+import importlib.util
 import json
+import shutil
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,11 +14,12 @@ import tomli_w
 
 from jaxda.errors import InputError
 from jaxda.runtime import hosts
-from jaxda.store.board import Board
 from jaxda.store.checkpoints import Checkpoints
 from jaxda.store.files import flush, locked, read_json, replacing, settle, writing
 
 Watch = Callable[[threading.Event], contextlib.AbstractContextManager[Any]]
+
+Record = dict[str, Any]
 
 
 class RunFolder:
@@ -27,14 +31,15 @@ class RunFolder:
     """
 
     def __init__(self, path: Path, watch: Watch = contextlib.nullcontext) -> None:
-        self.path, self.watch = path, watch
+        self.path = path
+        self.watch = watch
         self.checkpoints = Checkpoints(path / "checkpoints")
         self.stop = threading.Event()
         self._metrics = path / "metrics.jsonl"
         self._board: Board | None = None
 
     @contextlib.contextmanager
-    def claim(self, tensorboard: bool) -> Iterator[None]:
+    def claim(self, *, tensorboard: bool) -> Iterator[None]:
         """Locks the folder, unless it holds files of the user's that a run would overwrite."""
         with contextlib.ExitStack() as held:
             self._take(held, tensorboard)
@@ -127,3 +132,44 @@ def _sound_records(path: Path) -> Iterator[dict[str, Any]]:
     for line in path.read_bytes().splitlines() if path.exists() else ():
         with contextlib.suppress(ValueError):
             yield json.loads(line)
+
+
+class Board:
+    """The log in TensorBoard's format. A resumed run writes it anew, so no step shows twice."""
+
+    def __init__(self, folder: Path) -> None:
+        if not importlib.util.find_spec("tensorboard"):
+            raise InputError(
+                "tensorboard = true needs the tensorboard package; "
+                'in jaxda\'s folder, run pip install ".[tensorboard]"'
+            )
+        self._folder = folder
+        self._begin(0.0)
+
+    def restart(self, records: list[Record]) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._begin(records[-1]["seconds"] if records else 0.0)
+        self.add(records)
+
+    def add(self, records: Iterable[Record]) -> None:
+        # TensorBoard's own writers buffer in a thread, which would hide a full disk.
+        from tensorboard.summary.writer.record_writer import RecordWriter
+
+        with writing(self._file):
+            self._folder.mkdir(exist_ok=True)
+            with self._file.open("ab") as file:
+                for record in records:
+                    RecordWriter(file).write(self._event(record))
+
+    def _begin(self, seconds: float) -> None:
+        # A TensorBoard that is already running notices a new name, but not a file that shrank.
+        self._file = self._folder / f"events.out.tfevents.{time.time_ns()}"
+        self._origin = time.time() - seconds
+
+    def _event(self, record: Record) -> bytes:
+        from tensorboard.compat.proto.event_pb2 import Event
+
+        event = Event(step=record["step"], wall_time=self._origin + record["seconds"])
+        for name in record.keys() - {"step", "phase", "seconds"}:
+            event.summary.value.add(tag=f"{name}/{record['phase']}", simple_value=record[name])
+        return event.SerializeToString()

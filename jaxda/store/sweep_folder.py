@@ -36,7 +36,9 @@ class SweepFolder:
     """Where a sweep keeps its members. `stop` and `watch` are as in `RunFolder`."""
 
     def __init__(self, path: Path, watch: Watch = contextlib.nullcontext) -> None:
-        self.path, self.watch, self.stop = path, watch, threading.Event()
+        self.path = path
+        self.watch = watch
+        self.stop = threading.Event()
         self._checkpoints = Checkpoints(path / "checkpoints")
 
     @contextlib.contextmanager

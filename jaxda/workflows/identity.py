@@ -53,7 +53,7 @@ def claim(
         "code": _own_code(config),
         "defaults": [key for key in _dotted(settings) if key not in given],
     }
-    with folder.claim(config.tensorboard):
+    with folder.claim(tensorboard=config.tensorboard):
         if folder.has_progress():
             may_grow = config.method["name"] != "auto"
             hosts.on_first(lambda: check_same_run(folder.path, config, fingerprint, may_grow))

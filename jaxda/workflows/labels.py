@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from jaxda.data import keys, quantities, sheets
+from jaxda.data import keys, numeric_labels, sheets
 from jaxda.data.arrays import converted
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_value, is_number
@@ -60,7 +60,7 @@ def open_sheet(entry: str, options: TableOptions, kind: str) -> Sheet:
         [""] * len(places),
         dataset.labels,
         lambda: dataset,
-        quantities.amounts_of(dataset),
+        numeric_labels.from_dataset(dataset),
     )
 
 
@@ -77,7 +77,7 @@ def answers(sheet: Sheet, task: Task, asked: set[int]) -> list[Answer]:
         numbers = _by_cells(sheet, by_id, asked, encoded, task)
     given, typed, output = [], sheet.labels.tolist(), task.problem.output
     if isinstance(output, Quantity):  # only this file knows how it spells numbers
-        values = quantities.checked(sheet.amounts, sheet.name, output.unit).tolist()
+        values = numeric_labels.checked(sheet.amounts, sheet.name, output.unit).tolist()
         typed = [x if math.isfinite(x) else own for x, own in zip(values, typed, strict=True)]
     for at, (number, label) in enumerate(zip(numbers, typed, strict=True)):
         if number >= 0:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from jaxda.assess import verdict
-from jaxda.data import keys, quantities, slips, split
+from jaxda.data import keys, numeric_labels, split, typos
 from jaxda.data.dataset import Rows
 from jaxda.data.labels import class_numbers
 from jaxda.errors import InputError
@@ -58,11 +58,13 @@ class Lesson(NamedTuple):
         unseen: list[Any] = []
         if isinstance(output, Quantity):
             labels = output.encode(
-                quantities.checked(quantities.as_amounts(typed), places[0], output.unit)
+                numeric_labels.checked(numeric_labels.parse(typed), places[0], output.unit)
             )
             kept = _plausible(labels, typed, places)
         else:
-            labels, unseen = class_numbers(slips.meant(typed, output.labels, places), output.labels)
+            labels, unseen = class_numbers(
+                typos.correct(typed, output.labels, places), output.labels
+            )
             kept = np.flatnonzero(labels >= 0)
         if not kept.size:
             raise InputError(f"{places[0]}: no label can be used")

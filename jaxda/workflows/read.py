@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxda.config.request import Request
 from jaxda.config.schema import Config, DataConfig, ModelConfig
-from jaxda.data import quantities, sheets
+from jaxda.data import numeric_labels, sheets
 from jaxda.data.arrays import converted
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import NOT_APPLICABLE
@@ -65,7 +65,7 @@ def _read_validation(entry: str, options: TableOptions, target: Dataset) -> Data
         return read(entry, options.for_role("validation"))
     kind = "matrix" if holds_windows(target) and not are_pixels(target.inputs) else target.kind
     sheet = sheets.read_sheet(path, sheets.reading_options(options).for_role("validation"), kind)
-    return dataclasses.replace(sheet.examples(), labels=sheet.labels, amounts=sheet.amounts)
+    return dataclasses.replace(sheet.examples(), labels=sheet.labels, numeric_labels=sheet.amounts)
 
 
 def is_sheet(path: Path) -> bool:
@@ -126,7 +126,9 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
 def _output(config: Config, source: Dataset | None, start: Predictor | None) -> Output:
     own: Output | None = None
     if source is not None and config.data.task == "regression":
-        own = Quantity.of(quantities.of_source(source), quantities.amounts_of(source).unit)
+        own = Quantity.of(
+            numeric_labels.source_values(source), numeric_labels.from_dataset(source).unit
+        )
     elif source is not None:
         own = Classes(find_classes(source))
     if start is None:
@@ -183,10 +185,10 @@ def _choose_inputs(config: Config, datasets: dict[str, Dataset], output: Output)
             TableEncoder.fit(
                 source,
                 datasets["target"],
-                options.robust,
-                options.scores,
-                options.text,
-                output.labels,
+                robust=options.robust,
+                scores=options.scores,
+                text=options.text,
+                classes=output.labels,
             )
             if source.kind == "table"
             # The test set has no say, so that it changes nothing in the model.

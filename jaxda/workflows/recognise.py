@@ -6,7 +6,7 @@ import logging
 from jaxda.config.request import Request
 from jaxda.config.schema import ModelConfig
 from jaxda.config.settings import Settings, flatten, from_dotted, merge
-from jaxda.data import quantities
+from jaxda.data import numeric_labels
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
 from jaxda.data.tables import prose
@@ -36,7 +36,7 @@ def found_in(source: Dataset | None, request: Request) -> Settings:
     found: Settings = {}
     data = request.data()
     if "data.task" not in known:
-        is_quantity = quantities.must_be_amounts(source)
+        is_quantity = numeric_labels.must_be_regression(source)
         found["data.task"] = "regression" if is_quantity else "classification"
     is_unasked = "task" not in request.given.get("data", {})
     if is_unasked and (found | known)["data.task"] == "classification":
@@ -50,7 +50,7 @@ def found_in(source: Dataset | None, request: Request) -> Settings:
 
 
 def _hint_at_a_quantity(source: Dataset) -> None:
-    if count := quantities.may_be_amounts(source):
+    if count := numeric_labels.may_be_regression(source):
         _log.warning(
             "the label's %d numbers are taken as that many classes; if it is an amount, set "
             'data.task = "regression"',

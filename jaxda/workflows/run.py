@@ -30,7 +30,7 @@ from jaxda.problem.profile import Profile
 from jaxda.problem.quantity import Output, Quantity
 from jaxda.problem.task import Task
 from jaxda.problem.text_encoder import COUNTS
-from jaxda.runtime import buckets, notices, plugins, programs
+from jaxda.runtime import buckets, devices, notices, plugins
 from jaxda.store.folder import RunFolder
 from jaxda.workflows import identity, scoring, survey
 from jaxda.workflows.deliver import Product, deliver
@@ -96,7 +96,7 @@ def run(
 
 
 def plan(request: Request, folder: RunFolder | None, datasets: dict[str, Dataset] | None) -> Job:
-    programs.make_room()
+    devices.make_room()
     if folder and folder.has_progress():
         request = dataclasses.replace(request, kept=identity.kept_defaults(folder.path, request))
     has_begun = bool(request.kept)

@@ -12,8 +12,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from jaxda.cli.data import app
-from jaxda.data.benchmarks.catalogue import BENCHMARKS, Benchmark, Entry
-from jaxda.data.benchmarks.download import Download
+from jaxda.data.benchmarks.catalogue import BENCHMARKS, Benchmark, Download, Entry
 from jaxda.data.benchmarks.read import fetch
 from jaxda.data.read import read, read_chunks
 from jaxda.errors import InputError

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import jaxda
-from jaxda.data import windows
+from jaxda.data import signals
 
 Y = np.arange(240) % 3
 
@@ -16,9 +16,9 @@ def recordings(seed, gains=(1, 1, 1)):
 
 def test_a_summary_has_the_spread_of_each_channel_and_no_mere_noise():
     rows = recordings(0).reshape(240, -1)
-    fitted = windows.fit(rows, (24, 3))
+    fitted = signals.fit_summary(rows, (24, 3))
     assert {3, 4, 5} <= {*fitted["kept"]} and not {0, 1, 2} & {*fitted["kept"]}
-    quiet = np.exp(windows.summarize(rows, fitted)[Y != 0, 0]).mean()
+    quiet = np.exp(signals.summarize(rows, fitted)[Y != 0, 0]).mean()
     assert quiet == pytest.approx(np.sqrt(2 / np.pi), rel=0.05)
 
 

@@ -4,8 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxda.models.convolution import Conv
-from jaxda.models.pooling import NormPool, max_pool
+from jaxda.models.convolution import Conv, NormPool, max_pool
 
 pytestmark = pytest.mark.usefixtures("optimized")
 

@@ -12,10 +12,8 @@ from safetensors.numpy import save_file
 
 from jaxda.errors import InputError
 from jaxda.models import weight_files
-from jaxda.models.pixels import Pixels
-from jaxda.models.pretrained import BACKBONES, load_weights
-from jaxda.models.stages import Stages
-from jaxda.models.weight_notes import published
+from jaxda.models.pretrained import BACKBONES, load_weights, published
+from jaxda.models.stages import Pixels, Stages
 
 
 def resnet18_tensors():
@@ -179,7 +177,8 @@ def test_the_revision_and_the_expected_input_are_read(hub_cache, file, content):
     (folder / file).write_text(json.dumps(content))
     expected = {"crop": 0.8, "mean": [0.5] * 3, "std": [0.2] * 3}
     assert published("resnet18", str(folder)) == expected
-    assert published("resnet18", "someone/network", "b" * 40) == expected | {"revision": "b" * 40}
+    on_hub = published("resnet18", "someone/network", revision="b" * 40)
+    assert on_hub == expected | {"revision": "b" * 40}
 
 
 def test_stored_constants_outrank_the_usual_mean():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxda import DomainAdaptiveClassifier
-from jaxda.runtime import programs
+from jaxda.runtime import devices
 
 
 def mappings():
@@ -21,7 +21,7 @@ def test_a_fit_frees_old_programs_only_in_a_crowded_process(monkeypatch, is_crow
     traces = []
     double = jax.jit(lambda x: traces.append(x.shape) or 2 * x)
     double(1.0)
-    monkeypatch.setattr(programs, "CROWDED", mappings() + (-100 if is_crowded else 5000))
+    monkeypatch.setattr(devices, "CROWDED", mappings() + (-100 if is_crowded else 5000))
     rows = np.random.default_rng(0).normal(size=(40, 2))
     DomainAdaptiveClassifier("linear").fit(rows, np.arange(40) % 2, X_target=rows)
     double(1.0)

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from jaxda.data.benchmarks import samples
-from jaxda.data.benchmarks.download import Download
+import numpy as np
+
 from jaxda.data.dataset import Dataset
 from jaxda.runtime.cache import folder_in
 
@@ -13,6 +13,21 @@ from jaxda.runtime.cache import folder_in
 def data_root() -> Path:
     """The folder that holds the benchmarks."""
     return folder_in("JAXDA_DATA")
+
+
+@dataclasses.dataclass(frozen=True)
+class Download:
+    """Something published at `url` that belongs at `path` under the data folder.
+
+    Attributes:
+        checksum: "sha256:..." or "md5:...", if one is known.
+        folder: if `url` is a tar archive, the folder in it that becomes `path`.
+    """
+
+    url: str
+    path: str
+    checksum: str | None = None
+    folder: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,6 +117,9 @@ _MNIST_CHECKSUMS = {
     "t10k-images-idx3-ubyte.gz": "md5:9fb629c4189551a2d022fa330f9573f3",
     "t10k-labels-idx1-ubyte.gz": "md5:ec29112dd5afa0611ce80d1b7f02629c",
 }
+_TOY_CENTRES = {"source": [(0, 0), (0, 10)], "target": [(50, -20), (50, -10)]}
+_TOY_ROWS = 1000
+_ROTATION_DEGREES = 30
 
 
 def _amazon(key: str) -> Entry:
@@ -173,6 +191,30 @@ def _usps(split: str, rows: int) -> Entry:
     url = _github_file("niuers/Learning-From-Data-A-Short-Course", commit, "data/usps.h5")
     checksum = "sha256:734f88c541104a956d88be2c95d03b4a463ffd74ccc2ba9c80841fb98e3fcb36"
     return _file(f"usps/usps.h5#{split}", rows, url, checksum)
+
+
+# These two need no download. They draw from `RandomState`, whose stream NumPy never changes.
+def _toy(domain: str) -> Dataset:
+    """Two unit-variance blobs in the plane; the target's lie far from the source's."""
+    random = np.random.RandomState(list(_TOY_CENTRES).index(domain))
+    labels = np.arange(_TOY_ROWS, dtype=np.int64) % 2
+    points = np.array(_TOY_CENTRES[domain])[labels] + random.standard_normal((_TOY_ROWS, 2))
+    return Dataset(f"toy:{domain}", points.astype(np.float32), labels)
+
+
+def _digits(domain: str) -> Dataset:
+    """Half of scikit-learn's 8 × 8 digits as they are, or the other half rotated."""
+    from scipy import ndimage
+    from sklearn.datasets import load_digits
+
+    bundle = load_digits()
+    upright, rotated = np.array_split(np.random.RandomState(0).permutation(len(bundle.target)), 2)
+    rows = upright if domain == "upright" else rotated
+    images = bundle.images[rows] / 16
+    if domain == "rotated":
+        images = ndimage.rotate(images, _ROTATION_DEGREES, axes=(1, 2), reshape=False, order=1)
+    inputs = images.reshape(len(rows), -1).astype(np.float32)
+    return Dataset(f"digits:{domain}", inputs, bundle.target[rows].astype(np.int64))
 
 
 _ALL = (
@@ -288,14 +330,14 @@ _ALL = (
         "scikit-learn's 8 × 8 digits; half are rotated by 30°",
         "Alpaydin and Kaynak 1998",
         {"upright": Entry("", 899), "rotated": Entry("", 898)},
-        make=samples.digits,
+        make=_digits,
     ),
     Benchmark(
         "toy",
         "Two blobs in the plane, moved far away",
         "Shen et al. 2018",
         {"source": Entry("", 1000), "target": Entry("", 1000)},
-        make=samples.toy,
+        make=_toy,
     ),
 )
 BENCHMARKS = {benchmark.name: benchmark for benchmark in _ALL}

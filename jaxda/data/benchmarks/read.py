@@ -1,15 +1,22 @@
-"""Reads and fetches the named benchmarks."""
+"""Reads the named benchmarks, and downloads each file whole or not at all."""
 
 import dataclasses
+import logging
+import shutil
+import tarfile
+import tempfile
+import zlib
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from jaxda.data.benchmarks.catalogue import BENCHMARKS, Benchmark, data_root
-from jaxda.data.benchmarks.download import download, failure
+from jaxda.data.benchmarks.catalogue import BENCHMARKS, Benchmark, Download, data_root
 from jaxda.data.dataset import Dataset
 from jaxda.data.formats import read_path
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import InputError, unknown
+
+_log = logging.getLogger(__name__)
 
 
 def read_benchmark(name: str, options: TableOptions) -> Dataset:
@@ -50,14 +57,15 @@ def fetch(name: str) -> None:
 
 
 def _fetch_entry(benchmark: Benchmark, key: str) -> None:
-    entry, root = benchmark.entries[key], data_root()
+    entry = benchmark.entries[key]
+    root = data_root()
     needed = [
         item
         for item in entry.downloads
         if (entry.missing if item.folder else not (root / item.path).exists())
     ]
     for item in needed:
-        download(item, root)
+        _download(item, root)
     try:
         read_benchmark(f"{benchmark.name}:{key}", TableOptions())
     except InputError as error:
@@ -65,7 +73,7 @@ def _fetch_entry(benchmark: Benchmark, key: str) -> None:
         for item in needed:
             if not item.checksum and not item.folder:
                 (root / item.path).unlink()
-                raise failure(item, root, error) from error
+                raise _failure(item, root, error) from error
         raise
 
 
@@ -103,3 +111,60 @@ def _fault(dataset: Dataset, benchmark: Benchmark, rows: int) -> str | None:
     if benchmark.classes and (classes := len(set(labels.tolist()))) != benchmark.classes:
         return f"{classes} classes instead of {benchmark.classes}"
     return None
+
+
+def _download(item: Download, root: Path) -> None:
+    """Put `item` in its place under `root`. Whatever is there already is kept."""
+    import pooch
+
+    target = root / item.path
+    _log.info("downloading %s", item.url)
+    # pooch announces its temporary paths, and advises programmers about unknown hashes.
+    pooch.get_logger().setLevel(logging.WARNING)
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".download-", dir=root) as staging:
+            fetched = Path(pooch.retrieve(item.url, item.checksum, target.name, staging))
+            if item.folder is not None:
+                fetched = _unpack(fetched, item.folder, Path(staging, ".unpacked"))
+            _move(fetched, target)
+    except (OSError, ValueError, EOFError, tarfile.TarError, zlib.error) as error:
+        raise _failure(item, root, error) from error
+
+
+def _failure(item: Download, root: Path, cause: Exception) -> InputError:
+    """Says what went wrong, and how to do it by hand."""
+    step = f"unpack its folder {item.folder}" if item.folder else "save it"
+    return InputError(
+        f"could not download {item.url}: {str(cause).rstrip('.')}. "
+        f"Try again, or download it yourself and {step} as {root / item.path}"
+    )
+
+
+def _unpack(archive: Path, folder: str, into: Path) -> Path:
+    """Copy out the regular files under `folder`; links and paths that lead outside are left."""
+    if not tarfile.is_tarfile(archive):
+        raise ValueError("it is not a tar archive")
+    with tarfile.open(archive) as members:
+        for member in members:
+            path = PurePosixPath(member.name)
+            wanted = member.isfile() and path.is_relative_to(folder) and ".." not in path.parts
+            if wanted and (content := members.extractfile(member)):
+                file = into / path.relative_to(folder)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                with file.open("wb") as output:
+                    shutil.copyfileobj(content, output)
+    if not into.is_dir():
+        raise ValueError(f"the archive has no folder {folder}")
+    return into
+
+
+def _move(source: Path, target: Path) -> None:
+    """Into a folder that exists, add only the children that it lacks."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    moves = {source: target}
+    if target.is_dir():
+        moves = {child: target / child.name for child in source.glob("*")}
+    for old, new in moves.items():
+        if not new.exists():
+            shutil.move(old, new)

@@ -133,7 +133,8 @@ def to_uint8(images: np.ndarray, name: str, first_row: int = 0) -> np.ndarray:
         block = np.rint(images[start : start + step].astype(np.float32) * (255 / top))
         if not (valid := (block >= 0) & (block <= 255)).all():
             row, *pixel = np.unravel_index(valid.argmin(), valid.shape)
-            which = f"image {first_row + start + row} (counting from 0) " * (len(images) > 1)
+            number = first_row + start + row
+            which = f"image {number} (counting from 0) " if len(images) > 1 else ""
             raise InputError(
                 f"{name}: {which}has the value {images[start + row, *pixel]}, outside 0..{top}; "
                 "pixels must be integers in 0..255 or floats in 0..1"

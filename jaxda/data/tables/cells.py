@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
-from jaxda.data.tables import dates, values
-from jaxda.data.tables.numerals import Numerals, changes_size, is_currency
-from jaxda.data.tables.survey import ColumnType
+from jaxda.data.tables import values
+from jaxda.data.tables.schema import ColumnType
+from jaxda.data.tables.values import Numerals, changes_size, is_currency
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
 
-DateOrders = tuple[tuple[str, bool], ...]  # a `dates.style`, and whether it had the day first
+DateOrders = tuple[tuple[str, bool], ...]  # a `values.date_style`, and whether it had the day first
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +72,8 @@ class Cells:
     """One column. A conversion that fails names the file, the line and the value."""
 
     def __init__(self, dataset: Dataset, name: Any) -> None:
-        self.dataset, self.name = dataset, str(name)
+        self.dataset = dataset
+        self.name = str(name)
         self.series: pd.Series = dataset.inputs[name]
         self.holds_numbers = self.series.dtype.kind in "fiu"
         self.holds_times = self.series.dtype.kind == "M"
@@ -103,7 +104,8 @@ class Cells:
         """Raises for the first of the masked rows, if there is one."""
         if not rows.any():
             return
-        row, index = rows.argmax(), self.series.index
+        row = rows.argmax()
+        index = self.series.index
         file, line = index[row] if index.nlevels > 1 else (self.dataset.name, index[row])
         codes, text = self.coded
         raise InputError(
@@ -161,7 +163,8 @@ class Cells:
         return numbers
 
     def _parsed(self) -> np.ndarray:
-        text, written = self.coded[1], self._written
+        text = self.coded[1]
+        written = self._written
         if (self.gaps | values.matches(text, "(?i)^(true|false)$")).all():
             return self.by_row(np.where(self.gaps, np.nan, values.matches(text, "^[tT]")), np.nan)
         readings = map(self.numerals.numbers, written.decimal or ".,")
@@ -196,10 +199,10 @@ class Cells:
 
     @functools.cached_property
     def _dates(self) -> dict[bool, np.ndarray]:
-        day_first = dates.parse_dates(self.coded[1], True)
-        if dates.style(self.coded[1]) is None:
+        day_first = values.parse_dates(self.coded[1], day_first=True)
+        if values.date_style(self.coded[1]) is None:
             return {True: day_first, False: day_first}
-        return {True: day_first, False: dates.parse_dates(self.coded[1], False)}
+        return {True: day_first, False: values.parse_dates(self.coded[1], day_first=False)}
 
     def are_dates(self) -> np.ndarray:
         """Which of the distinct values are dates, in either order."""
@@ -209,18 +212,18 @@ class Cells:
         """Those of the files that show whether their day comes before their month."""
         if self.holds_times or self.holds_numbers:
             return ()
-        orders = [(dates.style(c.coded[1]), c._written.day_first) for _, c in self._files()]
+        orders = [(values.date_style(c.coded[1]), c._written.day_first) for _, c in self._files()]
         return tuple((style, order) for style, order in orders if style and order is not None)
 
     def seconds(self, day_first: bool | None, orders: DateOrders = ()) -> np.ndarray:
         """Dates in their file's order, else in one of `orders` written alike, or `day_first`."""
         if self.holds_times:
-            return dates.to_seconds(self.series)
+            return values.to_seconds(self.series)
         return self._by_file(lambda cells: cells._own_seconds(day_first, orders))
 
     def _own_seconds(self, day_first: bool | None, orders: DateOrders) -> np.ndarray:
         text = self.coded[1]
-        style = dates.style(text) or ""
+        style = values.date_style(text) or ""
         # 10/11/2024 may come from a file that would write 1/2/2024, but not the other way round.
         if len(alike := {order for known, order in orders if style.endswith(known)}) == 1:
             (day_first,) = alike
@@ -231,7 +234,8 @@ class Cells:
                 self.by_row(np.abs(self._dates[True] - self._dates[False]) > 0, False),
                 "may have the day or the month first; set data.day_first to true or false",
             )
-            seconds, form = np.fmax(*self._dates.values()), ""
+            seconds = np.fmax(*self._dates.values())
+            form = ""
         else:
             seconds = self._dates[day_first]
             form = f" with the {'day' if day_first else 'month'} first, like the others"
@@ -239,7 +243,7 @@ class Cells:
             self.by_row(np.isnan(seconds) & ~self.gaps, False),
             f"is not a date{form}; write it as 2024-01-31, or train with the column in data.ignore",
         )
-        for at in np.flatnonzero(dates.lacks_century(text))[:1]:
+        for at in np.flatnonzero(values.lacks_century(text))[:1]:
             day = np.datetime64(int(seconds[at]), "s").astype("datetime64[D]")
             message = (
                 f"column {self.name!r} has years of two digits, which are read as 1950 to 2049: "

@@ -28,7 +28,8 @@ def column_warnings(source: Dataset, target: Dataset) -> list[str]:
         rng.choice(len(d), min(len(d), _SAMPLE), replace=False) for d in (source, target)
     )
     others = column_names(target)
-    giveaways, warnings = {}, []
+    giveaways = {}
+    warnings = []
     for name, column in source.inputs.items():
         if len(rows) and (score := _score_alone(column.iloc[rows], classes)) >= _GIVEAWAY:
             giveaways[fold_name(name)] = (
@@ -70,7 +71,7 @@ def _wild_columns(datasets: list[Dataset], learned: set[str]) -> list[str]:
             if len(wild := wild_values(numbers[np.isfinite(numbers)])):
                 found.append(f"{name!r} ({len(wild):,}, such as {wild[0]:g})")
         if found:
-            more = f" and {len(found) - 8:,} more" * (len(found) > 8)
+            more = f" and {len(found) - 8:,} more" if len(found) > 8 else ""
             warnings.append(
                 f"{dataset.name} has values far from all others in column {', '.join(found[:8])}"
                 f"{more}; if they are mistakes or stand for 'missing', leave those cells empty"

@@ -13,8 +13,7 @@ from jaxda.data.folding import fold_code, fold_value, is_number
 from jaxda.data.tables import limits, spread
 from jaxda.data.tables.cells import Cells, DateOrders, quoted, warn_once
 from jaxda.data.tables.kinds import ID_NAME, is_declared
-from jaxda.data.tables.numerals import LIKE_EXPONENT
-from jaxda.data.tables.values import matches
+from jaxda.data.tables.values import LIKE_EXPONENT, matches
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -159,7 +158,7 @@ def _check_comparable(cells: Cells, categories: Sequence[str]) -> None:
 
 
 def _fit_scaled(
-    kind: Literal["number", "date"], source: Cells, target: Cells, robust: bool
+    kind: Literal["number", "date"], source: Cells, target: Cells, *, robust: bool
 ) -> Scaled:
     fitted: dict[str, Any] = {}
     if kind == "number":
@@ -167,7 +166,8 @@ def _fit_scaled(
     elif orders := source.date_orders() + target.date_orders():
         fitted = {"date_orders": orders} if robust else {"day_first": orders[0][1]}
     unscaled = Scaled(kind=kind, name=source.name, mean=0, scale=1, indicator=False, **fitted)
-    numbers, others = unscaled.values(source), unscaled.values(target)
+    numbers = unscaled.values(source)
+    others = unscaled.values(target)
     present = numbers[~np.isnan(numbers)]
     if robust:
         fitted["squash"], mean, scale = spread.robust_moments(present)
@@ -179,7 +179,7 @@ def _fit_scaled(
     return Scaled(kind=kind, name=source.name, mean=mean, scale=scale, indicator=gaps, **fitted)
 
 
-def _fit_one_hot(source: Cells, target: Cells, robust: bool) -> OneHot:
+def _fit_one_hot(source: Cells, target: Cells, *, robust: bool) -> OneHot:
     declared = is_declared(source)
     codes = robust and any(matches(c.coded[1], LIKE_EXPONENT).any() for c in (source, target))
     fold = fold_code if codes else fold_value
@@ -209,19 +209,20 @@ def _fit_one_hot(source: Cells, target: Cells, robust: bool) -> OneHot:
             source.name,
             quoted(merged[0]),
         )
-    categories = [
-        s for key in sorted(groups) for s in sorted(groups[key])[: None if declared else 1]
-    ]
+    if declared:
+        categories = [spelling for key in sorted(groups) for spelling in sorted(groups[key])]
+    else:
+        categories = [min(groups[key]) for key in sorted(groups)]
     missing = any((cells.coded[0] < 0).any() for cells in (source, target))
     return OneHot(name=source.name, categories=tuple(categories), indicator=missing, codes=codes)
 
 
-def fit_column(kind: str, source: Cells, target: Cells, robust: bool) -> Scaled | OneHot:
+def fit_column(kind: str, source: Cells, target: Cells, *, robust: bool) -> Scaled | OneHot:
     if kind == "category":
-        return _fit_one_hot(source, target, robust)
+        return _fit_one_hot(source, target, robust=robust)
     if kind == "number" and ID_NAME.search(source.name) and source.series.is_unique:
         _log.warning(
             "column %r is learned from as a number; if it is an id, name it in data.id",
             source.name,
         )
-    return _fit_scaled("date" if kind == "date" else "number", source, target, robust)
+    return _fit_scaled("date" if kind == "date" else "number", source, target, robust=robust)

@@ -47,7 +47,7 @@ def _match(dataset: Dataset, needed: list[str], unused: tuple[str, ...]) -> list
     return [own[fold_name(name)] for name in needed]
 
 
-def _kinds(source: Dataset, target: Dataset, robust: bool) -> dict[Any, str]:
+def _kinds(source: Dataset, target: Dataset, *, robust: bool) -> dict[Any, str]:
     """Each source column's kind, or why it is of no use."""
     kinds = {name: kind_of(Cells(source, name)) for name in source.inputs.columns}
     if not robust:
@@ -102,6 +102,7 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         cls,
         source: Dataset,
         target: Dataset,
+        *,
         robust: bool = False,
         scores: Sequence[Any] = (),
         text: Sequence[Any] = (),
@@ -112,8 +113,9 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         If `robust`, tails are squashed, dates stay within the source's, and counters are left out.
         The columns of `scores` come last, in that order. Those of `text` are left to others.
         """
-        kinds, own = _kinds(source, target, robust), _score_kinds(source, scores, classes)
-        kinds = {name: kind for name, kind in kinds.items() if name not in own}
+        kinds = _kinds(source, target, robust=robust)
+        score_kinds = _score_kinds(source, scores, classes)
+        kinds = {name: kind for name, kind in kinds.items() if name not in score_kinds}
         prose = [name for name in kinds if fold_name(name) in map(fold_name, text)]
         kinds = {name: kind for name, kind in kinds.items() if name not in prose}
         used = [name for name, kind in kinds.items() if kind in _LEARNED]
@@ -128,13 +130,15 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
                 "or text that differs in nearly every row"
             )
         left_out = tuple(sorted([*unused, *map(str, prose)]))
-        columns, used, kinds = [], [*used, *own], kinds | own
+        used += score_kinds
+        kinds |= score_kinds
+        columns = []
         for name, other in zip(used, _match(target, used, left_out), strict=True):
             theirs = Cells(target, other)
             if not theirs.series.count():
                 _log.warning("%s: column %r is empty", target.name, other)
-            guarded = robust and name not in own
-            columns.append(fit_column(kinds[name], Cells(source, name), theirs, guarded))
+            is_robust = robust and name not in score_kinds
+            columns.append(fit_column(kinds[name], Cells(source, name), theirs, robust=is_robust))
         _log_choices(columns)
         width = sum(column.width for column in columns)
         large = width > _DENSE_WIDTH or width * max(len(source), len(target)) > _DENSE_CELLS
@@ -166,7 +170,8 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         """Finite float32 features of shape (rows, width). No row depends on another."""
         rows = len(dataset)
         if not self.sparse:
-            dense, every = np.zeros((rows, self.width), np.float32), np.arange(rows)
+            dense = np.zeros((rows, self.width), np.float32)
+            every = np.arange(rows)
             for position, value in self._entries(dataset):
                 dense[slice(None) if isinstance(position, int) else every, position] = value
             return dense
@@ -174,7 +179,8 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         data = np.empty((rows, per_row), np.float32)
         indices = np.empty((rows, per_row), np.int32 if data.size < 2**31 else np.int64)
         for at, (position, value) in enumerate(self._entries(dataset)):
-            indices[:, at], data[:, at] = position, value
+            indices[:, at] = position
+            data[:, at] = value
         starts = np.arange(rows + 1, dtype=indices.dtype) * per_row
         matrix = scipy.sparse.csr_array((data.ravel(), indices.ravel(), starts), (rows, self.width))
         matrix.eliminate_zeros()
@@ -186,9 +192,14 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         counts = collections.Counter[str](column.kind for column in self.columns)
         words = {"number": "numeric", "date": "date", "category": "categorical"}
         kinds = ", ".join(f"{counts[kind]} {word}" for kind, word in words.items() if counts[kind])
-        steps = ["standardised by the source"] * bool(counts["number"] or counts["date"])
-        steps += ["one-hot"] * bool(counts["category"])
-        features = f"{self.width:,} {'sparse ' * self.sparse}feature{'s' * (self.width > 1)}"
+        steps = []
+        if counts["number"] or counts["date"]:
+            steps.append("standardised by the source")
+        if counts["category"]:
+            steps.append("one-hot")
+        features = f"{self.width:,} sparse feature" if self.sparse else f"{self.width:,} feature"
+        if self.width > 1:
+            features += "s"
         others = [name for name in self.unused if fold_name(name) not in map(fold_name, text)]
         unused = f"; left out {quoted(others, 3)}" if others else ""
         noun = "column" if len(self.columns) == 1 else "columns"

@@ -7,8 +7,7 @@ import numpy as np
 from jaxda.data.folding import fold_name
 from jaxda.data.tables import spread
 from jaxda.data.tables.cells import Cells, origin
-from jaxda.data.tables.numerals import LIKE_EXPONENT, ZERO_PADDED, is_currency
-from jaxda.data.tables.values import matches
+from jaxda.data.tables.values import LIKE_EXPONENT, ZERO_PADDED, is_currency, matches
 
 UNIQUE = "different in nearly every row"
 COUNTER = "a counter, which later rows would outgrow"
@@ -75,20 +74,21 @@ def _mostly_numbers(cells: Cells) -> bool:
     A handful of values that all recur, such as 2, 3, 4 and "more", are categories.
     """
     numeric = matches(cells.coded[1], _NUMBER)
-    words, present = cells.count(~numeric), cells.series.count()
+    words = cells.count(~numeric)
+    present = cells.series.count()
     few_words = words <= max(1, present / 10) and words < present / 2
     return few_words or numeric.sum() > max(_HANDFUL, len(numeric) / 2)
 
 
 def _holds_measures(cells: Cells) -> bool:
     """Numbers with a unit, or with marks for missing ones. Reading them reports any misfit."""
-    numerals, text = cells.numerals, cells.coded[1]
+    numerals = cells.numerals
+    text = cells.coded[1]
     found = numerals.readable
     words = ~found & ~cells.gaps
     many = found.sum() > _HANDFUL
-    if not found.any() or (
-        words.any() and not (many and cells.count(words) < cells.count(found) / 10)
-    ):
+    are_words_rare = many and cells.count(words) < cells.count(found) / 10
+    if not found.any() or (words.any() and not are_words_rare):
         return False
     units = set(numerals.units[found]) - {""}
     if all(map(is_currency, units)):
@@ -105,7 +105,8 @@ def is_counter(source: Cells, target: Cells | None) -> bool:
     """Whether a column of numbers only tells the rows apart."""
     if source.unit:
         return False
-    numbers, index = source.numbers(), source.series.index
+    numbers = source.numbers()
+    index = source.series.index
     if index.nlevels > 1:  # each of several sources may count from 1
         numbers = numbers[index.codes[0] == np.bincount(index.codes[0]).argmax()]
     numbers = numbers[~np.isnan(numbers)]

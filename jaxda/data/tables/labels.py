@@ -11,8 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxda.data.dataset import NumericLabels
 from jaxda.data.folding import BOOLEANS, NOT_APPLICABLE, fold_name, is_number
-from jaxda.data.tables.values import TEXT, as_text, clean, is_gap
+from jaxda.data.tables.values import TEXT, Numerals, as_text, changes_size, clean, is_gap
 
 _log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def _fold_label(label: Any) -> str:
     return str(int(BOOLEANS[text])) if text in BOOLEANS else text
 
 
-def merge_spellings(name: str, labels: np.ndarray, merge: bool) -> np.ndarray:
+def merge_spellings(name: str, labels: np.ndarray, *, merge: bool) -> np.ndarray:
     """Labels such as "yes" and "Yes" in their commonest spelling, or else with a warning."""
     if labels.dtype != object:
         return labels
@@ -72,7 +73,7 @@ def merge_spellings(name: str, labels: np.ndarray, merge: bool) -> np.ndarray:
     return np.array([usual.get(label, label) for label in labels], object)
 
 
-def to_labels(cells: pa.Array, typed: bool) -> np.ndarray | None:
+def to_labels(cells: pa.Array, *, typed: bool) -> np.ndarray | None:
     """None if every label is missing, and an object array with None entries if some are."""
     encoded = _label_text(cells).dictionary_encode()
     classes: list[Any] = [unicodedata.normalize("NFC", t) for t in encoded.dictionary.to_pylist()]
@@ -105,3 +106,46 @@ def to_groups(name: str, cells: pa.Array) -> np.ndarray:
         rows = np.flatnonzero(text.is_null().to_numpy(zero_copy_only=False))
         groups[rows] = [f"{name}, row {row}" for row in rows]
     return groups
+
+
+def to_numeric_labels(cells: pa.Array, decimal: str | None) -> NumericLabels:
+    """The labels as numbers, in case the task turns out to be regression.
+
+    `decimal` is the mark for cells such as 1.250, unless others show which is in use.
+    """
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+        return NumericLabels(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    coded = clean(as_text(cells)).dictionary_encode()
+    text = coded.dictionary
+    numerals = Numerals.split(text)
+    values, fault = _settle_decimal(text, numerals, decimal)
+    written = numerals.units[~np.isnan(values) & (values != 0)]
+    units = sorted({*written} - {""})
+    unit = next(iter(units), "")
+    if len(units) > 1 or (changes_size(unit) and "" in written):
+        other = units[1] if len(units) > 1 else "none"
+        fault = f"the labels are in {unit!r} and in {other!r}; use one unit"
+    values = np.where(np.isnan(values) & ~is_gap(text), np.inf, values)
+    by_row = np.append(values, np.nan)[coded.indices.fill_null(len(values)).to_numpy()]
+    return NumericLabels(by_row, unit, fault)
+
+
+def _settle_decimal(
+    text: pa.Array, numerals: Numerals, decimal: str | None
+) -> tuple[np.ndarray, str]:
+    """The numbers, and a fault if some could have either decimal mark and nothing tells which."""
+    with_point = numerals.numbers(".")
+    with_comma = numerals.numbers(",")
+    needs_point = (np.isnan(with_comma) & ~np.isnan(with_point)).any()
+    needs_comma = (np.isnan(with_point) & ~np.isnan(with_comma)).any()
+    if needs_point != needs_comma:
+        decimal = "." if needs_point else ","
+    doubtful = np.abs(with_point - with_comma) > 0
+    preferred = with_comma if decimal == "," else with_point
+    values = np.where(doubtful, preferred, np.fmax(with_point, with_comma))
+    if decimal or not doubtful.any():
+        return values, ""
+    return values, (
+        f"the label {text[int(doubtful.argmax())].as_py()!r} may have a decimal mark or a "
+        'separator of thousands; set data.decimal to "." or ","'
+    )

@@ -1,5 +1,9 @@
-"""The `[data]` keys that say how to read a table."""
+"""How a table is read: the suffix of its file, and the keys of `[data]`."""
 
+import bz2
+import gzip
+import lzma
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -7,7 +11,8 @@ import pydantic
 
 #: The keys of `[data]` that name data, each for its role in a run.
 ROLES = ("source", "target", "test", "validation")
-PACKINGS = (".gz", ".bz2", ".xz", ".zip")
+CODECS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+PACKINGS = (*CODECS, ".zip")
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab")
 JSON_SUFFIXES = (".jsonl", ".ndjson")
 PARQUET_SUFFIXES = (".parquet", ".pq")

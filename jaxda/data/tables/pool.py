@@ -61,8 +61,9 @@ def pool_tables(datasets: Sequence[Dataset]) -> Dataset:
     files = {dataset.name: origin(dataset) for dataset in datasets}
     first = origin(datasets[0])
     frame.attrs["origin"] = Origin(declared, first.positional, first.merges_labels, files=files)
-    if (labels := _pool_labels(datasets)) is not None:
-        labels = merge_spellings(name, labels, first.merges_labels)
+    labels = _pool_labels(datasets)
+    if labels is not None:
+        labels = merge_spellings(name, labels, merge=first.merges_labels)
     ids = joined_if_all([dataset.ids for dataset in datasets])
     groups = joined_if_all([dataset.groups for dataset in datasets])
     return Dataset(name, frame, labels, ids, groups)

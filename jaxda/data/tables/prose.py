@@ -21,7 +21,9 @@ from jaxda.errors import InputError
 # Scripts that leave no space between words count by the character.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:['’][^\W{_UNSPACED}]+)?"
-_WORDS_OF_PROSE, _VOCABULARY, _COUNTED_ROWS = 4.5, 20_000, 50_000
+_WORDS_OF_PROSE = 4.5  # in an average row
+_VOCABULARY = 20_000
+_COUNTED_ROWS = 50_000
 
 
 class Prose(pydantic.BaseModel, frozen=True, extra="forbid"):

@@ -11,11 +11,14 @@ import pyarrow as pa
 
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
-from jaxda.data.tables.amounts import to_amounts
 from jaxda.data.tables.cells import Origin, quoted
-from jaxda.data.tables.delimited import open_delimited
-from jaxda.data.tables.json_lines import open_json_lines
-from jaxda.data.tables.labels import merge_spellings, to_groups, to_ids, to_labels
+from jaxda.data.tables.labels import (
+    merge_spellings,
+    to_groups,
+    to_ids,
+    to_labels,
+    to_numeric_labels,
+)
 from jaxda.data.tables.options import (
     EXCEL_SUFFIXES,
     JSON_SUFFIXES,
@@ -24,13 +27,11 @@ from jaxda.data.tables.options import (
     file_key,
     split_suffixes,
 )
-from jaxda.data.tables.parquet import open_parquet
-from jaxda.data.tables.raw import RawTable
-from jaxda.data.tables.roles import assign_roles, check_named_columns
-from jaxda.data.tables.survey import Survey
-from jaxda.data.tables.typed import open_frame
+from jaxda.data.tables.raw import RawTable, assign_roles, check_named_columns
+from jaxda.data.tables.schema import Scan
+from jaxda.data.tables.text_files import open_delimited, open_json_lines
+from jaxda.data.tables.typed_files import open_frame, open_parquet, open_workbook
 from jaxda.data.tables.values import as_text, clean
-from jaxda.data.tables.workbook import open_workbook
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -47,13 +48,14 @@ def iter_table(path: Path, options: TableOptions) -> Iterator[Dataset]:
 
 
 def from_frame(
-    frame: pd.DataFrame, options: TableOptions, name: str, every_row: bool = True
+    frame: pd.DataFrame, options: TableOptions, name: str, *, every_row: bool = True
 ) -> Dataset:
     """As `read_table`, for a DataFrame, which is left unchanged.
 
     Unless `every_row` is needed, totals are left out. The index tells which rows are kept.
     """
-    return _Reader(open_frame(frame, options, name), options, False, every_row).whole()
+    table = open_frame(frame, options, name)
+    return _Reader(table, options, limited=False, every_row=every_row).whole()
 
 
 def read_rows(table: RawTable, options: TableOptions) -> Dataset:
@@ -101,24 +103,31 @@ def _joined(parts: list[pa.Array]) -> pa.Array:
 
 
 class _Reader:
-    """The second pass over a table, which converts its cells to the surveyed types."""
+    """The second pass over a table, which converts its cells to the types that `Scan` found."""
 
     def __init__(
-        self, table: RawTable, options: TableOptions, limited: bool, every_row: bool = False
+        self, table: RawTable, options: TableOptions, *, limited: bool, every_row: bool = False
     ) -> None:
         self.roles = assign_roles(table, options)
-        survey = Survey(table, self.roles, limited)
-        while not every_row and (lines := survey.summary_lines()):
+        scan = Scan(table, self.roles, limited=limited)
+        while not every_row and (lines := scan.summary_lines()):
             for line in lines:
                 _log.warning("%s: left out, as it sums up the other rows", table.at(line))
             table = table.without(lines)
-            survey = Survey(table, self.roles, limited)
-        self.table, self.rows, self.types = table, survey.rows, survey.types(options)
+            scan = Scan(table, self.roles, limited=limited)
+        self.table = table
+        self.rows = scan.rows
+        self.types = scan.types(options)
         self.decimal = decimal_of(table, options)
         declared = frozenset(fold_name(table.columns[at]) for at in self.roles.categorical)
         merges_labels = options.robust and self.roles.label not in self.roles.categorical
         written = {fold_name(table.columns[at]): t for at, t in self.types.items() if not t.dtype}
-        self.origin = Origin(declared, not options.header, merges_labels, written)
+        self.origin = Origin(
+            categorical=declared,
+            positional=not options.header,
+            merges_labels=merges_labels,
+            written=written,
+        )
         notes = table.notes + self.roles.notes
         if commas := [table.columns[at] for at, kind in self.types.items() if kind.decimal == ","]:
             notes.append(f"read the comma as the decimal mark in {quoted(commas)}")
@@ -142,16 +151,19 @@ class _Reader:
             yield Dataset(self.table.name, self._frame(lines, columns), ids=ids)
 
     def whole(self) -> Dataset:
-        roles, name = self.roles, self.table.name
+        roles = self.roles
+        name = self.table.name
         # Numbers go straight to their place, since joining chunks would double the memory.
         filled = {at: np.empty(self.rows, t.dtype) for at, t in self.types.items() if t.dtype}
         kept = [*self.types, roles.label, roles.id, roles.group, roles.weight]
         parts: dict[int, list[pa.Array]] = {
             at: [] for at in kept if at is not None and at not in filled
         }
-        lines, start = np.empty(self.rows, np.int64), 0
+        lines = np.empty(self.rows, np.int64)
+        start = 0
         for numbers, cells in self.table.chunks([*filled, *parts]):
-            rows = slice(start, start := start + len(numbers))
+            rows = slice(start, start + len(numbers))
+            start = rows.stop
             lines[rows] = numbers
             for at, column in filled.items():
                 column[rows] = self.types[at].convert(cells[at])
@@ -170,13 +182,17 @@ class _Reader:
         )
         parts.clear()
         pa.default_memory_pool().release_unused()
-        labels = None if label is None else to_labels(label, self.table.typed)
+        labels = None if label is None else to_labels(label, typed=self.table.typed)
+        numeric_labels = None
+        if labels is not None:
+            labels = merge_spellings(name, labels, merge=self.origin.merges_labels)
+            numeric_labels = to_numeric_labels(label, self.decimal)
         return Dataset(
             name,
             frame,
-            None if labels is None else merge_spellings(name, labels, self.origin.merges_labels),
-            None if ids is None else to_ids(ids),
-            None if group is None else to_groups(name, group),
-            weights=None if weight is None else to_amounts(weight, self.decimal).values,
-            amounts=None if labels is None else to_amounts(label, self.decimal),
+            labels,
+            ids=None if ids is None else to_ids(ids),
+            groups=None if group is None else to_groups(name, group),
+            weights=None if weight is None else to_numeric_labels(weight, self.decimal).values,
+            numeric_labels=numeric_labels,
         )

@@ -12,8 +12,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxda.data.tables.options import JSON_SUFFIXES, PARQUET_SUFFIXES, split_suffixes
-from jaxda.data.tables.text_files import CODECS
+from jaxda.data.tables.options import CODECS, JSON_SUFFIXES, PARQUET_SUFFIXES, split_suffixes
 from jaxda.errors import InputError
 
 _SHEET_ROWS = 1_048_576

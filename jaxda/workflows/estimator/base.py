@@ -228,7 +228,7 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def _examples(self, X: Any, y: Any) -> Dataset:
         examples = as_dataset(self._taken(X), "X", self.predictor_.inputs.options)
         labels = None if y is None else in_memory.partial_labels(y, len(examples))
-        return dataclasses.replace(examples, labels=labels, amounts=None)
+        return dataclasses.replace(examples, labels=labels, numeric_labels=None)
 
     def _taken(self, X: Any) -> Any:
         """X as the predictor takes it."""

@@ -92,7 +92,7 @@ def as_datasets(
         names, by_row["domains"] = np.unique(by_row["domains"], return_inverse=True)
         ours = dataclasses.replace(ours, sources=tuple(f"source {name}" for name in names))
     return {
-        "source": dataclasses.replace(ours, labels=labels, amounts=None, **by_row),
+        "source": dataclasses.replace(ours, labels=labels, numeric_labels=None, **by_row),
         "target": dataclasses.replace(theirs, labels=None),
     }
 

@@ -13,7 +13,7 @@ from jaxda.errors import TrainingError
 from jaxda.learners.neural import Neural
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.task import Task
-from jaxda.runtime import hosts, notices, programs
+from jaxda.runtime import devices, hosts, notices
 from jaxda.store.sweep_folder import SweepFolder
 from jaxda.workflows import identity
 from jaxda.workflows.read import lay_out, prepare, read_datasets
@@ -101,7 +101,7 @@ class _Family:
         jobs = {job.folder.path.name: job for job in group if job.folder}
         others = f" and {len(jobs) - 1} more" if group[1:] else ""
         _log.info("Training %s%s", next(iter(jobs)), others)
-        programs.make_room()
+        devices.make_room()
         with self.folder.watch(self.folder.stop), contextlib.ExitStack() as claims:
             for request, config, task, _, folder in group:
                 assert folder is not None

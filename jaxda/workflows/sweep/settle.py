@@ -8,7 +8,7 @@ from jaxda.config.schema import DataConfig
 from jaxda.config.settings import Settings, merge
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.options import TableOptions
-from jaxda.models import weight_notes
+from jaxda.models import pretrained
 from jaxda.store.sweep_folder import SweepFolder
 from jaxda.workflows import identity
 from jaxda.workflows.read import lay_out
@@ -53,5 +53,5 @@ def _shared(first: Settings, points: list[Point]) -> Settings:
     reading = {*TableOptions.model_fields, "pool"} - {"text"}  # which goes by each one's own table
     shared = {"data": {key: data[key] for key in data if key in reading}}
     if len({(x.config.model.name, x.config.model.weights) for x in points}) == 1:
-        shared["model"] = {key: model[key] for key in model if key in weight_notes.KEYS}
+        shared["model"] = {key: model[key] for key in model if key in pretrained.PUBLISHED_KEYS}
     return shared

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 
-from jaxda.data.tables import limits, survey
+from jaxda.data.tables import limits, schema
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.options import TableOptions
 from jaxda.data.tables.read import from_frame, iter_table, read_table
@@ -162,7 +162,7 @@ def test_extreme_values_stay_finite(column):
 
 
 def test_a_large_table_is_compact_but_precise_and_its_chunks_agree(tmp_path, monkeypatch):
-    monkeypatch.setattr(survey, "COMPACT_CELLS", 100)
+    monkeypatch.setattr(schema, "COMPACT_CELLS", 100)
     monkeypatch.setattr(limits, "CHUNK_ROWS", 33)
     frame = pd.DataFrame(
         {

@@ -1,4 +1,4 @@
-"""What people meant by the labels that they typed."""
+"""Corrects typos in the labels that people have typed."""
 
 import contextlib
 import difflib
@@ -21,7 +21,7 @@ _DELIBERATE = 3
 _NO_ANSWER = re.compile(r"|skip(ped)?|un(sure|clear)|not sure|do(n.t| not) know|tbd|todo")
 
 
-def meant(labels: np.ndarray, classes: Sequence[Label], places: Sequence[str]) -> np.ndarray:
+def correct(labels: np.ndarray, classes: Sequence[Label], places: Sequence[str]) -> np.ndarray:
     """Each label as its class is spelled, or as a new class, or None if it is left out.
 
     `places` say where each was given, for messages.
@@ -31,8 +31,10 @@ def meant(labels: np.ndarray, classes: Sequence[Label], places: Sequence[str]) -
     meanings: dict[int, Label | None] = dict(enumerate(classes))
     known = list(classes)
     for number in sorted(range(len(classes), len(counts)), key=lambda n: -counts[n]):
-        label, place = strangers[number - len(classes)], places[int(np.argmax(numbers == number))]
-        meaning = meanings[number] = _meaning(label, counts[number], known, place)
+        label = strangers[number - len(classes)]
+        place = places[int(np.argmax(numbers == number))]
+        meaning = _meaning(label, counts[number], known, place)
+        meanings[number] = meaning
         if meaning is not None and meaning not in known:
             known.append(meaning)
     found = [meanings.get(number) for number in numbers]
@@ -52,7 +54,7 @@ def _meaning(label: Label, count: int, classes: list[Label], place: str) -> Labe
         _log.warning("labels: %s: %r is taken for no label", place, label)
         return None
     insist = f"; it becomes a class of its own once {_DELIBERATE} rows have it"
-    alike = [x for x in classes if _is_slip(typed, fold_name(x), count)]
+    alike = [x for x in classes if _is_typo(typed, fold_name(x), count)]
     if len(alike) == 1:
         _log.warning("labels: %s: %r is taken for %r%s", place, label, alike[0], insist)
         return alike[0]
@@ -60,7 +62,7 @@ def _meaning(label: Label, count: int, classes: list[Label], place: str) -> Labe
     if alike or isinstance(label, str) != isinstance(classes[0], str):
         shown = " or ".join(map(repr, (alike or classes)[:4]))
         message = "labels: %s: %r is left out, as it may be meant for %s%s"
-        _log.warning(message, place, label, shown, insist * bool(alike))
+        _log.warning(message, place, label, shown, insist if alike else "")
         return None
     message = "labels: %s: %r is a new class, with %d of the labels; if it is a slip, correct it"
     _log.warning(message, place, label, count)
@@ -76,7 +78,7 @@ def _typed_like(label: Label, known: Label) -> Label:
     return label
 
 
-def _is_slip(typed: str, known: str, count: int) -> bool:
+def _is_typo(typed: str, known: str, count: int) -> bool:
     """A letter wrong, missing, added or swapped. Other digits make another class."""
     if typed == known:
         return True
