@@ -32,8 +32,8 @@ def agreement(scratch: Path, small: bool) -> Found:
     import jax
     from jax.flatten_util import ravel_pytree
 
+    from benchmarks.speed.methods import papers_form
     from jaxda import Batch, Optimizer, Trainer
-    from jaxda.methods import DDC, METHODS
     from jaxda.models.network import Network
 
     def update(network: Network, method: Any, shape: tuple[int, ...], device: Any) -> np.ndarray:
@@ -47,8 +47,9 @@ def agreement(scratch: Path, small: bool) -> Found:
             return np.subtract(ravel_pytree(state.model)[0], ravel_pytree(first.model)[0])
 
     dense = Network(name="mlp", hidden=(64,))
-    cases = {x: (dense, METHODS[x](), (32,)) for x in _AGREEING[: 2 if small else None]}
-    cases["lenet"] = Network(name="lenet"), DDC(), (28, 28, 3)
+    names = _AGREEING[:2] if small else _AGREEING
+    cases = {name: (dense, papers_form(name), (32,)) for name in names}
+    cases["lenet"] = Network(name="lenet"), papers_form("ddc"), (28, 28, 3)
     gaps = {}
     for name, case in cases.items():
         ours, cpus = (update(*case, x) for x in (jax.devices()[0], jax.devices("cpu")[0]))
@@ -98,15 +99,15 @@ def sweep(scratch: Path, small: bool) -> Found:
 
 def fine_tuning(scratch: Path, small: bool) -> Found:
     """Images a second through DAN on the whole of ResNet-18, from JPEG files."""
+    from benchmarks.speed.methods import papers_form
     from jaxda import Optimizer, Trainer
-    from jaxda.methods import DAN
     from jaxda.models.network import Network
 
     side, batch, count = (64, 4, 3) if small else (224, 64, 30)
     module = Network(name="resnet18", finetune=True, fixed_statistics=True).build(4)
     found = {}
     for precision in "float32", "bfloat16":
-        trainer = Trainer(module, DAN(), Optimizer(1e-5), precision)
+        trainer = Trainer(module, papers_form("dan"), Optimizer(1e-5), precision)
         loop, state = _streaming(trainer, scratch, side, batch)
         found[precision] = 2 * batch * count / _seconds(loop, state, count)
     return found
@@ -114,11 +115,11 @@ def fine_tuning(scratch: Path, small: bool) -> Found:
 
 def overlap(scratch: Path, small: bool) -> Found:
     """The loop, with a step that only waits for as long as decoding takes."""
+    from benchmarks.speed.methods import papers_form
     from jaxda import Trainer
-    from jaxda.methods import DDC
     from jaxda.models.network import Network
 
-    trainer, count = Trainer(Network(name="mlp").build(4), DDC()), 40
+    trainer, count = Trainer(Network(name="mlp").build(4), papers_form("ddc")), 40
     loop, state = _streaming(trainer, scratch, 224, 16)
     started = time.perf_counter()
     for step in range(count):

@@ -5,10 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import Trial, own_methods, print_table, task_name, trial
+from benchmarks.harness import Trial, method_settings, own_methods, print_table, task_name, trial
 
 TASKS = list(itertools.permutations(["books", "dvd", "electronics", "kitchen"], 2))
-WEIGHTS = {"source_only": 0.0, "mmd": 0.5, "dann": 0.1, "coral": 1e6, "wdgrl": 1.0}
+#: Each method as the paper has it. The config holds WDGRL's settings.
+METHODS: dict[str, dict[str, Any]] = {
+    "source_only": {"weight": 0.0},
+    "mmd": {"weight": 0.5, "class_weighted": False},
+    "dann": {"weight": 0.1, "ramp": False, "discriminator_steps": 0},
+    "coral": {"weight": 1e6, "relative": False, "mean_weight": 0.0, "class_weighted": False},
+    "wdgrl": {},
+}
 PUBLISHED = [
     [81.09, 82.57, 82.07, 82.74, 83.05],
     [75.23, 80.95, 78.98, 82.93, 83.28],
@@ -51,7 +58,7 @@ def show(methods: list[str], trials: list[list[Trial]]) -> None:
 
 
 def main() -> None:
-    methods = {name: {"method.name": name, "method.weight": x} for name, x in WEIGHTS.items()}
+    methods = {name: method_settings(name, **keys) for name, keys in METHODS.items()}
     methods |= own_methods(__doc__)
     show([*methods], [[run(*task, method) for method in methods.values()] for task in TASKS])
 

@@ -58,6 +58,11 @@ def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) ->
     return read_trial(folder)
 
 
+def method_settings(name: str, **keys: Any) -> dict[str, Any]:
+    """The dotted settings of a method with these keys."""
+    return {f"method.{key}": value for key, value in {"name": name, **keys}.items()}
+
+
 def own_methods(description: str | None) -> dict[str, dict[str, Any]]:
     """The settings of each method that the command line adds to a paper's table."""
     parser = argparse.ArgumentParser(description=description)

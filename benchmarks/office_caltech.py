@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import between, own_methods, print_table, task_name, trial
+from benchmarks.harness import between, method_settings, own_methods, print_table, task_name, trial
 
 TASKS = list(itertools.permutations(["amazon", "caltech10", "dslr", "webcam"], 2))
 METHODS: dict[str, dict[str, Any]] = {
@@ -37,7 +37,8 @@ def table(
 
 def main() -> None:
     added = own_methods(__doc__)
-    on_decaf = METHODS | {name: {"method.name": name} for name in _ON_DECAF} | added
+    on_decaf = METHODS | {name: {"method.name": name} for name in _ON_DECAF}
+    on_decaf |= {"dann": method_settings("dann", ramp=False)} | added
     table(
         "SURF",
         "office_caltech_surf",

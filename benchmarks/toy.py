@@ -1,11 +1,12 @@
 """The WDGRL authors' toy problem, whose domains lie far apart. Every method gets the same data."""
 
-from benchmarks.harness import own_methods, print_table, spread, trial
+from benchmarks.harness import method_settings, own_methods, print_table, spread, trial
 
 SEEDS = range(5)
 METHODS = {
     "source_only": {"method.name": "source_only"},
-    **{name: {"method.name": name, "method.weight": 1.0} for name in ("mmd", "dann")},
+    "mmd": method_settings("mmd", weight=1.0, class_weighted=False),
+    "dann": method_settings("dann", weight=1.0, ramp=False, discriminator_steps=0),
     "wdgrl": {},
 }
 

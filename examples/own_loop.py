@@ -59,7 +59,7 @@ def main() -> dict[str, tuple[jaxda.State, float]]:
     source_model, unadapted = run(SourceOnly())
     return {
         "source only": (source_model, unadapted),
-        "WDGRL": run(WDGRL(weight=0.1, critic_learning_rate=1e-3)),
+        "WDGRL": run(WDGRL(weight=0.1, critic_learning_rate=1e-3, class_weighted=False)),
         # LDC starts from a trained network's variables, and leaves them as they are.
         "LDC": run(LDC(), source_model.model.network),
     }

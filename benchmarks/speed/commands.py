@@ -25,6 +25,7 @@ hidden = [64]
 
 [method]
 name = "mmd"
+class_weighted = false
 
 [train]
 steps = 1000

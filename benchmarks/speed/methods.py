@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -30,15 +31,34 @@ _IN_ADAPT = {
     "dann": "",
     "wdgrl": "1 critic step, not 5, and a third of the penalty's points",
 }
-# At its default weight, CORAL would move the updates too little for their comparison to tell.
-_SETTINGS = {"coral": {"weight": 1000.0}}
+# The papers' forms, which are those that the other libraries have.
+_WHOLE_DOMAINS = {"class_weighted": False}
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "wdgrl": {**_WHOLE_DOMAINS, "weight": 1.0, "critic_learning_rate": 1e-4},
+    "mmd": _WHOLE_DOMAINS,
+    "coral": {**_WHOLE_DOMAINS, "weight": 1000.0, "relative": False, "mean_weight": 0.0},
+    "dann": {"ramp": False, "discriminator_steps": 0},
+    "ddc": {**_WHOLE_DOMAINS, "weight": 0.25},
+    "dan": {**_WHOLE_DOMAINS, "estimator": "linear"},
+    "rtn": {
+        **_WHOLE_DOMAINS,
+        "weight": 0.3,
+        "estimator": "linear",
+        "entropy_weight": 0.1,
+        "diverse": False,
+    },
+}
+
+
+def papers_form(name: str) -> Method:
+    return METHODS[name](**_SETTINGS.get(name, {}))
 
 
 def cases(quick: bool, adapt_python: str | None) -> Iterator[Case]:
     for name, kind in METHODS.items():
         # AdaBN has nothing to do without BatchNorm, and is timed on LeNet.
         if issubclass(kind, Method) and name != "adabn" and (name == "dann" or not quick):
-            method = kind(**_SETTINGS.get(name, {}))
+            method = papers_form(name)
             training = Training(_mlp(100), method, Optimizer(), _features(), BATCH_SIZE)
             target = Target(8 if on_cpu() else 10) if name == "wdgrl" else None
             entries = _entries(name, training, adapt_python)
@@ -50,7 +70,8 @@ def amazon_training() -> Training:
     encoder = MatrixEncoder.fit([source, target])
     labels, _ = class_numbers(source.labels, find_classes(source))
     pool = Batch(encoder.encode(source), labels, encoder.encode(target))
-    return Training(_mlp(500), WDGRL(), Optimizer(weight_decay=1e-4), pool, BATCH_SIZE)
+    method = papers_form("wdgrl")
+    return Training(_mlp(500), method, Optimizer(weight_decay=1e-4), pool, BATCH_SIZE)
 
 
 def amazon_cases(adapt_python: str | None) -> Iterator[Case]:

@@ -1,8 +1,4 @@
-"""The candidates that `auto` trains. They depend on properties of the data alone.
-
-A stopped run's checkpoint is known by its step, counted through the networks in this order. So a
-new network goes after the others.
-"""
+"""The candidates that `auto` trains. They depend on properties of the data alone."""
 
 import dataclasses
 from typing import Any, Literal
@@ -22,7 +18,15 @@ _NEARLY_BALANCED = 0.2
 # Past these, trees cost far more than the other candidates together.
 _TREE_WIDTH, _BOOSTED_CLASSES = 256, 30
 
-_WDGRL = {"name": "wdgrl", "critic_width": 32, "critic_learning_rate": 1e-3}
+# The rule that weighs the candidates was fitted to these settings.
+_WDGRL: Settings = {
+    "name": "wdgrl",
+    "weight": 1.0,
+    "class_weighted": False,
+    "critic_width": 32,
+    "critic_learning_rate": 1e-3,
+}
+_MMD: Settings = {"name": "mmd", "weight": 0.5, "class_weighted": False}
 _STANDARDIZED: Step = "standardize_per_domain"
 
 
@@ -168,7 +172,7 @@ def _for_counts(self_trains: bool) -> list[Candidate]:
     """Words have no clusters to speak of, but they have redundancy, which masking exploits."""
     less_decay = {"weight_decay": 1e-4}
     if not self_trains:
-        return [Candidate("wdgrl", _WDGRL, train=less_decay), Candidate("mmd", {"name": "mmd"})]
+        return [Candidate("wdgrl", _WDGRL, train=less_decay), Candidate("mmd", _MMD)]
     # One run differs from the next by about two points, so several are averaged.
     harder = {"weight": 2.0, "masking": 0.7}
     softer = harder | {"temperature": 0.8}
@@ -223,7 +227,7 @@ def _continuations(balanced: bool, has_batch_norm: bool, self_trains: bool) -> l
     if self_trains:
         methods["self_training"] = ({"name": "self_training", **norm}, 0.5)
     if len(methods) < 2:
-        methods["mmd"] = ({"name": "mmd", "bandwidths": "median", **norm}, 0.5)
+        methods["mmd"] = ({**_MMD, "bandwidths": "median", **norm}, 0.5)
     return [
         Candidate(name, method, continues=NETWORK, rate=0.3, length=length)
         for name, (method, length) in methods.items()
