@@ -1,18 +1,24 @@
-"""The keys of a config. `defaults` fills those that depend on the model and the method."""
+"""The keys of a config, and their checks. `defaults` fills those that follow the model or data."""
 
+import dataclasses
+import typing
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import pydantic
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from jaxda.config.settings import Settings, flatten
 from jaxda.data.images.augment import Augmentation
 from jaxda.data.scaling import Step
-from jaxda.data.tables.options import ROLES, OneOrMore, TableOptions
+from jaxda.data.tables.options import OneOrMore, TableOptions
+from jaxda.errors import InputError, unknown
 from jaxda.models.precision import Precision
 from jaxda.models.pretrained import load_weights
 from jaxda.training.optimizer import Descent, Optimizer, Schedule
 
-ENTRY_KEYS = tuple(f"data.{role}" for role in ROLES)
+# The user names the keys of these tables.
+_OPEN_TABLES = ("method.", "model.options.", "data.files.", "data.prevalence.")
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
@@ -46,7 +52,7 @@ class DataConfig(TableOptions, frozen=True):
     holdout: Fraction = 0.1
     preprocess: Annotated[tuple[Step, ...], OneOrMore] = ()
     prevalence: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], ByClass] | None = None
-    pool: bool = True
+    pool: bool = False
     label_budget: Annotated[int, Field(ge=0, le=10_000)] = 50
 
     @property
@@ -67,8 +73,8 @@ class ModelConfig(Section, frozen=True):
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     finetune: bool = False
     finetune_from: str | None = None
-    fixed_statistics: bool = False
-    head_first: bool = False
+    fixed_statistics: bool = True
+    head_first: bool = True
     text_encoder: str = "intfloat/e5-small-v2"
     text_tokens: Annotated[int, Field(ge=8)] = 256
     options: dict[str, Any] = {}
@@ -130,3 +136,44 @@ class Config(Section, frozen=True):
 
     def to_toml(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def config_keys(model: type[pydantic.BaseModel], prefix: str = "") -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        key = prefix + (field.alias or name)
+        options = typing.get_args(field.annotation) or [field.annotation]
+        if typing.get_origin(field.annotation) is dict:  # its keys are the user's own
+            options = []
+        tables = [x for x in options if isinstance(x, type) and issubclass(x, pydantic.BaseModel)]
+        yield from config_keys(tables[0], f"{key}.") if tables else [key]
+
+
+def check_keys(settings: Settings) -> None:
+    """Refuses an unknown key, and suggests the nearest."""
+    known = [*(key for key in config_keys(Config) if key != "method"), "method.name"]
+    for key, value in flatten(settings):
+        if key in known or value == {} or key.startswith(_OPEN_TABLES):
+            continue
+        if inside := [other for other in known if other.startswith(f"{key}.")]:
+            raise InputError(f"{key} is a table, with keys such as {inside[0]}")
+        misplaced = [other for other in known if other.endswith(f".{key.rpartition('.')[2]}")]
+        raise unknown("key", key, misplaced[:1] or known)
+
+
+def validate_fields(kind: Any, fields: Settings, prefix: str) -> Any:
+    known = [field.name for field in dataclasses.fields(kind)]
+    if stray := [key for key in fields if key not in known]:
+        raise unknown("key for this method:", prefix + stray[0], (prefix + key for key in known))
+    return validate(kind, fields, prefix)
+
+
+def validate(kind: Any, settings: Settings, prefix: str) -> Any:
+    """Pydantic's checks, with one message that names the key."""
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(settings)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        key = prefix + ".".join(p for p in map(str, first["loc"]) if p.isidentifier())
+        if first["type"] == "missing":
+            raise InputError(f"{key} is required") from error
+        raise InputError(f"{key} = {first['input']!r}: {first['msg'].lower()}") from error

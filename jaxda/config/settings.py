@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from jaxda.config.schema import ENTRY_KEYS
 from jaxda.data.read import is_named
+from jaxda.data.tables.options import ROLES
 from jaxda.errors import InputError, reading
 from jaxda.runtime import plugins
 from jaxda.runtime.buckets import is_address
 
 Settings = dict[str, Any]
+#: The keys that name data.
+ENTRY_KEYS = tuple(f"data.{role}" for role in ROLES)
 
 
 def load_settings(path: Path, overrides: Iterable[str] = ()) -> Settings:
@@ -21,7 +23,8 @@ def load_settings(path: Path, overrides: Iterable[str] = ()) -> Settings:
 
     The file's relative paths start at its folder, and the overrides' at the current one.
     """
-    written, changes = read_toml(path), parse_overrides(overrides)
+    written = read_toml(path)
+    changes = parse_overrides(overrides)
     if "sweep" in written | changes:
         raise InputError(f"{path} has a [sweep] table, so run it with jaxda sweep")
     return merge(anchor(written, path.parent), anchor(changes, Path()))

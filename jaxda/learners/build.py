@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxda.config.method_table import Recipe, build_method
+from jaxda.config.methods import Recipe, build_method
 from jaxda.config.schema import Config
 from jaxda.learners.base import Learner
 from jaxda.learners.closed_form import ClosedForm

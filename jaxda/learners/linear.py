@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxda.config.learners import Linear
+from jaxda.config.methods import Linear
 from jaxda.models.layers import Variables
 from jaxda.models.network import Network
 from jaxda.problem.problem import Labelled

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from jaxda.config import learners as tables
+from jaxda.config import methods as tables
 from jaxda.config.schema import Config
 from jaxda.data.scaling import Scaler, is_per_domain
 from jaxda.learners.base import Fitted, Session, fit_scaler, require_vectors

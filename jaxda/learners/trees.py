@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from jaxda.config.learners import BoostedTrees, ExtraTrees
+from jaxda.config.methods import BoostedTrees, ExtraTrees
 from jaxda.errors import InputError
 from jaxda.models.layers import Variables
 from jaxda.models.network import Forest

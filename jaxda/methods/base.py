@@ -1,6 +1,6 @@
 """What a method is: hyperparameters, a loss, and whatever else that loss needs."""
 
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import flax.linen as nn
 import jax
@@ -25,16 +25,11 @@ def static(default: Any) -> Any:
     return struct.field(pytree_node=False, default=default)
 
 
-def option(default: Any) -> Any:
-    """A static field that is given by name, so that it displaces none of a subclass's."""
-    return struct.field(pytree_node=False, default=default, kw_only=True)
-
-
 class Batch(NamedTuple):
     """One step's data. It has no place for target labels.
 
     Attributes:
-        labels: the source rows' class numbers, from 0, or as floats their amounts.
+        labels: the source rows' class numbers, from 0, or floats for regression.
         weights: each source row's weight in the classification loss, if they differ.
     """
 
@@ -101,7 +96,7 @@ class Method(struct.PyTreeNode):
 
     uses_source: ClassVar[bool] = True
     uses_target: ClassVar[bool] = True
-    #: It reads the output as probabilities, so it can't predict a quantity.
+    #: It reads the output as probabilities, so it can't do regression.
     needs_classes: ClassVar[bool] = False
     #: The network is trained on the source first, and the method starts from that.
     needs_source_model: ClassVar[bool] = False
@@ -139,6 +134,10 @@ class Method(struct.PyTreeNode):
     def compared(self, layers: Layers, name: str) -> Array:
         """What stands for one domain at the named layer."""
         return layers[name]
+
+    def for_network(self, module: nn.Module) -> Self:
+        """With the settings that follow the network filled in. A `Trainer` calls it."""
+        return self
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         """The method's own Linen variables, given the network's activations on a batch."""
@@ -199,7 +198,7 @@ class Method(struct.PyTreeNode):
 
 
 def cross_entropy(logits: Array, context: Context) -> Array:
-    """The loss of these logits on the source batch. For amounts, which are floats, Huber's."""
+    """The loss of these logits on the source batch. For regression's float labels, Huber's."""
     if jnp.issubdtype(context.labels.dtype, jnp.floating):
         losses = optax.huber_loss(logits[:, 0], context.labels, delta=0.5)
     else:

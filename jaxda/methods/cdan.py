@@ -1,10 +1,12 @@
 """Conditional domain-adversarial networks (Long et al., 2018)."""
 
+from dataclasses import KW_ONLY
 from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from pydantic import NonNegativeInt
 
 from jaxda.methods.base import static
 from jaxda.methods.dann import DANN
@@ -14,7 +16,8 @@ from jaxda.models.layers import Layers
 class CDAN(DANN):
     """DANN on the outer product of a layer and the predictions, so classes align separately."""
 
-    ramp: bool = static(True)
+    _: KW_ONLY
+    discriminator_steps: NonNegativeInt = static(0)
 
     needs_classes: ClassVar[bool] = True
 

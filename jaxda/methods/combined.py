@@ -52,6 +52,9 @@ class Combined(Method):
             metrics[f"{type(extra).__name__.lower()}_loss"] = term
         return loss, metrics
 
+    def for_network(self, module: nn.Module) -> Method:  # type: ignore[override]
+        return combine(*(part.for_network(module) for part in self._parts))
+
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         keys = [key, *jax.random.split(key, len(self.extras))]
         return _join([p.init_variables(k, layers) for p, k in zip(self._parts, keys, strict=True)])

@@ -9,10 +9,14 @@ from jaxda.methods.layerwise import ESTIMATORS, Estimator, Layerwise
 
 
 class DAN(Layerwise):
-    """MMD on the last layers, under five Gaussians around the mean squared distance."""
+    """MMD on the last layers, under five Gaussians around the mean squared distance.
+
+    Attributes:
+        estimator: the paper's is `linear`, which has too few pairs in a small batch.
+    """
 
     layers: LayerNames = static(("features", "logits"))
-    estimator: Estimator = static("linear")
+    estimator: Estimator = static("unbiased")
 
     def mmd(self, source: Array, target: Array) -> Array:
         points = jax.lax.stop_gradient(jnp.concatenate([source, target]))

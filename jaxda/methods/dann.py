@@ -1,5 +1,6 @@
 """Domain-adversarial training, also called RevGrad (Ganin and Lempitsky, 2015)."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ from jax import Array
 from pydantic import NonNegativeInt, PositiveInt
 
 from jaxda import losses
-from jaxda.methods.base import Context, option, static, total
+from jaxda.methods.base import Context, static, total
 from jaxda.methods.marginal import Marginal
 from jaxda.models.layers import Layers, Variables
 from jaxda.models.mlp import Scorer
@@ -26,11 +27,15 @@ class DANN(Marginal):
     """
 
     discriminator_width: PositiveInt = static(100)
-    ramp: bool = static(False)
-    discriminator_steps: NonNegativeInt = option(0)
+    ramp: bool = static(True)
+    _: KW_ONLY
+    class_weighted: bool = static(False)
+    discriminator_steps: NonNegativeInt = static(2)
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
-        return {} if self.discriminator_steps else {"params": self._discriminators(key, layers)}
+        if self.discriminator_steps:
+            return {}
+        return {"params": self._discriminators(key, layers)}
 
     def adaptation_loss(self, context: Context) -> Array:
         scale = self.weight * (context.ramp if self.ramp else 1.0)

@@ -8,9 +8,12 @@ from jaxda.methods.layerwise import Layerwise
 
 
 class DDC(Layerwise):
-    """Linear-kernel MMD on a bottleneck, which is the network's last hidden layer."""
+    """Linear-kernel MMD on a bottleneck, which is the network's last hidden layer.
 
-    weight: Weight = 0.25
+    The distance grows with the features' width and scale. The paper's weight is 0.25.
+    """
+
+    weight: Weight = 0.01
 
     def mmd(self, source: Array, target: Array) -> Array:
         return losses.mean_discrepancy(source, target)

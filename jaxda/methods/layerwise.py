@@ -5,7 +5,7 @@ from typing import Literal
 from jax import Array
 
 from jaxda import losses
-from jaxda.methods.base import Context, static, total
+from jaxda.methods.base import Context, Weight, static, total
 from jaxda.methods.wdgrl import WDGRL
 
 Estimator = Literal["quadratic", "unbiased", "linear"]
@@ -23,6 +23,8 @@ class Layerwise(WDGRL):
         distance: `mmd`, or `wasserstein`, which brings WDGRL's settings into play.
     """
 
+    weight: Weight = 1.0
+    critic_learning_rate: Weight = 1e-4
     distance: Literal["mmd", "wasserstein"] = static("mmd")
 
     def mmd(self, source: Array, target: Array) -> Array:

@@ -1,7 +1,8 @@
 """Layer-wise domain correction (Li, Song and Wu, 2018)."""
 
 import functools
-from typing import ClassVar
+from dataclasses import KW_ONLY
+from typing import ClassVar, Self
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -13,7 +14,6 @@ from jaxda.methods.base import (
     ALL_GROUPS,
     Batch,
     Context,
-    LayerNames,
     Model,
     Weight,
     cross_entropy,
@@ -26,13 +26,18 @@ from jaxda.methods.layerwise import ESTIMATORS, Estimator, Layerwise
 from jaxda.models.correction import corrected_activations, init_corrections
 from jaxda.models.layers import Layers, Variables, activations, in_domain
 from jaxda.models.sparse import stack_rows
+from jaxda.models.stages import Stages
+
+# The paper's layers for its two digit networks: the last convolution, and what follows it.
+_DIGIT_LAYERS = ("conv2", "fc3", "fc4", "logits"), ("conv3", "fc4", "fc5", "logits")
 
 
 class LDC(Layerwise):
     """Freezes a trained network, and learns residuals that make target rows look like source rows.
 
     Attributes:
-        layers: the layers that are corrected, from first to last.
+        layers: the layers that are corrected, from first to last. If empty, they follow the
+            network: the paper's on `lenet` and `svhnnet`, and else `features` and `logits`.
         conditional_layers: how many of the last corrections also get class-conditional MMD.
         alpha, beta: the weights of the marginal and the class-conditional term on those layers.
             On the others the marginal term has weight 1.
@@ -41,17 +46,27 @@ class LDC(Layerwise):
         identity_start: start each correction at zero. The paper's start at unit variance.
     """
 
-    layers: LayerNames = static(("features", "logits"))
+    layers: tuple[str, ...] = static(())
     conditional_layers: NonNegativeInt = static(2)
     alpha: Weight = 0.5
     beta: Weight = 1.0
     pseudo_label_steps: NonNegativeInt = static(50)
     estimator: Estimator = static("quadratic")
     identity_start: bool = static(True)
+    _: KW_ONLY
+    class_weighted: bool = static(False)
 
     needs_source_model: ClassVar[bool] = True
     frozen_groups: ClassVar[tuple[str, ...]] = ALL_GROUPS
     own_group: ClassVar[str] = "correction"
+
+    def for_network(self, module: nn.Module) -> Self:
+        if self.layers:
+            return self
+        for layers in _DIGIT_LAYERS:
+            if isinstance(module, Stages) and set(layers) <= set(module.names):
+                return self.replace(layers=layers)
+        return self.replace(layers=("features", "logits"))
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         return init_corrections(key, {n: layers[n] for n in self.layers}, self.identity_start)
@@ -92,7 +107,7 @@ class LDC(Layerwise):
     def adaptation_loss(self, context: Context) -> Array:
         """The sum over layers in Eq. 12."""
         conditional = self.layers[::-1][: self.conditional_layers]
-        if jnp.issubdtype(context.labels.dtype, jnp.floating):  # a quantity has no classes
+        if jnp.issubdtype(context.labels.dtype, jnp.floating):  # regression has no classes
             conditional = ()
         terms = []
         for name, (source, target) in self.pairs(context).items():

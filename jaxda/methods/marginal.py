@@ -1,40 +1,44 @@
 """What the methods share that align the domains as wholes."""
 
+from dataclasses import KW_ONLY
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxda.methods.base import Context, Method, option
+from jaxda.methods.base import Context, Method, static
 
 
 class Marginal(Method):
-    """Aligning whole domains forces the source's class shares on the target, unless weighted.
+    """Aligning whole domains forces the source's class priors on the target, unless weighted.
 
     Attributes:
-        class_weighted: the source batch is resampled to the class shares that are predicted for
+        class_weighted: the source batch is resampled to the class priors that are predicted for
             the target's (after Yan et al., 2017, and Tachet des Combes et al., 2020).
     """
 
-    class_weighted: bool = option(False)
+    _: KW_ONLY
+    class_weighted: bool = static(True)
 
     def pairs(self, context: Context) -> dict[str, tuple[Array, Array]]:
         pairs = super().pairs(context)
         if not self.class_weighted or jnp.issubdtype(context.labels.dtype, jnp.floating):
             return pairs
-        shares = jax.nn.softmax(context.target["logits"]).mean(axis=0)
+        priors = jax.nn.softmax(context.target["logits"]).mean(axis=0)
         # By the step, so that a critic's updates and the model's see the same rows.
-        rows = resample(context.labels, shares, jax.random.key(context.step))
+        rows = resample(context.labels, priors, jax.random.key(context.step))
         return {name: (source[rows], target) for name, (source, target) in pairs.items()}
 
 
-def resample(labels: Array, shares: Array, key: Array) -> Array:
-    """As many row numbers, shuffled, with each class that is there in proportion to its share.
+def resample(labels: Array, priors: Array, key: Array) -> Array:
+    """As many row numbers, shuffled, with each class that is there in proportion to its prior.
 
     The draw is systematic, so a class's count is within one of its due.
     """
     offset_key, order_key = jax.random.split(key)
-    by_class, count = jnp.argsort(labels), len(labels)
-    weights = (shares[labels] + 1e-6) / jnp.bincount(labels, length=len(shares))[labels]
+    count = len(labels)
+    by_class = jnp.argsort(labels)
+    weights = (priors[labels] + 1e-6) / jnp.bincount(labels, length=len(priors))[labels]
     edges = jnp.cumsum(weights[by_class])
     marks = (jax.random.permutation(order_key, count) + jax.random.uniform(offset_key)) / count
     return by_class[jnp.searchsorted(edges[:-1], marks * edges[-1], method="compare_all")]

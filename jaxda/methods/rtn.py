@@ -1,5 +1,6 @@
 """Residual transfer networks (Long et al., 2016)."""
 
+from dataclasses import KW_ONLY
 from typing import ClassVar
 
 import flax.linen as nn
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxda import losses
-from jaxda.methods.base import Context, LayerNames, Metrics, Weight, cross_entropy, option, static
+from jaxda.methods.base import Context, LayerNames, Metrics, Weight, cross_entropy, static
 from jaxda.methods.dan import DAN
 from jaxda.models.layers import Layers, Variables
 
@@ -35,10 +36,10 @@ class RTN(DAN):
         diverse: the entropy of their mean is taken off it, so that no class takes over.
     """
 
-    weight: Weight = 0.3
     layers: LayerNames = static(("features",))
-    entropy_weight: Weight = 0.1
-    diverse: bool = option(False)
+    entropy_weight: Weight = 0.3
+    _: KW_ONLY
+    diverse: bool = static(True)
 
     needs_classes: ClassVar[bool] = True
 
@@ -55,6 +56,8 @@ class RTN(DAN):
     def loss(self, context: Context) -> tuple[Array, Metrics]:
         loss, metrics = super().loss(context)
         entropy = losses.entropy(context.target["logits"])
-        doubt = -losses.mutual_information(context.target["logits"]) if self.diverse else entropy
-        loss += self.entropy_weight * context.ramp * doubt
+        penalty = entropy
+        if self.diverse:
+            penalty = -losses.mutual_information(context.target["logits"])
+        loss += self.entropy_weight * context.ramp * penalty
         return loss, {**metrics, "target_entropy": entropy}

@@ -24,10 +24,11 @@ class WDGRL(Marginal):
         critic_learning_rate: the rate of the critics' own Adam.
     """
 
+    weight: Weight = 0.1
     gamma: Weight = 10.0
     critic_width: PositiveInt = static(100)
     critic_steps: PositiveInt = static(5)
-    critic_learning_rate: Weight = 1e-4
+    critic_learning_rate: Weight = 1e-3
 
     def adaptation_loss(self, context: Context) -> Array:
         return total(

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import pydantic
 
+from jaxda import migrate
 from jaxda.data.labels import Label
 from jaxda.data.scaling import Domain, Scaler, Span, Step
 from jaxda.data.tables.options import TableOptions
@@ -241,7 +242,7 @@ def _read_manifest(path: Path) -> _Manifest:
     with reading(path, "a jaxda model"):
         stored = json.loads(path.read_text(encoding="utf-8"))
         check_format(path, stored["format"], FORMAT)
-        return _Manifest.model_validate(stored)
+        return _Manifest.model_validate(migrate.manifest(stored))
 
 
 def _file(folder: Path, kind: str, digest: str) -> Path:

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any, Self
 
+from jaxda import migrate
 from jaxda.config.schema import Config
 from jaxda.config.settings import anchor, read_toml
 from jaxda.errors import InputError, reading
@@ -26,7 +27,8 @@ class Record:
             raise InputError(f"{run} {problem}")
         # Resolving the config would import any code that it names.
         with reading(run / "config.toml", "a run's config"):
-            config = Config.model_validate(anchor(read_toml(run / "config.toml"), run))
+            stored = migrate.config(read_toml(run / "config.toml"))
+            config = Config.model_validate(anchor(stored, run))
         return cls(run, config, read_json(run / "results.json"))
 
     def metrics(self) -> list[dict[str, Any]]:

@@ -57,6 +57,10 @@ class Trainer(struct.PyTreeNode):
     optimizer: Optimizer = struct.field(default_factory=Optimizer)
     precision: Precision = struct.field(pytree_node=False, default="float32")
 
+    def __post_init__(self) -> None:
+        if isinstance(self.method, Method):  # as `in_axes`, it may be None or a number
+            object.__setattr__(self, "method", self.method.for_network(self.module))
+
     def init(
         self, key: Array, batch: Batch, steps: int | Array, variables: Variables | None = None
     ) -> State:

@@ -1,17 +1,17 @@
 """Whether a run is the one that a folder holds, and that the other processes are running."""
 
 import contextlib
+import dataclasses
 import hashlib
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jaxda.config.method_table import build_method, describe_method
-from jaxda.config.request import Request
-from jaxda.config.resolve import method_name
-from jaxda.config.schema import ENTRY_KEYS, Config
-from jaxda.config.settings import Settings, flatten, from_dotted, merge, read_toml
+from jaxda import migrate
+from jaxda.config.methods import method_class
+from jaxda.config.request import Request, method_name
+from jaxda.config.schema import Config
+from jaxda.config.settings import ENTRY_KEYS, Settings, flatten, from_dotted, read_toml
 from jaxda.errors import InputError, check_format, reading
 from jaxda.runtime import hosts, plugins
 from jaxda.store.files import read_json
@@ -25,19 +25,19 @@ REFINED = "refined"
 # The data is compared by content, so it may move. The others leave the trained model as it is.
 _HARMLESS = (
     *ENTRY_KEYS,
-    *(f"{p}.{what}_every" for p in ("train", "pretrain") for what in ("log", "checkpoint")),
-    *("tensorboard", "data.label_budget"),
+    "train.log_every",
+    "train.checkpoint_every",
+    "pretrain.log_every",
+    "pretrain.checkpoint_every",
+    "tensorboard",
+    "data.label_budget",
     # `auto` applies these to its candidates once they are trained.
-    *("method.metric", "method.costs", "data.prevalence"),
+    "method.metric",
+    "method.costs",
+    "data.prevalence",
 )
 _MAY_CHANGE = (*_HARMLESS, "train.steps")
-_NEVER_KEPT = (*_HARMLESS, "method.name", "method.plus", "model.from")
-# Format 1 doesn't record which values were defaults. These are the keys whose default has changed.
-_REVISED = (
-    *("data.holdout", "data.preprocess", "train.class_weight"),
-    *(f"method.{key}" for key in ("weight", "estimator", "entropy_weight")),
-    *(f"{p}.{key}" for p in ("train", "pretrain") for key in ("optimizer", "weight_decay")),
-)
+_NEVER_KEPT = (*_HARMLESS, "method.name", "model.from")
 
 
 @contextlib.contextmanager
@@ -46,7 +46,8 @@ def claim(
 ) -> Iterator[None]:
     """Locks the folder, checks that any run in it is this one, and records the config."""
     _check_same_job(config, fingerprint)
-    settings, given = config.to_toml(), _dotted(request.given)
+    settings = config.to_toml()
+    given = _dotted(request.given)
     record = {
         "format": FORMAT,
         "data": fingerprint,
@@ -66,15 +67,14 @@ def claim(
 @hosts.first_only
 def kept_defaults(run: Path, request: Request) -> Settings:
     """The defaults that the folder's run took, so that better ones never stop it from resuming."""
-    written, name = read_toml(run / "config.toml"), method_name(request.given)
-    if method_name(written) != name:
+    name = method_name(request.given)
+    if method_name(read_toml(run / "config.toml")) != name:
         return {}
-    stored = _as_meant(run, name)
-    unset = {*_record(run).get("defaults", _REVISED), *(stored.keys() - _dotted(written).keys())}
+    stored, defaulted = _stored_settings(run, name)
     kept = {
         key: value
         for key, value in stored.items()
-        if key in unset and not key.startswith(_NEVER_KEPT)
+        if key in defaulted and not key.startswith(_NEVER_KEPT)
     }
     # Code is imported only because the user names it.
     if plugins.is_import_path(kept.get("model.name", "")):
@@ -93,7 +93,8 @@ def check_same_run(run: Path, config: Config, fingerprint: Fingerprint, may_grow
     if "labels" in stored_fingerprint(run):
         raise InputError(f"{run} holds a refined model; choose another --workdir")
     changed_data = _differing(stored_fingerprint(run), fingerprint)
-    old, new = _as_meant(run, config.method["name"]), _dotted(config.to_toml())
+    old, _ = _stored_settings(run, config.method["name"])
+    new = _dotted(config.to_toml())
     changes = [
         f"{key} was {old.get(key, 'unset')} and is now {new.get(key, 'unset')}"
         for key in _differing(old, new)
@@ -126,20 +127,22 @@ def _record(run: Path) -> dict[str, Any]:
     return stored
 
 
-def _as_meant(run: Path, method: str) -> Settings:
-    """The stored config, dotted. A key that has been added since has the value that it implied."""
-    _record(run)  # a later format is refused as such, and not for its keys
-    written = read_toml(path := run / "config.toml")
-    with reading(path, "a run's config"):
-        settings = Config.model_validate(written).to_toml()
-    # Code of the user's own may have been edited, which the record's hash then shows.
+def _stored_settings(run: Path, method: str) -> tuple[Settings, set[str]]:
+    """The run's config, dotted, and the keys that it left to their defaults.
+
+    Args:
+        method: the name that the user gives now. No other is imported.
+    """
+    record = _record(run)  # a later format is refused as such, and not for its keys
+    path = run / "config.toml"
+    written = read_toml(path)
+    own_keys = []
     if method_name(written) == method:
-        with contextlib.suppress(InputError):
-            table = describe_method(build_method(written["method"]), written["method"].get("plus"))
-            settings["method"] = merge(
-                json.loads(json.dumps(table, default=str)), written["method"]
-            )
-    return _dotted(settings)
+        own_keys = [field.name for field in dataclasses.fields(method_class(method))]
+    with reading(path, "a run's config"):
+        config = Config.model_validate(migrate.config(written, own_keys=own_keys))
+        defaulted = migrate.defaulted_keys(record, written, own_keys=own_keys)
+    return _dotted(config.to_toml()), defaulted
 
 
 def _own_code(config: Config) -> Fingerprint:

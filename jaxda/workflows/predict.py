@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
-from jaxda.config.resolve import as_published
-from jaxda.config.schema import ModelConfig
+from jaxda.config.request import as_published
+from jaxda.config.schema import ModelConfig, validate
 from jaxda.config.settings import Settings, flatten, parse_overrides
-from jaxda.config.validation import validate
 from jaxda.data.formats import table_path
 from jaxda.data.read import read
 from jaxda.data.scaling import Domain

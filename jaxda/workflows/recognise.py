@@ -1,4 +1,4 @@
-"""The settings that follow from what the data holds: prose, or a quantity."""
+"""The settings that follow from what the data holds: prose, or a regression target."""
 
 import dataclasses
 import logging
@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 def recognise(request: Request, source: Dataset | None) -> Request:
     """Where a text's encoder can't be downloaded, word counts take its place."""
     request = dataclasses.replace(request, kept=merge(found_in(source, request), request.kept))
-    model = merge(request.kept, request.given).get("model", {})
+    model = request.settings.get("model", {})
     if source is None or "from" in model or not request.data().text:
         return request
     default = ModelConfig.model_fields["text_encoder"].default
@@ -30,17 +30,17 @@ def recognise(request: Request, source: Dataset | None) -> Request:
 
 def found_in(source: Dataset | None, request: Request) -> Settings:
     """Values for the keys that neither the user nor an earlier attempt at this run has settled."""
-    known = dict(flatten(merge(request.kept, request.given)))
+    known = dict(flatten(request.settings))
     if source is None or "model.from" in known:
         return {}
     found: Settings = {}
     data = request.data()
     if "data.task" not in known:
-        is_quantity = numeric_labels.must_be_regression(source)
-        found["data.task"] = "regression" if is_quantity else "classification"
+        is_regression = numeric_labels.must_be_regression(source)
+        found["data.task"] = "regression" if is_regression else "classification"
     is_unasked = "task" not in request.given.get("data", {})
     if is_unasked and (found | known)["data.task"] == "classification":
-        _hint_at_a_quantity(source)
+        _suggest_regression(source)
     if source.kind == "table" and "data.text" not in known and data.robust:
         scores = {*map(fold_name, data.scores)}
         found["data.text"] = [x for x in prose.recognised(source) if fold_name(x) not in scores]
@@ -49,7 +49,7 @@ def found_in(source: Dataset | None, request: Request) -> Settings:
     return from_dotted(found)
 
 
-def _hint_at_a_quantity(source: Dataset) -> None:
+def _suggest_regression(source: Dataset) -> None:
     if count := numeric_labels.may_be_regression(source):
         _log.warning(
             "the label's %d numbers are taken as that many classes; if it is an amount, set "

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxda.config.schema import Config, DataConfig
+from jaxda.config.schema import Config, DataConfig, validate
 from jaxda.config.settings import anchor, parse_overrides
-from jaxda.config.validation import validate
 from jaxda.data import sheets, split
 from jaxda.data.read import read
 from jaxda.data.tables.encoder import TableEncoder

@@ -10,9 +10,8 @@ import numpy as np
 
 from jaxda.assess import verdict
 from jaxda.assess.unfamiliar import allowing_for
-from jaxda.config.learners import LEARNERS
-from jaxda.config.request import Request
-from jaxda.config.resolve import with_published
+from jaxda.config.methods import LEARNERS
+from jaxda.config.request import Request, with_published
 from jaxda.config.schema import Config
 from jaxda.config.settings import merge
 from jaxda.data import keys

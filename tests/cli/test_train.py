@@ -83,7 +83,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(project):
 def test_another_run_in_the_folder_is_refused(project):
     project.train("run")
     status, _, errors = project.attempt("run", "method.weight=2")
-    assert status == 2 and "method.weight was 1.0 and is now 2.0" in errors
+    assert status == 2 and "method.weight was 0.1 and is now 2.0" in errors
     project.save("source", project.source + 1, project.labels)
     status, _, errors = project.attempt("run")
     assert status == 2 and "the source data has changed" in errors

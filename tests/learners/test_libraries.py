@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from jaxda.config.learners import BoostedTrees, ExtraTrees, Linear
+from jaxda.config.methods import BoostedTrees, ExtraTrees, Linear
 from jaxda.data.scaling import Scaler
 from jaxda.errors import InputError
 from jaxda.learners.linear import Logistic

@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from jaxda.config.method_table import build_method
-from jaxda.config.resolve import resolve
-from jaxda.methods import CORAL, DANN, DDC, MDD, METHODS, RTN, ConditionalMMD, MeanTeacher
+from jaxda.methods import CORAL, DANN, DDC, MDD, RTN, ConditionalMMD, MeanTeacher
 from jaxda.methods.marginal import resample
 from jaxda.models.layers import Layers
 from jaxda.models.network import Network
@@ -31,7 +29,9 @@ def test_weighted_by_class_a_shift_in_the_shares_alone_is_no_distance():
         Layers(features=np.eye(3)[y], logits=50 * np.eye(3)[y]) for y in (LABELS, [0] * 5 + [1])
     )
     context = context_for(DDC(), source=source, target=target, labels=jax.numpy.array(LABELS))
-    assert DDC().adaptation_loss(context) == pytest.approx((3**2 + 1 + 2**2) / 36)
+    assert DDC(class_weighted=False).adaptation_loss(context) == pytest.approx(
+        (3**2 + 1 + 2**2) / 36
+    )
     assert DDC(class_weighted=True).adaptation_loss(context) == pytest.approx(0, abs=1e-6)
 
 
@@ -40,7 +40,7 @@ def test_relative_coral():
     expected = np.sum((ours - theirs) ** 2) / (np.sum(ours**2) + np.sum(theirs**2))
     gap = SOURCE["features"].mean(axis=0) - TARGET["features"].mean(axis=0)
     expected += 3 * gap @ gap / np.trace(ours + theirs)
-    method = CORAL(relative=True, mean_weight=3.0)
+    method = CORAL(relative=True, mean_weight=3.0, class_weighted=False)
     assert method.adaptation_loss(context_for(method)) == pytest.approx(expected, rel=1e-4)
 
 
@@ -52,7 +52,8 @@ def test_a_discriminator_with_steps_of_its_own_learns_while_the_network_stands_s
 
 
 def test_diverse_rtn_rewards_the_entropy_of_the_mean_prediction():
-    plain, diverse = (RTN(diverse=x).loss(context_for(RTN()))[0] for x in (False, True))
+    method = RTN(entropy_weight=0.1)
+    plain, diverse = (method.replace(diverse=x).loss(context_for(method))[0] for x in (False, True))
     mean = softmax(TARGET["logits"], axis=1).mean(axis=0)
     assert plain - diverse == pytest.approx(0.1 * RAMP * -(mean @ np.log(mean)), rel=1e-3)
 
@@ -110,12 +111,3 @@ def test_the_teacher_is_the_average_of_the_students_weights():
     students = one.method["teacher"], one.network["params"]
     expected = jax.tree.map(lambda old, new: 0.75 * old + 0.25 * new, *students)
     chex.assert_trees_all_close(two.method["teacher"], expected, atol=1e-6)
-
-
-@pytest.mark.parametrize("name", ["coral", "dann", "dan", "rtn", "wdgrl"])
-def test_a_given_weight_keeps_the_classs_own_behaviour(name):
-    def built(**keys):
-        data = {"source": "a", "target": "b"}
-        return build_method(resolve({"data": data, "method": {"name": name, **keys}}).method)
-
-    assert built(weight=0.7) == METHODS[name](weight=0.7) != built().replace(weight=0.7)

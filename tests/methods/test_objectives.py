@@ -65,15 +65,17 @@ def dan_mmd2(source, target):
 @pytest.mark.parametrize(
     ("method", "distance"),
     [
-        (CORAL(3.0, TWO), reference.coral),
+        (CORAL(3.0, TWO, relative=False, mean_weight=0.0), reference.coral),
         (DDC(0.3, TWO), reference.mean_discrepancy),
         (MMD(0.3, TWO), lambda source, target: reference.mmd2(source, target, 2 * VARIANCES)),
         (MMD(0.3, bandwidths="median", estimator="unbiased"), median_mmd2),
-        (DAN(0.3, ("maps", "logits")), dan_mmd2),
+        (DAN(0.3, ("maps", "logits"), estimator="linear"), dan_mmd2),
     ],
     ids=["coral", "ddc", "mmd", "mmd-median", "dan"],
 )
 def test_a_weighted_distance_is_summed_over_the_layers(method, distance):
+    method = method.replace(class_weighted=False)
+
     def loss(target):
         distances = [distance(SOURCE[name], target[name]) for name in method.layers]
         return CLASSIFICATION + method.weight * sum(distances)
@@ -87,6 +89,7 @@ def test_a_weighted_distance_is_summed_over_the_layers(method, distance):
     "method", [WDGRL(0.3, TWO), MMD(0.3, TWO, distance="wasserstein")], ids=["wdgrl", "mmd"]
 )
 def test_each_layers_critic_gives_its_distance_with_no_penalty(method):
+    method = method.replace(class_weighted=False)
     context = context_for(method)
 
     def loss(target):
@@ -101,7 +104,7 @@ def test_each_layers_critic_gives_its_distance_with_no_penalty(method):
 
 @pytest.mark.parametrize(("ramp", "factor"), [(False, 1), (True, RAMP)])
 def test_dann_reverses_and_scales_only_the_extractors_gradient(ramp, factor):
-    method = DANN(0.3, TWO, discriminator_width=4, ramp=ramp)
+    method = DANN(0.3, TWO, discriminator_width=4, ramp=ramp, discriminator_steps=0)
     context = context_for(method)
     discriminators = context.variables["params"]
 
@@ -123,7 +126,7 @@ def test_dann_reverses_and_scales_only_the_extractors_gradient(ramp, factor):
 
 
 def test_rtn():
-    method = RTN(0.4, entropy_weight=0.2)
+    method = RTN(0.4, entropy_weight=0.2, estimator="linear", diverse=False, class_weighted=False)
     context = context_for(method)
     first, second = context.variables["params"].values()
     residual = reference.affine(second, reference.relu(reference.affine(first, SOURCE["logits"])))

@@ -90,6 +90,7 @@ def test_the_step_is_algorithm_1():
         critic_width=4,
         critic_steps=CRITIC_STEPS,
         critic_learning_rate=CRITIC_RATE,
+        class_weighted=False,
     )
     trainer = Trainer(Stages(mlp([5], 3)), method, Optimizer(RATE, DECAY))
     variables = random_variables(trainer.module, BATCH.source)

@@ -17,7 +17,7 @@ from scipy import sparse
 
 from jaxda import InputError
 from jaxda.cli.models import export
-from jaxda.config.learners import BoostedTrees, ExtraTrees
+from jaxda.config.methods import BoostedTrees, ExtraTrees
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.scaling import Scaler
 from jaxda.data.tables.encoder import TableEncoder

@@ -9,7 +9,7 @@ import tomli_w
 import jaxda
 from jaxda import InputError
 from jaxda.cli import models
-from jaxda.config.resolve import resolve
+from jaxda.config.request import resolve
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.scaling import Scaler
 from jaxda.data.tables.options import TableOptions

@@ -11,9 +11,8 @@ import typer
 
 import jaxda
 from jaxda.cli import app
-from jaxda.config.learners import LEARNERS, Auto
-from jaxda.config.schema import Config
-from jaxda.config.validation import config_keys
+from jaxda.config.methods import LEARNERS, Auto
+from jaxda.config.schema import Config, config_keys
 from jaxda.methods import METHODS
 from jaxda.models.layers import initialize
 from jaxda.models.network import MODELS, Network

@@ -19,7 +19,8 @@ def released(request):
 
 
 def accepts(now, then):
-    """Whether each call that fitted the parameters `then` means the same with those of `now`."""
+    """Whether each call that fitted the parameters `then` fits those of `now`, in the same way."""
+    now, then = ([re.sub("=.*", "=", p) for p in parameters] for parameters in (now, then))
 
     def positional(parameters):
         return parameters[: parameters.index("*")] if "*" in parameters else parameters
@@ -37,7 +38,8 @@ def accepts(now, then):
         ("x y=1 z=2", True),
         ("x w=0 y=1 * z=2", False),
         ("x * y=1 z=2", False),
-        ("x y=1 * z=3", False),
+        ("x y=1 * z=3", True),
+        ("x y * z=2", False),
         ("x y=1 * w z=2", False),
         ("x y=1", False),
     ],

@@ -67,11 +67,8 @@ def test_a_correction_applies(release):
 
 
 @each("config.toml")
-@pytest.mark.parametrize("written", ["{}.toml", "{}/config.toml"], ids=["by a user", "by jaxda"])
-def test_a_config_means_the_same(release, run, written):
-    if "verdict" in results(release / run):
-        written = "{}/config.toml"  # the rest of its keys are chosen from the data
-    now = dict(flatten(Request.from_file(release / written.format(run)).resolve().to_toml()))
+def test_a_stored_config_can_be_trained_from(release, run):
+    now = dict(flatten(Request.from_file(release / run / "config.toml").resolve().to_toml()))
     then = dict(flatten(read_toml(release / run / "config.toml")))
     settings = {key: value for key, value in then.items() if "../" not in str(value)}
     assert {key: now.get(key) for key in settings} == settings

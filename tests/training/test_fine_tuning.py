@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxda.config.resolve import resolve
+from jaxda.config.request import resolve
 from jaxda.errors import InputError
 from jaxda.methods import DAN
 from jaxda.methods.source_only import HeadOnly

@@ -30,6 +30,9 @@ dropout = 0.1
 
 [method]
 name = "coral"
+relative = false
+mean_weight = 0
+class_weighted = false
 
 [train]
 steps = 12

@@ -89,7 +89,7 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
     encoding: str = "utf-8-sig"
     sheet: Column | None = None
     files: dict[str, FileOptions] = {}
-    robust: bool = False
+    robust: bool = True
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())  # pydantic's own fails on `files`

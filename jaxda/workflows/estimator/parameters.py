@@ -8,8 +8,7 @@ import flax.linen as nn
 import numpy as np
 from sklearn.utils import check_random_state
 
-from jaxda.config.schema import ENTRY_KEYS
-from jaxda.config.settings import Settings, flatten, from_dotted
+from jaxda.config.settings import ENTRY_KEYS, Settings, flatten, from_dotted
 from jaxda.errors import InputError
 from jaxda.methods import METHODS, Method
 from jaxda.methods.subspace import Subspace

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxda.config import defaults
-from jaxda.config.method_table import Recipe, build_method
+from jaxda.config.methods import Recipe, build_method
 from jaxda.config.request import Request
 from jaxda.config.schema import Config
 from jaxda.config.settings import (

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 import jax
 import numpy as np
 
-from jaxda.config.method_table import build_method
+from jaxda.config.methods import build_method
 from jaxda.config.schema import Config
 from jaxda.learners.neural import Neural
 from jaxda.models.layers import Variables
