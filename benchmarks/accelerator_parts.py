@@ -166,11 +166,13 @@ def _seconds(loop: Any, state: Any, count: int) -> float:
 
 def _train(folder: Path, settings: Found) -> Found:
     from jaxda.config.request import Request
+    from jaxda.report.results import as_json
+    from jaxda.run.run import Run
     from jaxda.store.folder import RunFolder
-    from jaxda.workflows.run import run
 
     overrides = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
-    return run(Request.from_file(ROOT / "configs/demo.toml", overrides), RunFolder(folder)).results
+    request = Request.from_file(ROOT / "configs/demo.toml", overrides)
+    return as_json(Run.fit(request, RunFolder(folder)).result)
 
 
 def _python(*arguments: object) -> None:

@@ -12,10 +12,10 @@ from benchmarks.harness import print_table
 from benchmarks.loop import adapted, labels
 from benchmarks.summary import HEADER, summary
 from benchmarks.trials import trial
-from jaxda.assess.choice import accuracy
-from jaxda.assess.fitted import RULE
+from jaxda.auto.choice import accuracy
+from jaxda.auto.fitted import RULE
 from jaxda.cli import process
-from jaxda.workflows.run import plan
+from jaxda.run.job import Job
 
 #: These also get a plain model, and labels.
 IN_FULL = "amazon", "resnet18", "dinov2", "surf"
@@ -45,7 +45,7 @@ def show_in_full(outcomes: list[Outcome]) -> None:
     others, draws = collections.defaultdict(list), collections.defaultdict(list)
     for outcome in outcomes:
         task = outcome.trial.task
-        whole = plan(task.request, None, task.read()).task
+        whole = Job.plan(task.request, None, task.read()).task
         model = plain.features(whole.problem.source.rows, whole.problem.source.labels)
         found = model.predict_proba(whole.scored.rows)
         others[task.family].append(accuracy(found, whole.scored.labels))

@@ -1,4 +1,4 @@
-"""Fits every constant of `auto`'s choice and estimate, and writes `jaxda/assess/fitted.py`."""
+"""Fits every constant of `auto`'s choice and estimate, and writes `jaxda/auto/fitted.py`."""
 
 import collections
 import subprocess
@@ -13,16 +13,16 @@ from sklearn.linear_model import GammaRegressor, LogisticRegression
 from benchmarks import tasks
 from benchmarks.cache import ROOT
 from benchmarks.trials import Trial, trial
-from jaxda.assess import choice, estimate, priors
-from jaxda.assess.choice import Blend, accuracy
-from jaxda.assess.judgement import Judgement, choose, conclude, judge
-from jaxda.assess.rule import Rule
+from jaxda.auto import choice, estimate, priors
+from jaxda.auto.choice import accuracy
+from jaxda.auto.rule import Judgement, Rule, choose, conclude, judge
 from jaxda.cli import process
+from jaxda.ensemble.blend import Blend
 
 SHARPNESS = (3.0, 10.0, 30.0)
 TOLERANCE = (1.0, 2.0, 3.0, 4.0, 6.0, 9.0)
-BOLDNESS = (2.0, 3.0, 4.0, 6.0)
-LEAN = (-1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5)
+INVERSE_TEMPERATURES = (2.0, 3.0, 4.0, 6.0)
+LOG_PRIORS = (-1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5)
 PROBE = (0.0, 2.0, 5.0, 12.0, 30.0, 75.0, 200.0)
 CLAIM = np.arange(0.01, 0.2, 0.005)
 ACCURACY = ("confidence", "baseline_belief", "common_belief", "consensus")
@@ -85,9 +85,11 @@ class Fitter:
         }
         self.sharpness = self._best(SHARPNESS, self._sharpness)
         self.tolerance = round(self._centre(TOLERANCE, self._tolerance), 1)
-        rule = Rule(self.sharpness, self.tolerance, self._merit(), 0.0, {}, {}, {}, {}, 0.0)
-        boldness = self._centre(BOLDNESS, lambda at, x: self._gain(at, rule._replace(boldness=x)))
-        rule = rule._replace(boldness=boldness)
+        rule = Rule(self.sharpness, self.tolerance, self._log_odds(), 0.0, {}, {}, {}, {}, 0.0)
+        inverse_temperature = self._centre(
+            INVERSE_TEMPERATURES, lambda at, x: self._gain(at, rule._replace(inverse_temperature=x))
+        )
+        rule = rule._replace(inverse_temperature=inverse_temperature)
         for kind in sorted({self.trials[at].evidence.kind for at in self.weights}):
             rule = self._for_kind(rule, kind)
         return self._claim(self._estimate(rule))
@@ -144,7 +146,7 @@ class Fitter:
         after = {name: scored[name].argmax(axis=1) == truth for name in signals}
         return [(signals[n], np.mean(x & ~before), np.mean(~x & before)) for n, x in after.items()]
 
-    def _merit(self) -> dict[str, float]:
+    def _log_odds(self) -> dict[str, float]:
         """Logistic regression of who is right where a candidate and the baseline differ."""
         rows, counts = [], []
         for at, weight in self.weights.items():
@@ -163,11 +165,13 @@ class Fitter:
         def with_probe(value: float) -> Rule:
             return rule._replace(probe={**rule.probe, kind: value})
 
-        def with_lean(value: float) -> Rule:
-            return rule._replace(lean={**rule.lean, kind: value})
+        def with_log_prior(value: float) -> Rule:
+            return rule._replace(log_prior={**rule.log_prior, kind: value})
 
         rule = with_probe(self._best(PROBE, lambda at, x: self._gain(at, with_probe(x)), kind))
-        return with_lean(self._centre(LEAN, lambda at, x: self._gain(at, with_lean(x)), kind))
+        return with_log_prior(
+            self._centre(LOG_PRIORS, lambda at, x: self._gain(at, with_log_prior(x)), kind)
+        )
 
     def _gain(self, at: int, rule: Rule) -> float:
         _, evidence, scored, truth = self.trials[at]
@@ -255,10 +259,10 @@ def main() -> None:
     rule = Fitter(trials).fit()
     fields = "".join(f"{name}={value!r}," for name, value in rule._asdict().items())
     basis = f"{len(trials)} tasks on {len({each.task.data_set for each in trials})} data sets"
-    path = ROOT / "jaxda/assess/fitted.py"
+    path = ROOT / "jaxda/auto/fitted.py"
     path.write_text(
         f'"""Written by `python -m benchmarks.fit_auto`, from {basis}."""\n\n'
-        f"from jaxda.assess.rule import Rule\n\nRULE = Rule({fields})\n"
+        f"from jaxda.auto.rule import Rule\n\nRULE = Rule({fields})\n"
     )
     subprocess.run([sys.executable, "-m", "ruff", "format", "--quiet", path], check=True)
     print(path.read_text())

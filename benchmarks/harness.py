@@ -15,9 +15,9 @@ from benchmarks.cache import ROOT, measured
 from jaxda.cli import process
 from jaxda.config.request import Request
 from jaxda.config.settings import anchor, merge, parse_overrides, read_toml
+from jaxda.run.run import Run
 from jaxda.runtime import plugins
 from jaxda.store.folder import RunFolder
-from jaxda.workflows.run import run
 
 
 class Trial(NamedTuple):
@@ -52,8 +52,8 @@ def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) ->
     if not (folder / "results.json").exists():
         process.set_up()
         process.set_up_jax()
-        results = run(Request(given), RunFolder(folder)).results
-        print(config, *overrides, f"-> {results['target_accuracy']:.4f}", file=sys.stderr)
+        scores = Run.fit(Request(given), RunFolder(folder)).result.scores
+        print(config, *overrides, f"-> {scores.accuracy:.4f}", file=sys.stderr)
         discard(folder, "checkpoints", *(() if keep_model else ("model",)))
     return read_trial(folder)
 

@@ -12,17 +12,17 @@ import pandas as pd
 
 from benchmarks import plain, tasks
 from benchmarks.harness import print_table
-from benchmarks.loop import adapted
+from benchmarks.loop import adapted, refined
 from benchmarks.tasks import Task
 from benchmarks.trials import folder_of
-from jaxda.assess.choice import accuracy
-from jaxda.assess.fitted import RULE
+from jaxda.auto.choice import accuracy
+from jaxda.auto.fitted import RULE
 from jaxda.cli import process
 from jaxda.learners.base import Session
+from jaxda.report.results import as_json
+from jaxda.run.job import Job
+from jaxda.run.run import Run
 from jaxda.store.folder import RunFolder
-from jaxda.workflows.lesson import Lesson
-from jaxda.workflows.run import Finished, finish, plan
-from jaxda.workflows.teach import teach
 
 LABELS, DRAWS = 50, (0, 1)
 
@@ -49,24 +49,23 @@ def by_set(rows: Sequence[tuple[Task, Sequence[float]]], mean: Any = np.mean) ->
 
 def quantity(task: Task) -> list[float]:
     """Errors and widths are over the plain models', whose intervals are set by 50 random rows."""
-    job = plan(task.request, None, task.read())
+    job = Job.plan(task.request, None, task.read())
     session = Session(RunFolder(folder_of(task)))
-    run: Finished = finish(job, job.learner.fit(job.task.problem, session))
+    run = Run.conclude(job, job.learner.fit(job.task.problem, session))
     source, target = frames(task)
     labels, truth = source.pop("label").to_numpy(float), target.pop("label").to_numpy(float)
     errors = np.abs(
         remembered(task, "plain", lambda: plain.amounts(source, labels, target).tolist()) - truth
     )
-    results, rows, scored = run.results, run.task.problem.target, run.task.scored
+    results = as_json(run.result)
     low, high = results["estimated_range"]
     free = [results[f"{x}target_mae"] / errors.mean() for x in ("baseline_", "")]
     free += [results["target_coverage"], low <= results["target_mae"] <= high]
 
-    taught = []
+    with_labels = []
     for seed in DRAWS:
-        asked = run.product.worth_labelling(rows, LABELS, seed)
-        lesson = Lesson(scored.take(asked), asked, np.ones(LABELS, bool), "asked")
-        found = teach(run.product, lesson, run.candidates, rows, scored, {}).results
+        asked = run.worth_labelling(LABELS, seed)
+        found = as_json(refined(run, asked, asked=True).result)
         some = np.random.default_rng(seed).choice(errors, LABELS, replace=False)
         width = 2 * np.sort(some)[int(np.ceil(0.9 * (LABELS + 1))) - 1]
         low, high = found["estimated_range"]
@@ -74,16 +73,16 @@ def quantity(task: Task) -> list[float]:
             found["target_mae"] / np.delete(errors, asked).mean(),
             found["target_interval_width"] / width,
         )
-        taught.append([*ratios, found["target_coverage"], low <= found["target_mae"] <= high])
-    return [*free, *np.mean(taught, axis=0)]
+        with_labels.append([*ratios, found["target_coverage"], low <= found["target_mae"] <= high])
+    return [*free, *np.mean(with_labels, axis=0)]
 
 
 def show_quantities() -> None:
     rows = [(task, quantity(task)) for task in tasks.of_kind("regression")]
     table = []
     for name, count, *figures in by_set(rows, lambda own, axis: np.transpose(own)):
-        base, free, held, ranged, taught, width, held_after, ranged_after = figures
-        ratios = [f"{np.exp(np.log(x).mean()):.2f}" for x in (base, free, taught, width)]
+        base, free, held, ranged, with_labels, width, held_after, ranged_after = figures
+        ratios = [f"{np.exp(np.log(x).mean()):.2f}" for x in (base, free, with_labels, width)]
         shares = [f"{x.mean():.0%}" for x in (held, ranged, held_after, ranged_after)]
         table.append(
             [
@@ -113,7 +112,7 @@ def accuracies(task: Task, other: Any) -> list[float]:
         truth = pd.Index(classes).get_indexer(target.pop("label"))
         return accuracy(other(source, labels, target), truth)
 
-    results = adapted(task, RULE).results
+    results = as_json(adapted(task, RULE).result)
     found = remembered(task, "plain", others), results["baseline_target_accuracy"]
     error = abs(results["estimated_target_accuracy"] - results["target_accuracy"])
     return [100 * x for x in (*found, results["target_accuracy"], error)]
@@ -129,7 +128,7 @@ def show_signals() -> None:
     engineered = {task.name: task for task in tasks.tables() if task.family == "emg_gestures"}
     rows = []
     for task in tasks.of_kind("signals"):
-        own, theirs = (adapted(x, RULE).results for x in (task, engineered[task.name]))
+        own, theirs = (as_json(adapted(x, RULE).result) for x in (task, engineered[task.name]))
         keys = ("source_only_target_accuracy", "baseline_target_accuracy", "target_accuracy")
         rows.append([task.name, *(100 * x for x in (*map(own.get, keys), theirs[keys[-1]]))])
     rows.append(["Mean", *np.mean([row[1:] for row in rows], axis=0)])

@@ -1,6 +1,6 @@
 """The time and peak memory of `jaxda adapt` and `jaxda predict` on large synthetic inputs.
 
-Finished cases are kept, so running it again goes on from where it stopped. It needs Linux or
+Run cases are kept, so running it again goes on from where it stopped. It needs Linux or
 macOS, and 1.5 GB of disk for a million rows.
 """
 

@@ -19,12 +19,12 @@ from benchmarks.harness import print_table
 from benchmarks.loop import adapted, changes, labels, times, unseen
 from benchmarks.summary import HEADER, summary
 from benchmarks.trials import Trial, folder_of
-from jaxda.assess.choice import accuracy, brier
+from jaxda.auto.choice import accuracy, brier
 from jaxda.cli import process
-from jaxda.workflows.run import Finished
+from jaxda.run.run import Run
 
 PARTS = ("auto", "labels", "changes", "unseen", "times")
-Runs = list[tuple[tasks.Task, Finished]]
+Runs = list[tuple[tasks.Task, Run]]
 
 
 def plain_probabilities(task: tasks.Task) -> np.ndarray:

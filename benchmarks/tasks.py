@@ -15,7 +15,7 @@ from jaxda.config.request import Request
 from jaxda.config.settings import from_dotted
 from jaxda.data.benchmarks.catalogue import data_root
 from jaxda.data.dataset import Dataset
-from jaxda.workflows.read import read_datasets
+from jaxda.run.read import read_datasets
 
 
 class Task(NamedTuple):

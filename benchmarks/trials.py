@@ -1,6 +1,5 @@
 """Each task's candidates, trained once, and their predictions, kept for any rule to be tried on."""
 
-import dataclasses
 import sys
 import time
 from pathlib import Path
@@ -12,24 +11,25 @@ from flax import traverse_util
 from benchmarks.cache import measured
 from benchmarks.harness import discard
 from benchmarks.tasks import Task
-from jaxda.assess.evidence import Evidence, Rehearsal
-from jaxda.assess.geometry import Geometry
+from jaxda.auto.candidates import Candidates
+from jaxda.auto.classification import ClassJudge
+from jaxda.auto.evidence import Evidence, HeldOutDomain
+from jaxda.auto.fitted import RULE
 from jaxda.auto.gather import gather
+from jaxda.auto.geometry import Geometry
+from jaxda.learners.base import Session
+from jaxda.run import identity
+from jaxda.run.job import Job
 from jaxda.store.files import replacing
 from jaxda.store.folder import RunFolder
-from jaxda.workflows import identity
-from jaxda.workflows.run import plan
 
 # What comes after the evidence. Editing it retrains nothing.
-_JUDGING = ("rule", "fitted", "choice", "priors", "estimate", "judgement", "decisions", "verdict")
-_JUDGING += ("selection", "shifts", "unfamiliar", "sampling", "refining", "measurement", "drift")
-_JUDGING += ("stacking", "rehearsal", "amounts", "residuals")
-_DELIVERING = ("results", "scoring", "survey", "deliver", "teach", "refine", "labels", "check")
-_DELIVERING += ("lesson", "teach_quantity")
+_JUDGING = ("rule", "fitted", "choice", "priors", "estimate", "auto")
+_DELIVERING = ("run", "scoring", "files", "refine", "check", "report")
 _RULE = (
-    *(f"assess/{name}" for name in _JUDGING),
-    *(f"workflows/{name}" for name in _DELIVERING),
-    *("auto/learner", "problem/refinement", "problem/atlas", "cli/", "report/"),
+    *(f"auto/{name}.py" for name in _JUDGING),
+    *(f"run/{name}.py" for name in _DELIVERING),
+    *("problem/decisions.py", "monitor/", "refine/", "cli/", "report/"),
 )
 
 
@@ -56,21 +56,22 @@ def trial(task: Task) -> Trial:
         stored = traverse_util.unflatten_dict({key: x[()] for key, x in file.items()}, sep="/")
     evidence = stored["evidence"] | {"geometry": Geometry(**stored["evidence"]["geometry"])}
     evidence |= {"kind": str(evidence["kind"]), "per_domain": tuple(evidence["per_domain"])}
-    rehearsals = evidence.get("rehearsals", {}).items()
-    evidence["rehearsals"] = {name: Rehearsal(**each) for name, each in rehearsals}
+    domains = evidence.get("domains", {}).items()
+    evidence["domains"] = {name: HeldOutDomain(**each) for name, each in domains}
     return Trial(task, Evidence(**evidence), stored["scored"], stored["truth"])
 
 
 def _run(task: Task, path: Path) -> None:
     folder = RunFolder(path.parent)
-    job = plan(task.request, folder, task.read())
-    session, scored = dataclasses.replace(job.session, monitor=None), job.task.scored
+    job = Job.plan(task.request, folder, task.read())
+    problem, scored = job.task.problem, job.task.scored
+    trained = Candidates(job.config, problem, Session(folder), None)
     with identity.claim(folder, job.request, job.config, job.task.fingerprint):
-        trained, evidence = gather(job.config, job.task.problem, session, None, None)
-    rehearsals = {Path(name).name: each._asdict() for name, each in evidence.rehearsals.items()}
+        evidence = gather(trained, ClassJudge(job.config, problem, RULE))
+    domains = {Path(name).name: each._asdict() for name, each in evidence.domains.items()}
     stored = {
         "evidence": evidence._asdict()
-        | {"geometry": evidence.geometry._asdict(), "rehearsals": rehearsals},
+        | {"geometry": evidence.geometry._asdict(), "domains": domains},
         "scored": {n: x.probabilities(scored.rows, "target") for n, x in trained.members.items()},
         "truth": scored.labels,
     }

@@ -11,8 +11,8 @@ from PIL import Image
 
 import jaxda
 from jaxda.config.request import Request
+from jaxda.run.run import Run
 from jaxda.store.folder import RunFolder
-from jaxda.workflows.run import run
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 # Without adaptation, a network of this size gets under 40% of the rotated digits right.
@@ -33,7 +33,7 @@ def test_own_module_as_an_object(main_of):
 
 def test_own_module_by_import_path(tmp_path):
     request = Request.from_file(EXAMPLES / "own_module.toml", ["model.options.width=48"])
-    assert run(request, RunFolder(tmp_path)).results["target_accuracy"] > ADAPTED
+    assert Run.fit(request, RunFolder(tmp_path)).result.scores.accuracy > ADAPTED
     predictor = jaxda.load(tmp_path, module=f"{EXAMPLES / 'own_module.py'}:GatedNet")
     assert predictor.transform("digits:rotated").shape == (898, 48)
 
@@ -44,8 +44,8 @@ def test_own_method_as_an_object(main_of):
 
 
 def test_own_method_by_import_path(tmp_path):
-    finished = run(Request.from_file(EXAMPLES / "own_method.toml"), RunFolder(tmp_path))
-    assert finished.results["target_accuracy"] > ADAPTED
+    finished = Run.fit(Request.from_file(EXAMPLES / "own_method.toml"), RunFolder(tmp_path))
+    assert finished.result.scores.accuracy > ADAPTED
     # Prediction has no need of the method's code.
     assert jaxda.load(tmp_path).predict("digits:rotated").shape == (898,)
 

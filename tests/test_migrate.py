@@ -4,10 +4,11 @@ import json
 import tomllib
 from pathlib import Path
 
+from jaxda.report.record import Record
+
 import jaxda
 from jaxda import migrate
 from jaxda.config.request import Request
-from jaxda.report.record import Record
 
 RELEASE = Path(__file__).parent / "release"
 

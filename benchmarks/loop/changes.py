@@ -11,11 +11,10 @@ from benchmarks.harness import print_table
 from benchmarks.tasks import Task
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.columns import Scaled
-from jaxda.problem.summary import Summary
-from jaxda.workflows import survey
-from jaxda.workflows.check import check
-from jaxda.workflows.read import prepare
-from jaxda.workflows.run import Finished
+from jaxda.monitor import shifts
+from jaxda.monitor.summary import Summary
+from jaxda.run.run import Run
+from jaxda.run.task import prepare
 
 DRAWS = 4
 OF_NUMBERS = {
@@ -35,22 +34,20 @@ def halves(table: Dataset, seed: int) -> list[Dataset]:
     return [table.take(np.sort(rows)) for rows in np.array_split(order, 2)]
 
 
-def planted(task: Task, run: Finished) -> Iterator[tuple[str, str, bool]]:
+def planted(task: Task, run: Run) -> Iterator[tuple[str, str, bool]]:
     """The kind of pair, the fault, and whether its column is first in `shifts`."""
-    predictor, data = run.product.predictor, task.read()
-    encoder, nothing = predictor.inputs.encoder, survey.Survey([], None, np.zeros(0))
+    predictor, data = run.predictor, task.read()
+    inputs, importance = predictor.inputs, predictor.reference.importance
     for seed in range(DRAWS):
         random = np.random.default_rng([seed, len(data["target"])])
         pairs = {"halves": halves(data["source"], seed), "real": [data["source"], data["target"]]}
         for kind, (before, after) in pairs.items():
-            usual = Summary.of_table(before, predictor.inputs)
-            for fault, name, broken in _faults(after, encoder.columns, random):
-                summaries, importance = (
-                    (usual, Summary.of_table(broken, predictor.inputs)),
-                    predictor.reference.importance,
+            usual = Summary.from_table(before, predictor.inputs)
+            for fault, name, broken in _faults(after, inputs.encoder.columns, random):
+                found = shifts.compare(
+                    usual, Summary.from_table(broken, inputs), inputs, importance
                 )
-                found = survey.compare(nothing, predictor, summaries, importance, ("a", "b"), None)
-                yield kind, fault, [shift.column for shift in found.shifts[:1]] == [name]
+                yield kind, fault, [shift.column for shift in found[:1]] == [name]
 
 
 def _faults(
@@ -69,29 +66,26 @@ def _faults(
             yield fault, name, dataclasses.replace(table, inputs=spoiled)
 
 
-def false_alarms(task: Task, run: Finished) -> Iterator[tuple[bool, bool]]:
+def false_alarms(task: Task, run: Run) -> Iterator[tuple[bool, bool]]:
     """For random halves of the target: whether `check` names a column, and says to adapt again."""
-    predictor = run.product.predictor
+    predictor = run.predictor
     for seed in range(DRAWS):
         data = task.read()
         data["target"], later = halves(data["target"], seed)
         own = prepare(run.config, data, predictor)
-        _, reference = survey.of_run(
-            predictor, own, predictor.model.probabilities(own.problem.target, "target")
-        )
-        unlabelled = dataclasses.replace(later, labels=None)
-        results, _ = check(dataclasses.replace(predictor, reference=reference), unlabelled)
-        yield bool(results["shifts"]), results["adapt_again"]
+        outputs = predictor.model.probabilities(own.problem.target, "target")
+        half = dataclasses.replace(run, task=own, outputs=outputs).with_reference()
+        found = half.check(dataclasses.replace(later, labels=None))
+        yield bool(found.shifts), bool(found.alarms)
 
 
-def later_files(task: Task, run: Finished, others: Sequence[Task]) -> Iterator[list[float]]:
+def later_files(task: Task, run: Run, others: Sequence[Task]) -> Iterator[list[float]]:
     """On each third domain of the set: the accuracy, `check`'s estimate and range, the run's."""
     own = {task.settings["data.source"], task.settings["data.target"]}
     thirds = {x.settings["data.target"]: x for x in others if x.family == task.family}
     for other in (x for entry, x in thirds.items() if entry not in own):
-        results, _ = check(run.product.predictor, other.read()["target"])
-        estimate = results["estimated_target_accuracy"], *results["estimated_range"]
-        yield [results["target_accuracy"], *estimate, results["run_estimated_accuracy"]]
+        found = run.check(other.read()["target"])
+        yield [found.scores.accuracy, *found.estimate, found.run_estimate.value]
 
 
 def show(

@@ -8,11 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.harness import print_table
-from jaxda.assess.choice import accuracy
+from benchmarks.loop import refined as with_labels
+from jaxda.auto.choice import accuracy
 from jaxda.report.colours import COLOURS, SOURCE, TARGET
-from jaxda.workflows.lesson import Lesson
-from jaxda.workflows.run import Finished
-from jaxda.workflows.teach import teach
+from jaxda.run.run import Run
 
 BUDGET, BUDGETS, DRAWS = 50, (10, 25, 50, 100, 200), (0, 1)
 WAYS = {"asked": "`to_label.csv`", "random": "Random", "unsure": "The least confident"}
@@ -29,30 +28,21 @@ class Draw(NamedTuple):
     high: float
 
 
-def draw(run: Finished, plain: np.ndarray, way: str, count: int, seed: int) -> Draw:
+def draw(run: Run, plain: np.ndarray, way: str, count: int, seed: int) -> Draw:
     """`plain` has the plain models' probabilities."""
-    product, target, truth = run.product, run.task.problem.target, run.task.scored
+    truth = run.task.scored.labels
     if way == "asked":
-        rows = product.worth_labelling(target, count, seed)
+        rows = run.worth_labelling(count, seed)
     elif way == "random":
-        rows = np.random.default_rng(seed).choice(target.shape[0], count, replace=False)
+        rows = np.random.default_rng(seed).choice(len(truth), count, replace=False)
     else:
-        rows = np.argsort(product.probabilities.max(axis=1))[:count]
-    data, known = truth.take(rows), len(product.predictor.labels)
-    # Only the new classes that these rows show can be learned.
-    shown = [truth.unseen[n - known] for n in np.unique(data.labels[data.labels >= known])]
-    classes = (*product.predictor.labels, *shown)
-    data = data.among(product.predictor.labels, classes)._replace(unseen=tuple(shown))
-    lesson = Lesson(data, rows, np.full(count, way == "asked"), way)
-    refined = teach(product, lesson, run.candidates, target, None, run.config.method)
+        rows = np.argsort(run.outputs.max(axis=1))[:count]
+    after = with_labels(run, rows, asked=way == "asked")
 
-    rest = np.setdiff1d(np.arange(target.shape[0]), rows)
-    labels = truth.among(product.predictor.labels, classes).labels[rest]
-    scores = (
-        accuracy(x[rest], labels) for x in (refined.probabilities, product.probabilities, plain)
-    )
-    results = refined.results
-    return Draw(*scores, results["estimated_target_accuracy"], *results["estimated_range"])
+    rest = np.setdiff1d(np.arange(len(truth)), rows)
+    labels = run.task.scored.among(run.predictor.labels, after.predictor.labels).labels[rest]
+    scores = (accuracy(x[rest], labels) for x in (after.outputs, run.outputs, plain))
+    return Draw(*scores, *after.result.estimate)
 
 
 def show(draws: dict[str, Sequence[Draw]]) -> None:
@@ -77,10 +67,10 @@ def show(draws: dict[str, Sequence[Draw]]) -> None:
     print_table(f"With {BUDGET} labels", header, rows)
 
 
-def curve(run: Finished, plain: np.ndarray) -> np.ndarray:
+def curve(run: Run, plain: np.ndarray) -> np.ndarray:
     """(3, budgets from 0): the accuracy with asked rows, with random ones, and plain's."""
     truth = run.task.scored.labels
-    before, other = accuracy(run.product.probabilities, truth), accuracy(plain, truth)
+    before, other = accuracy(run.outputs, truth), accuracy(plain, truth)
     found = [
         [np.mean([draw(run, plain, way, n, seed).refined for seed in DRAWS]) for n in BUDGETS]
         for way in ("asked", "random")

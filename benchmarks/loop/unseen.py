@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import print_table
 from benchmarks.tasks import Task
-from jaxda.assess.unfamiliar import NOTICED
-from jaxda.workflows.run import Finished
+from jaxda.result import NOTICED_NOVELTY
+from jaxda.run.run import Run
 
 #: The score's form was chosen on other draws.
 _DRAW = 1
@@ -25,15 +25,15 @@ def without_a_class(task: Task) -> Task | None:
     return task._replace(name=f"{task.name} without {removed}", removed=removed)
 
 
-def figures(run: Finished) -> list[float]:
+def figures(run: Run) -> list[float]:
     """The AUROC or NaN, the true and estimated shares, the estimate's error, and if it holds."""
-    results = run.results
-    is_new = run.task.scored.labels >= len(run.product.predictor.labels)
-    auroc = roc_auc_score(is_new, run.product.unfamiliar_scores()) if is_new.any() else np.nan
-    low, high = results["estimated_range"]
-    error = abs(results["estimated_target_accuracy"] - results["target_accuracy"])
-    holds = low <= results["target_accuracy"] <= high
-    return [auroc, is_new.mean(), results["unfamiliar_share"], error, holds]
+    result = run.result
+    is_new = run.task.scored.labels >= len(run.predictor.labels)
+    auroc = roc_auc_score(is_new, run.novelty_scores()) if is_new.any() else np.nan
+    value, low, high = result.estimate
+    error = abs(value - result.scores.accuracy)
+    holds = low <= result.scores.accuracy <= high
+    return [auroc, is_new.mean(), result.unfamiliar_share, error, holds]
 
 
 def show(removed: Sequence[tuple[str, list[float]]], whole: Sequence[list[float]]) -> None:
@@ -46,7 +46,7 @@ def show(removed: Sequence[tuple[str, list[float]]], whole: Sequence[list[float]
     for name, own in groups.items():
         auroc, true, estimated, error, holds = np.transpose(own)
         ranked = "" if np.isnan(auroc).any() else f"{auroc.mean():.3f}"
-        shares = (f"{x.mean():.0%}" for x in (true, estimated, estimated > NOTICED))
+        shares = (f"{x.mean():.0%}" for x in (true, estimated, estimated > NOTICED_NOVELTY))
         rows.append([name, len(own), ranked, *shares, 100 * error.mean(), f"{holds.mean():.0%}"])
     header = ["Set", "Tasks", "AUROC", "True share", "Estimated", "Warned"]
     print_table(

@@ -9,9 +9,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from jaxda.config.schema import Config
+from jaxda.ensemble.member import Member
 from jaxda.learners.base import Fitted, Session
 from jaxda.learners.neural import Neural
-from jaxda.predictor.member import Member
 from jaxda.problem.problem import Problem
 from jaxda.runtime import hosts
 

@@ -10,27 +10,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxda.assess.choice import Blend
-from jaxda.assess.evidence import OWN
-from jaxda.assess.selection import Entry, Selection
 from jaxda.auto.background import Background, Pending, is_brief
 from jaxda.auto.portfolio import FIRST, NETWORK, Candidate
 from jaxda.config.schema import Config
+from jaxda.ensemble.blend import Blend
+from jaxda.ensemble.ensemble import Ensemble
+from jaxda.ensemble.member import Member
 from jaxda.errors import InputError, Stopped, TrainingError
-from jaxda.learners.base import Fitted, Learner, Session
+from jaxda.learners.base import Learner, Session
 from jaxda.learners.build import build_learner
 from jaxda.learners.neural import Neural
 from jaxda.learners.own import Own
 from jaxda.learners.plain import Plain
 from jaxda.predictor import storage
-from jaxda.predictor.member import Ensemble, Member
-from jaxda.predictor.predictor import Predictor
 from jaxda.problem.problem import Problem
-from jaxda.problem.quantity import Output
+from jaxda.result import OWN_MODEL, Notice, notice
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
-_RECORD, _FOLDS = "candidates/{}/effort.json", "candidates/{}.folds.json"
+_RECORD = "candidates/{}/effort.json"
+_FOLDS = "candidates/{}.folds.json"
 
 
 @dataclasses.dataclass
@@ -53,11 +52,11 @@ class Candidates:
     module: Any
     members: dict[str, Member] = dataclasses.field(default_factory=dict)
     controls: dict[str, Learner] = dataclasses.field(default_factory=dict)
-    failures: dict[str, str] = dataclasses.field(default_factory=dict)
+    failures: dict[str, Notice] = dataclasses.field(default_factory=dict)
     steps: int = 0
     cross_validated: int = 0
-    _plain: set[str] = dataclasses.field(default_factory=set)
     seconds: float = 0.0
+    _plain: set[str] = dataclasses.field(default_factory=set)
     _order: list[str] = dataclasses.field(default_factory=list)
     _pending: dict[str, Pending] = dataclasses.field(default_factory=dict)
     _background: Background = dataclasses.field(default_factory=Background)
@@ -114,7 +113,7 @@ class Candidates:
                 if isinstance(learner, Neural):
                     raise
                 _log.warning("%s is left out: %s", candidate.name, error)
-                self.failures[candidate.name] = str(error)
+                self.failures[candidate.name] = notice("verbatim", text=str(error))
 
     def train_all(self, candidates: list[Candidate]) -> None:
         with self:
@@ -126,9 +125,9 @@ class Candidates:
     def read_own(self) -> None:
         """The user's own model, if there is one."""
         if self.problem.inputs.score_features:
-            self.controls[OWN] = Own()
-            self._order.append(OWN)
-            self._train(Candidate(OWN, {}), self.controls[OWN])
+            self.controls[OWN_MODEL] = Own()
+            self._order.append(OWN_MODEL)
+            self._train(Candidate(OWN_MODEL, {}), self.controls[OWN_MODEL])
 
     def wait(self) -> None:
         """For the networks in the background. The members are then in the portfolio's order."""
@@ -151,22 +150,17 @@ class Candidates:
         self.cross_validated = len(record["probabilities"])
         return np.array(record["probabilities"])
 
-    def fitted(self, blend: Blend, output: Output, selection: Selection) -> Fitted:
+    def ensemble(self, blend: Blend) -> Ensemble:
         """The networks lead, the heaviest first. One is always kept, for its features."""
         ranked = sorted(self.networks, key=lambda name: -blend.weights.get(name, 0))
         networks = [name for name in ranked if name in blend.weights] or ranked[:1]
         names = [*networks, *(name for name in blend.weights if name not in networks)]
-        model = Ensemble(
+        return Ensemble(
             members=tuple(self.members[name] for name in names),
             weights=tuple(blend.weights.get(name, 0.0) for name in names),
             calibration={"source": blend.source, "target": blend.target},
             networks=len(networks),
         )
-        effort = self.steps, self.seconds
-        return Fitted(model, *effort, "label-free signals", output, selection, self.members)
-
-    def failed_entries(self) -> list[Entry]:
-        return [Entry(name, True, False, 0.0, cause, {}) for name, cause in self.failures.items()]
 
     def _without(self, learner: Learner, fold: np.ndarray) -> np.ndarray:
         self.stop_if_asked()
@@ -233,7 +227,7 @@ class Candidates:
             if name == NETWORK:
                 raise
             _log.warning("%s", error)
-            self.failures[name] = "its training diverged"
+            self.failures[name] = notice("diverged")
             self.controls.pop(name, None)
             # Or a resumed run would train it again, from a later candidate's checkpoint.
             self.write(_RECORD.format(name), {"diverged": str(error)})
@@ -242,9 +236,9 @@ class Candidates:
         self.members[name] = member
         self.seconds += seconds
         if self.folder:
-            predictor = Predictor(self.problem.output, self.problem.inputs, Ensemble((member,)))
+            path = self.folder.candidate(name)
             earliest = self.folder.candidate(next(iter(self.members)))
-            storage.save(predictor, self.folder.candidate(name), earliest)
+            storage.save_member(member, self.problem.output, self.problem.inputs, path, earliest)
         self.write(_RECORD.format(name), {"seconds": seconds})
 
     def stop_if_asked(self) -> None:

@@ -2,77 +2,91 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from jaxda.assess import geometry
-from jaxda.assess.evidence import Evidence
 from jaxda.auto import portfolio
 from jaxda.auto.candidates import Candidates
-from jaxda.auto.rehearse import rehearse
-from jaxda.config.schema import Config
+from jaxda.auto.domains import leave_one_out
+from jaxda.auto.evidence import Evidence, Ruling
+from jaxda.auto.portfolio import Candidate
 from jaxda.data import split
 from jaxda.data.dataset import Rows
-from jaxda.data.scaling import Domain, Scaler, is_per_domain
+from jaxda.data.scaling import Domain, is_per_domain
+from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
-from jaxda.learners.base import Session, fit_scaler, on_source
-from jaxda.predictor.member import Member
+from jaxda.learners.base import fit_scaler, on_source
 from jaxda.problem.problem import Labelled, Problem
 
 _ROWS = 2000
-_DISPLACED = 1.5
 
 
-def gather(
-    config: Config, problem: Problem, session: Session, start: Member | None, module: Any
-) -> tuple[Candidates, Evidence]:
-    if (count := problem.target.shape[0]) < 2:
+class Judge(Protocol):
+    """All that differs in `auto` between classes and regression.
+
+    `source` and `target` are samples of the domains, in a space where distance means something.
+    """
+
+    def portfolio(self, first: Member, source: Any, target: Any) -> list[list[Candidate]]:
+        """The candidates after the `first`, in groups that are trained one after another."""
+
+    def measure(self, source: Any, labels: np.ndarray, target: Any) -> Any:
+        """The evidence's `geometry`."""
+
+    def rule(self, evidence: Evidence) -> Ruling:
+        """Weighs the candidates."""
+
+
+def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Evidence:
+    """Trains the judge's candidates into `trained`. `start` is a model of the user's to adapt."""
+    problem = trained.problem
+    count = problem.target.shape[0]
+    if count < 2:
         raise InputError(
             f"the target has only {count} row; auto needs at least two target rows, and does "
             "better with hundreds. To predict one row, train on others and use jaxda predict"
         )
     assert problem.source is not None
     source = _sample(problem.source)
-    target = _sample(Labelled(problem.target, np.zeros(count, int))).rows
-
+    target = _sample(Labelled(problem.target, np.zeros(count, source.labels.dtype))).rows
     is_dear = problem.kind == "images" or bool(start)
-    classes, rescales = len(problem.output), problem.kind not in ("counts", "images")
-    with Candidates(config, problem, session, module) as trained:
+
+    @functools.cache
+    def outputs(name: str) -> tuple[np.ndarray, np.ndarray]:
+        member = trained.members[name]
+        return on_source(member, source), member.probabilities(target, "target")
+
+    with trained:
         first = trained.train_first(start)
-        places = places_of(first, problem, source.rows, target)
-        displaced = start is None and problem.kind != "images" and _displaced(*places)
-        trained.train(networks := portfolio.networks(config, problem, first, displaced))
-        trained.train(plain := portfolio.plain(config, problem))
+        source_points, target_points = _comparable(first, problem, source.rows, target)
+        groups = judge.portfolio(first, source_points, target_points)
+        for group in groups:
+            trained.train(group)
         trained.read_own()
         # All that needs no other network comes first, while those may still be training.
-        measured = geometry.measure(places[0], source.labels, places[1], classes, rescales)
-        outputs = functools.cache(lambda name: _outputs(trained.members[name], source, target))
+        geometry = judge.measure(source_points, source.labels, target_points)
         for name in trained.members:
             outputs(name)
-        held_out_labels, unseen = held_out(trained, is_dear)
+        held_out_labels, held_out = _held_out(trained, is_dear)
         trained.wait()
 
-    members = trained.members.items()
-    evidence = Evidence(
+    members = trained.members
+    others = [candidate for group in groups for candidate in group]
+    return Evidence(
         kind=portfolio.kind_of(problem),
         labels=source.labels,
-        source={name: outputs(name)[0] for name, _ in members},
-        target={name: outputs(name)[1] for name, _ in members},
+        source={name: outputs(name)[0] for name in members},
+        target={name: outputs(name)[1] for name in members},
         held_out_labels=held_out_labels,
-        held_out=unseen,
-        per_domain=tuple(name for name, member in members if is_per_domain(member.scaler.steps)),
-        geometry=measured,
-        rehearsals={} if is_dear else rehearse(trained, [*networks, *plain]),
+        held_out=held_out,
+        per_domain=tuple(name for name in members if is_per_domain(members[name].scaler.steps)),
+        geometry=geometry,
+        domains={} if is_dear else leave_one_out(trained, others),
     )
-    return trained, evidence
 
 
-def _outputs(member: Member, source: Labelled, target: Rows) -> tuple[np.ndarray, np.ndarray]:
-    return on_source(member, source), member.probabilities(target, "target")
-
-
-def held_out(trained: Candidates, is_dear: bool) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def _held_out(trained: Candidates, is_dear: bool) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Some source labels, and what each control predicts for them unseen."""
     problem = trained.problem
     assert problem.source is not None
@@ -87,31 +101,18 @@ def held_out(trained: Candidates, is_dear: bool) -> tuple[np.ndarray, dict[str, 
     return data.labels, {n: members[n].probabilities(data.rows, "source") for n in trained.controls}
 
 
-def places_of(first: Member, problem: Problem, source: Rows, target: Rows) -> tuple[Any, Any]:
-    """Signals are compared by their summaries."""
+def _comparable(first: Member, problem: Problem, source: Rows, target: Rows) -> tuple[Any, Any]:
+    """Rows as the first network scales them, signals by their summaries, images by its features."""
     if problem.kind == "signals":
         scaler = fit_scaler(("summarize", "standardize"), problem, None)
         first = dataclasses.replace(first, scaler=scaler)
-    return _place(first, source, "source"), _place(first, target, "target")
 
+    def points(rows: Rows, domain: Domain) -> Any:
+        if len(rows.shape) == 2:
+            return first.scaler.apply(rows, domain)
+        return first.layer("features", rows, domain).reshape(rows.shape[0], -1)
 
-def _place(member: Member, rows: Rows, domain: Domain) -> Any:
-    """Rows are compared as the first network scales them, and images by its features."""
-    if len(rows.shape) == 2:
-        return member.scaler.apply(rows, domain)
-    return member.layer("features", rows, domain).reshape(rows.shape[0], -1)
-
-
-def _displaced(source: Any, target: Any) -> bool:
-    """Whether standardising each domain brings the target much nearer to the source.
-
-    A change of class shares alone doesn't: the target's rows are then near already.
-    """
-    if not (isinstance(source, np.ndarray) and isinstance(target, np.ndarray)):
-        return False
-    each = Scaler.fit(["standardize_per_domain"], source, target)
-    standardised = each.apply(source, "source"), each.apply(target, "target")
-    return geometry.remoteness(source, target) > _DISPLACED * geometry.remoteness(*standardised)
+    return points(source, "source"), points(target, "target")
 
 
 def _sample(data: Labelled) -> Labelled:
@@ -119,6 +120,6 @@ def _sample(data: Labelled) -> Labelled:
     if len(data.labels) <= _ROWS:
         return data
     drawn = split.sample(len(data.labels), _ROWS)
-    if data.labels.dtype.kind == "f":  # amounts have no classes to keep
+    if data.labels.dtype.kind == "f":  # regression has no classes to keep
         return data.take(drawn)
     return data.take(np.union1d(drawn, np.unique(data.labels, return_index=True)[1]))

@@ -8,8 +8,8 @@ import numpy as np
 from jaxda.config.schema import Config, ModelConfig
 from jaxda.config.settings import Settings, merge
 from jaxda.data.scaling import Step
-from jaxda.predictor.member import Member
-from jaxda.problem.outputs import shares
+from jaxda.ensemble.member import Member
+from jaxda.problem.classes import class_priors
 from jaxda.problem.problem import Problem
 
 NETWORK, PER_DOMAIN = "source_only", "per_domain"
@@ -95,7 +95,7 @@ def kind_of(problem: Problem) -> Literal["table", "counts", "wide"]:
 def networks(config: Config, problem: Problem, first: Member, displaced: bool) -> list[Candidate]:
     """`displaced` says that the target lies off the source unless each is standardised."""
     assert problem.source is not None
-    prior = shares(problem.source.labels, len(problem.output))
+    prior = class_priors(problem.source.labels, len(problem.output))
     balanced = np.abs(prior - prior.mean()).sum() / 2 <= _NEARLY_BALANCED
     # Self-training steers towards the source's shares, which would undo class weights.
     self_trains = config.train.class_weight == "none"
@@ -149,7 +149,7 @@ def plain(config: Config, problem: Problem) -> list[Candidate]:
     return candidates
 
 
-def for_quantity(config: Config, problem: Problem, first: Member) -> list[Candidate]:
+def for_regression(config: Config, problem: Problem, first: Member) -> list[Candidate]:
     """Those that adapt get weight only from labels, or from other sources."""
     if problem.kind == "images" or config.model.start:
         return _continuations(False, "batch_stats" in first.variables, False)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import jaxda
-from jaxda.cli import data, job, loop, models, process, report, sweep, training
+from jaxda.cli import data, job, loop, models, process, training
 from jaxda.runtime.buckets import as_addresses
 
 app = typer.Typer(
@@ -17,8 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_LOOP = training.adapt, loop.refine, loop.check, models.predict, report.report
-for command in (*_LOOP, training.train, sweep.sweep, models.embed, models.export):
+_LOOP = training.adapt, loop.refine, loop.check, models.predict, loop.report
+for command in (*_LOOP, training.train, training.sweep, models.embed, models.export):
     app.command()(command)
 app.add_typer(data.app, name="data")
 

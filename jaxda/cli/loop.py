@@ -1,4 +1,4 @@
-"""The commands that go on from a finished run: with labels, and with a later file."""
+"""The commands that go on from a finished run: with labels, with a later file, and its report."""
 
 import re
 from pathlib import Path
@@ -18,6 +18,10 @@ Refined = Annotated[
 Checked = Annotated[
     str | None, typer.Option(metavar="DIR", help="Where to write. By default, under runs/.")
 ]
+ShowExamples = Annotated[
+    bool,
+    typer.Option("--show-examples", help="Include the content of the least confident examples."),
+]
 
 
 def refine(
@@ -28,32 +32,45 @@ def refine(
     reading: Reading = None,
 ) -> None:
     """Improve and measure a model with labelled target rows. RUN stays as it is."""
-    from jaxda.cli.summary import print_summary
+    from jaxda.report.terminal import print_result
+    from jaxda.run.refine import free_name, refine_folder
+    from jaxda.run.report import write_short_report
     from jaxda.runtime import notices
     from jaxda.store.mirror import writable_folder
-    from jaxda.workflows import refine
-    from jaxda.workflows.report import write_short_report
 
     origin = local_run(run)
-    with writable_folder(workdir or refine.free_name(run)) as folder:
+    with writable_folder(workdir or free_name(run)) as folder:
         with notices.collected() as said:
-            results = refine.refine(origin, local_entry(labels), folder, reading or (), module)
-        print_summary(results, folder, said)
-        print(f"Report: {as_addresses(write_short_report(folder))}")
+            refined = refine_folder(
+                origin, local_entry(labels), folder, overrides=reading or (), module=module
+            )
+        print_result(refined.result, folder, said)
+        report = write_short_report(folder, refined.config, refined.result)
+        print(f"Report: {as_addresses(report)}")
 
 
 def check(
     run: Run, entry: Input, workdir: Checked = None, module: Module = None, reading: Reading = None
 ) -> None:
     """Compare a new file with the run's data, and say whether to adapt again."""
-    from jaxda.cli.summary import print_check
+    from jaxda.report.terminal import print_check
+    from jaxda.run.check import check_file
     from jaxda.runtime import notices
     from jaxda.store.mirror import writable_folder
-    from jaxda.workflows.check import check_file
 
     workdir = workdir or "runs/check-" + re.sub(r"\W+", "-", Path(entry).stem)
     origin = local_run(run)
     with writable_folder(workdir) as folder, notices.collected() as said:
-        results, report = check_file(origin, entry, folder, reading or (), module)
-    print_check(results, origin, said)
+        found, report = check_file(origin, entry, folder, overrides=reading or (), module=module)
+    print_check(found, origin, said)
     print(as_addresses(f"Results: {folder / 'results.json'}\nReport: {report}"))
+
+
+def report(run: Run, module: Module = None, show_examples: ShowExamples = False) -> None:
+    """Write a run's report.html: the verdict, diagnostics and pictures."""
+    from jaxda.run.report import write_report
+    from jaxda.store.mirror import writable_folder
+
+    with writable_folder(run) as folder:
+        page = write_report(folder, module=module, show_examples=show_examples)
+    typer.echo(f"Report: {as_addresses(page)}")

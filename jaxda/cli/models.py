@@ -39,8 +39,8 @@ def predict(
     reading: Reading = None,
 ) -> None:
     """Write labels and probabilities: as CSV, or as the output's suffix says."""
+    from jaxda.predictor.files import predict_to_file, with_reading
     from jaxda.predictor.storage import load
-    from jaxda.workflows.predict import predict_to_file, with_reading
 
     predictor = with_reading(load(run, module=module, correction=correction), reading or ())
     with _output(output, entry) as file:
@@ -59,7 +59,7 @@ def embed(
     ] = None,
 ) -> None:
     """Write images' features. The .npz file also holds their ids and any labels."""
-    from jaxda.workflows.predict import embed_to_file
+    from jaxda.predictor.files import embed_to_file
 
     with _output(output, entry) as file:
         embed_to_file(entry, backbone, weights, file)

@@ -8,6 +8,7 @@ import typer
 
 from jaxda.cli.job import job
 from jaxda.cli.signals import saving_on_signal
+from jaxda.errors import TrainingError
 from jaxda.runtime.buckets import as_addresses
 
 if TYPE_CHECKING:
@@ -50,21 +51,40 @@ def adapt(
     _run(Request.to_adapt(sources, target, label, overrides or ()), workdir, report=True)
 
 
-def _run(request: "Request", workdir: str, report: bool) -> None:
-    from jaxda.cli.summary import print_summary
+@job()
+def sweep(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
+    """Train and compare a config's [sweep] grid. Running it again resumes."""
+    from jaxda.report.sweep import print_table
+    from jaxda.runtime import hosts
+    from jaxda.store.mirror import writable_folder
+    from jaxda.store.sweep_folder import SweepFolder
+    from jaxda.sweep.grid import load_grid
+    from jaxda.sweep.run import sweep as run_sweep
+
+    points = load_grid(config, overrides or ())
+    with writable_folder(workdir or f"runs/{config.stem}") as folder:
+        table = run_sweep(points, SweepFolder(folder, saving_on_signal))
+    if hosts.is_first():
+        print_table(table, folder)
+    if all(row["diverged"] == row["seeds"] for row in table["rows"]):
+        raise TrainingError("every member diverged")
+
+
+def _run(request: "Request", workdir: str, *, report: bool) -> None:
+    from jaxda.report.terminal import print_result
+    from jaxda.run.run import Run
     from jaxda.runtime import hosts, notices
     from jaxda.store.folder import RunFolder
     from jaxda.store.mirror import writable_folder
-    from jaxda.workflows.run import run
 
     with writable_folder(workdir) as folder:
         with notices.collected() as said:
-            done = run(request, RunFolder(folder, saving_on_signal))
+            run = Run.fit(request, RunFolder(folder, saving_on_signal))
         if not hosts.is_first():
             return
-        print_summary(done.results, folder, said)
+        print_result(run.result, folder, said)
         if report:
-            from jaxda.workflows.report import write_report
+            from jaxda.run.report import write_report
 
-            page = write_report(folder, task=done.task, module=done.config.model.name)
+            page = write_report(folder, task=run.task, module=run.config.model.name)
             print(f"Report: {as_addresses(page)}")

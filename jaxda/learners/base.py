@@ -6,13 +6,15 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from jaxda.assess.selection import Selection
 from jaxda.data.scaling import Scaler, Step
+from jaxda.ensemble.ensemble import Ensemble
+from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
-from jaxda.predictor.member import Ensemble, Member
 from jaxda.problem import sources
+from jaxda.problem.classes import wilson
+from jaxda.problem.output import Output
 from jaxda.problem.problem import Labelled, Problem
-from jaxda.problem.quantity import Output
+from jaxda.result import ClassScores, Notice, Result, Scores, SourceScores
 from jaxda.store.folder import RunFolder
 
 
@@ -50,16 +52,16 @@ class Fitted(NamedTuple):
 
     Attributes:
         output: the problem's, with any rule for decisions or intervals that was fitted.
-        selection, candidates: how a learner of learners chose, and from what.
+        candidates, result: what a learner of learners chose from, and what it found.
     """
 
     model: Ensemble
     steps: int
     seconds: float
-    selected_by: str
+    selected_by: Notice
     output: Output | None = None
-    selection: Selection | None = None
     candidates: dict[str, Member] = {}  # noqa: RUF012
+    result: Result = Result()
 
 
 class Learner(Protocol):
@@ -75,7 +77,8 @@ def fit_scaler(steps: tuple[Step, ...], problem: Problem, start: Member | None) 
     if start:
         return start.scaler.retarget(problem.target)
     assert problem.source is not None
-    inputs, window = problem.inputs, getattr(problem.inputs.encoder, "window", None)
+    inputs = problem.inputs
+    window = inputs.window
     for step, fits in {"words": inputs.texts.columns, "summarize": window}.items():
         if step in steps and not (fits and steps[0] == step):
             needs = "text" if step == "words" else "signals"
@@ -100,6 +103,14 @@ def on_source(member: Member, source: Labelled) -> np.ndarray:
     """Its output for source rows, with each source scaled as it was in training."""
     rows = sources.scaled(source, member.scaler).rows
     return dataclasses.replace(member, scaler=Scaler()).probabilities(rows, "source")
+
+
+def source_scores(scored_on: Any, scores: Scores, unseen_rows: int) -> SourceScores:
+    """With a range, if the scores are a classifier's on rows that it never saw."""
+    if not (unseen_rows and isinstance(scores, ClassScores)):
+        return SourceScores(scored_on, scores)
+    _, low, high = wilson(round(scores.accuracy * unseen_rows), unseen_rows)
+    return SourceScores(scored_on, scores, (low, high))
 
 
 def require_vectors(problem: Problem, who: str) -> None:

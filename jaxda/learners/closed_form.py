@@ -5,13 +5,15 @@ import time
 from typing import ClassVar
 
 from jaxda.config.schema import Config
+from jaxda.ensemble.ensemble import Ensemble
+from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
 from jaxda.learners.base import Fitted, Session, fit_scaler, require_vectors
 from jaxda.methods.subspace import Subspace
 from jaxda.models.network import Neighbours
-from jaxda.predictor.member import Ensemble, Member
 from jaxda.problem import sources
 from jaxda.problem.problem import Problem
+from jaxda.result import notice
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,4 +34,4 @@ class ClosedForm:
         variables = self.method.fit(source, problem.source.labels, target)
         architecture = Neighbours(unit_norm=self.method.unit_norm)
         member = Member(architecture, len(problem.output), scaler, variables)
-        return Fitted(Ensemble((member,)), 0, time.perf_counter() - started, "closed form")
+        return Fitted(Ensemble((member,)), 0, time.perf_counter() - started, notice("closed_form"))

@@ -11,16 +11,15 @@ from jaxda.config.schema import Config
 from jaxda.config.settings import merge
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Scaler
+from jaxda.ensemble.member import Custom, Member
 from jaxda.errors import InputError
 from jaxda.learners.base import fit_scaler
 from jaxda.methods import Method
 from jaxda.models.layers import Variables, activations, initialize
 from jaxda.models.network import Forest, Network, backbone_module
 from jaxda.models.pretrained import BACKBONES
-from jaxda.predictor.member import Custom, Member
 from jaxda.problem import sources
 from jaxda.problem.problem import Labelled, Problem
-from jaxda.problem.quantity import Quantity
 from jaxda.runtime import plugins
 from jaxda.training.inference import as_input
 
@@ -29,7 +28,7 @@ MAX_FIRST_LAYER_WEIGHTS = 250_000_000
 RUNS_ONCE = {"xla_backend_optimization_level": 0}
 
 
-class Outset(NamedTuple):
+class InitialState(NamedTuple):
     """`source` and `target` are the problem's, as the member scales them."""
 
     member: Member
@@ -40,10 +39,10 @@ class Outset(NamedTuple):
 
 def set_up(
     config: Config, method: Method, problem: Problem, start: Member | None, module: Any
-) -> Outset:
+) -> InitialState:
     if start and isinstance(start.architecture, Forest):
         raise InputError("the model in model.from is made of trees, which no gradient can adapt")
-    if method.needs_classes and isinstance(problem.output, Quantity):
+    if method.needs_classes and not problem.output.labels:
         raise InputError(
             f"{config.method['name']} goes by the probabilities of classes, and the label is a "
             "quantity; choose auto, wdgrl, mmd, coral, dann or ldc"
@@ -55,7 +54,7 @@ def set_up(
     member = start.unadapted() if start else _untrained(config, problem, target, module)
     member = dataclasses.replace(member, scaler=scaler)
     _check_network(member, method, target)
-    return Outset(member, problem, source, target)
+    return InitialState(member, problem, source, target)
 
 
 def _untrained(config: Config, problem: Problem, target: Rows, module: Any) -> Member:
@@ -83,7 +82,7 @@ def _untrained(config: Config, problem: Problem, target: Rows, module: Any) -> M
 
 
 def _window(config: Config, problem: Problem) -> tuple[int, ...]:
-    window = getattr(problem.inputs.encoder, "window", None)
+    window = problem.inputs.window
     if not window or "summarize" in config.data.preprocess:
         raise InputError(
             "signalnet takes whole windows, as an array of (rows, steps, channels); if that is "

@@ -11,13 +11,15 @@ from jaxda.data.split import dense
 from jaxda.data.tables.cells import quoted
 from jaxda.data.tables.columns import OneHot, Scaled
 from jaxda.data.tables.encoder import TableEncoder
+from jaxda.ensemble.ensemble import Ensemble
+from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
 from jaxda.learners.base import Fitted, Session
 from jaxda.models.network import Readout
-from jaxda.predictor.member import Ensemble, Member
-from jaxda.problem.outputs import Classes
+from jaxda.problem.classes import Classes
 from jaxda.problem.problem import Problem
-from jaxda.problem.quantity import Quantity
+from jaxda.problem.regression import Regression
+from jaxda.result import notice
 
 #: A label says nothing of how sure the model was.
 _BELIEF_IN_A_LABEL = 0.9
@@ -37,8 +39,8 @@ class Own:
         columns = [Scaled(kind="number", name="", mean=0, scale=1, indicator=False)] * count
         if isinstance(inputs.encoder, TableEncoder):
             columns = inputs.encoder.columns[-count:]  # type: ignore[assignment]
-        if isinstance(output, Quantity):
-            (kernel, bias), are_probabilities = _from_amounts(columns, output), False
+        if isinstance(output, Regression):
+            (kernel, bias), are_probabilities = _from_predictions(columns, output), False
         elif isinstance(columns[0], OneHot):
             (kernel, bias), are_probabilities = _from_labels(columns[0], output), True
         else:
@@ -47,15 +49,15 @@ class Own:
         weights = {"kernel": kernel.astype(np.float32), "bias": bias.astype(np.float32)}
         architecture = Readout(probabilities=are_probabilities)
         member = Member(architecture, len(output), scaler, {"params": {"logits": weights}})
-        return Fitted(Ensemble((member,)), 0, 0.0, "no fit")
+        return Fitted(Ensemble((member,)), 0, 0.0, notice("single_fit"))
 
 
-def _from_amounts(columns: list[Scaled], output: Quantity) -> Affine:
+def _from_predictions(columns: list[Scaled], output: Regression) -> Affine:
     column, *others = columns
     if others:
-        raise InputError("for a quantity, data.scores is the one column of your predictions")
+        raise InputError("for regression, data.scores is the one column of your predictions")
     kernel = np.eye(column.width, 1) * column.scale / output.scale
-    return kernel, output.encode(np.array([column.mean]))
+    return kernel, output.standardize(np.array([column.mean]))
 
 
 def _from_labels(column: OneHot, output: Classes) -> Affine:

@@ -11,14 +11,13 @@ import numpy as np
 
 from jaxda.config.schema import TrainConfig
 from jaxda.data.scaling import Domain
+from jaxda.ensemble.member import Member
 from jaxda.errors import Stopped, TrainingError
 from jaxda.learners.base import Session
-from jaxda.learners.networks import RUNS_ONCE, Outset
+from jaxda.learners.networks import RUNS_ONCE, InitialState
 from jaxda.methods.base import Batch, Method, Model
 from jaxda.models.layers import Variables
-from jaxda.predictor.member import Member
 from jaxda.problem.problem import Labelled
-from jaxda.problem.quantity import Quantity
 from jaxda.runtime import hosts
 from jaxda.runtime.progress import progress_bar
 from jaxda.store import checkpoints
@@ -62,7 +61,7 @@ class Phase:
     name: str
     method: Method
     settings: TrainConfig
-    outset: Outset
+    initial: InitialState
     seed: int
     session: Session
     offset: int = 0
@@ -73,7 +72,7 @@ class Phase:
         return self.session.folder
 
     def member_with(self, model: Model) -> Member:
-        member, variables = self.outset.member, model.network
+        member, variables = self.initial.member, model.network
         if self.session.is_brief:
             variables = narrowed(variables, member.variables)
         corrections = self.method.corrections(model)
@@ -111,7 +110,7 @@ class Phase:
             variables = checkpoints.fill(variables, saved, prefix="state-model-network-")
         settings, pool = self.settings, self._pool()
         optimizer = settings.build_optimizer()
-        trainer = Trainer(self.outset.member.module, self.method, optimizer, settings.precision)
+        trainer = Trainer(self.initial.member.module, self.method, optimizer, settings.precision)
         if self.session.is_brief:
             variables, pool = widened(trainer.module, variables, pool)
         if not settings.augment.enabled:
@@ -159,7 +158,7 @@ class Phase:
 
     @property
     def _score(self) -> str:
-        return "r2" if isinstance(self.outset.problem.output, Quantity) else "accuracy"
+        return self.initial.problem.output.training_score
 
     def next_event(self, step: int) -> int:
         """The next step at which something is logged, evaluated or saved."""
@@ -204,7 +203,7 @@ class Phase:
                 raise Stopped("stopped; run the same command to go on")
 
     def _evaluate(self, model: Model) -> dict[str, float]:
-        member, problem, scores = self.member_with(model), self.outset.problem, {}
+        member, problem, scores = self.member_with(model), self.initial.problem, {}
         if problem.holdout:
             scores[f"source_{self._score}"] = accuracy(member, problem.holdout, "source")
         if problem.validation:
@@ -215,10 +214,10 @@ class Phase:
 
     def _pool(self) -> Batch:
         """All the rows that this method trains on."""
-        target = self.outset.target if self.method.uses_target else None
-        if self.outset.source is None or not self.method.uses_source:
+        target = self.initial.target if self.method.uses_target else None
+        if self.initial.source is None or not self.method.uses_source:
             return Batch(target=target)
-        source = self.outset.source.weighted(self.settings.class_weight)
+        source = self.initial.source.weighted(self.settings.class_weight)
         return Batch(source.rows, source.labels, target, source.weights)
 
     def _advice(self) -> str:
@@ -230,7 +229,7 @@ class Phase:
 
 
 def accuracy(member: Member, data: Labelled, domain: Domain) -> float:
-    """On few enough rows to be measured between steps. For a quantity it is R²."""
+    """On few enough rows to be measured between steps. For regression it is R²."""
     data = data.at_most(_EVALUATED_ROWS)
     found = member.probabilities(data.rows, domain)
     if member.num_classes == 1:

@@ -9,13 +9,15 @@ import numpy as np
 from jaxda.config import methods as tables
 from jaxda.config.schema import Config
 from jaxda.data.scaling import Scaler, is_per_domain
+from jaxda.ensemble.ensemble import Ensemble
+from jaxda.ensemble.member import Architecture, Member
 from jaxda.learners.base import Fitted, Session, fit_scaler, require_vectors
 from jaxda.learners.linear import Logistic, Ridge
 from jaxda.learners.trees import Boosting, Voting
 from jaxda.models.layers import Variables
-from jaxda.predictor.member import Architecture, Ensemble, Member
 from jaxda.problem import sources
 from jaxda.problem.problem import Problem
+from jaxda.result import notice
 
 
 class Solution(Protocol):
@@ -52,7 +54,7 @@ class Plain:
         started = time.perf_counter()
         scaler, solution = self._solve(problem, start)
         member = Member(solution.architecture, len(problem.output), scaler, solution.variables())
-        return Fitted(Ensemble((member,)), 0, time.perf_counter() - started, "a single fit")
+        return Fitted(Ensemble((member,)), 0, time.perf_counter() - started, notice("single_fit"))
 
     def try_out(self, problem: Problem, rows: Any) -> np.ndarray:
         """Fits, and predicts some source rows. For a model used once, nothing need be compiled."""

@@ -17,8 +17,10 @@ from jaxda.errors import InputError
 from jaxda.models.network import backbone_module
 from jaxda.predictor.export_inputs import ExportedInput, NamedColumns, exported_input, row_by_row
 from jaxda.predictor.predictor import Predictor
+from jaxda.problem.classes import Classes
 from jaxda.problem.inputs import Encoder
-from jaxda.problem.quantity import Output, Quantity
+from jaxda.problem.output import Output
+from jaxda.problem.regression import Regression
 from jaxda.store.files import replacing
 from jaxda.training.inference import infer
 
@@ -43,7 +45,7 @@ def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
             backbone = backbone_module(embedder.name)
             (rows,) = infer(backbone, embedder.variables, None, rows, ("logits",))
         found = predictor.model.function(domain)(rows)
-        return predictor.output.decide(found) if isinstance(predictor.output, Quantity) else found
+        return found if predictor.labels else predictor.output.decide(found)
 
     about: Description = {
         "format": FORMAT,
@@ -63,7 +65,7 @@ def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
 
 
 def _described(output: Output) -> Description:
-    if isinstance(output, Quantity):
+    if isinstance(output, Regression):
         knots = output.mean + output.scale * np.array(output.knots)
         margins = output.scale * np.array(output.margins)
         return {
@@ -71,6 +73,7 @@ def _described(output: Output) -> Description:
             # Half the 90% interval's width is linear in the prediction between these.
             "interval": {"predictions": knots.tolist(), "margins": margins.tolist()},
         }
+    assert isinstance(output, Classes)
     shape = [None, len(output)]
     return {
         "classes": output.labels,

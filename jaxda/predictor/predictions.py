@@ -1,7 +1,7 @@
 """Writing predictions as a table."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,9 @@ import pyarrow as pa
 from jaxda.data.labels import Label
 from jaxda.data.tables import limits
 from jaxda.data.tables.write import check_format, write_table
-from jaxda.problem.quantity import Output, Quantity
+from jaxda.monitor.novelty import Novelty
+from jaxda.problem.output import Output
+from jaxda.problem.regression import Regression
 from jaxda.runtime import hosts
 from jaxda.store.files import replacing
 
@@ -25,18 +27,9 @@ def write_predictions(path: Path, output: Output, chunks: Iterable[Chunk]) -> in
     The suffix chooses the format. Rows without ids are numbered from 0, across the chunks.
     """
     check_format(path)
-    classes = output.labels
-    names = ["id", "prediction", "confidence", *(f"p_{c}" for c in classes)]
-    if isinstance(output, Quantity):
-        names[2:] = "low", "high"
-    labels, step, count = _column(classes), limits.chunk_rows(len(names) - 3), 0
-
-    def columns(part: np.ndarray) -> list[Any]:
-        if isinstance(output, Quantity):  # a millionth of its spread is beyond any model
-            return [*part.round(6 - int(np.log10(output.scale))).T]
-        part = part.astype(np.float32)
-        decided = output.decide(part)
-        return [labels.take(decided), part[np.arange(len(part)), decided], *part.T]
+    names, columns = _layout(output)
+    step = limits.chunk_rows(len(names) - 3)
+    count = 0
 
     def parts() -> Iterator[pa.Table]:
         nonlocal count
@@ -53,13 +46,31 @@ def write_predictions(path: Path, output: Output, chunks: Iterable[Chunk]) -> in
 
 
 @hosts.first_only
-def write_unfamiliar(path: Path, ids: np.ndarray, scores: np.ndarray, chances: np.ndarray) -> None:
-    """Writes `id,score,chance`, with the highest score first."""
-    order = np.argsort(-scores, kind="stable")
-    figures = (x[order].round(4).astype(np.float32) for x in (scores, chances))
-    table = pa.table([_column(ids[order]), *figures], ["id", "score", "chance"])
+def write_unfamiliar(folder: Path, novelty: Novelty, ids: np.ndarray | None) -> None:
+    """Writes `unfamiliar.csv`, with the highest score first. `ids` are the whole file's."""
+    path = folder / "unfamiliar.csv"
+    order = np.argsort(-novelty.scores, kind="stable")
+    rows = novelty.rows[order]
+    figures = (x[order].round(4).astype(np.float32) for x in (novelty.scores, novelty.chances))
+    own_ids = _column(rows if ids is None else ids[rows])
+    table = pa.table([own_ids, *figures], ["id", "score", "chance"])
     with replacing(path) as file:
         write_table(file, path, table.column_names, [table])
+
+
+def _layout(output: Output) -> tuple[list[str], Callable[[np.ndarray], list[Any]]]:
+    """The columns' names, and all but the ids from what `Output.present` gives."""
+    if isinstance(output, Regression):
+        decimals = 6 - int(np.log10(output.scale))  # a millionth of its spread is beyond any model
+        return ["id", "prediction", "low", "high"], lambda rows: [*rows.round(decimals).T]
+    labels = _column(output.labels)
+
+    def columns(rows: np.ndarray) -> list[Any]:
+        rows = rows.astype(np.float32)
+        decided = output.decide(rows)
+        return [labels.take(decided), rows[np.arange(len(rows)), decided], *rows.T]
+
+    return ["id", "prediction", "confidence", *(f"p_{c}" for c in output.labels)], columns
 
 
 def _column(values: Sequence[Label] | np.ndarray) -> pa.Array:

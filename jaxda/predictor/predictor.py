@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from jaxda.data.dataset import Rows
+from jaxda.data.dataset import Dataset
 from jaxda.data.labels import Label
 from jaxda.data.scaling import Domain
+from jaxda.ensemble.ensemble import Ensemble
+from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
 from jaxda.models.network import Neighbours
-from jaxda.predictor.member import Ensemble, Member
-from jaxda.predictor.outside import Lookout
+from jaxda.monitor import drift
+from jaxda.monitor.limits import Lookout
+from jaxda.monitor.novelty import Novelty
+from jaxda.monitor.reference import Reference
 from jaxda.problem.inputs import Inputs
-from jaxda.problem.outputs import Classes
-from jaxda.problem.quantity import Output, Quantity
-from jaxda.problem.reference import Reference
-from jaxda.problem.refinement import Layer
-from jaxda.problem.residuals import Residuals
+from jaxda.problem.output import Output
+from jaxda.result import Check
 from jaxda.runtime.notices import as_python_warnings
 
 
@@ -58,40 +59,42 @@ class Predictor:
         neighbours = any(isinstance(each.architecture, Neighbours) for each in self.members)
         return neighbours or self.model.refinement is not None
 
-    def layer_for(self, rows: Rows) -> Layer:
-        """Where such rows are best compared. Signals say little as they are."""
-        is_raw = bool(getattr(self.inputs.encoder, "window", None))
-        return self.model.layer_for(rows, is_raw)
-
     def unrefined(self) -> "Predictor":
-        """Without what labelled target rows have taught it, and the classes that they added."""
-        count, output = self.members[0].num_classes, self.output
-        if isinstance(output, Classes):
-            output = Classes(output.labels[:count], output.weights and output.weights[:count])
-        elif isinstance(self.model.refinement, Residuals):
-            knots = tuple(self.model.refinement.spread[0].tolist())
-            output = dataclasses.replace(output, knots=knots)
+        """Without what it has learned from target labels, and the classes that they added."""
+        if self.model.refinement is None:
+            return self
+        output = self.model.refinement.original(self.output, self.members[0].num_classes)
         model = dataclasses.replace(self.model, refinement=None)
         return dataclasses.replace(self, output=output, model=model)
 
+    def compare(self, later: Dataset) -> tuple[Check, Novelty | None]:
+        """How a later file differs from the data that the model was adapted to."""
+        if self.reference is None:
+            raise InputError(
+                "this model remembers nothing of its data to compare with; fit it again"
+            )
+        return drift.check(
+            self.reference, later, model=self.model, inputs=self.inputs, output=self.output
+        )
+
     def predict(self, X: Any, domain: Domain = "target") -> np.ndarray:
-        """Each row's amount, or its class: the likeliest, unless a metric or costs differ."""
+        """Each row's value, or its class: the likeliest, unless a metric or costs differ."""
         with as_python_warnings():
-            if isinstance(self.output, Quantity):
+            if not self.labels:
                 return np.concatenate([x[:, 0] for _, x in self.stream(X, domain)])
             decided = [self.output.decide(p) for _, p in self.stream(X, domain)]
         return self.classes[np.concatenate(decided)]
 
     def predict_proba(self, X: Any, domain: Domain = "target") -> np.ndarray:
         """Each class's probability, with shape (rows, classes)."""
-        if isinstance(self.output, Quantity):
+        if not self.labels:
             raise InputError("this model predicts a quantity, so use predict or predict_interval")
         with as_python_warnings():
             return np.concatenate([p for _, p in self.stream(X, domain)])
 
     def predict_interval(self, X: Any, domain: Domain = "target") -> np.ndarray:
-        """The ends of a quantity's 90% interval, with shape (rows, 2)."""
-        if not isinstance(self.output, Quantity):
+        """The ends of a regressor's 90% interval, with shape (rows, 2)."""
+        if self.labels:
             raise InputError("this model predicts classes, so use predict or predict_proba")
         with as_python_warnings():
             return np.concatenate([x[:, 1:] for _, x in self.stream(X, domain)])
@@ -106,10 +109,11 @@ class Predictor:
     ) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
         """The ids, if there are any, and the probabilities, a chunk at a time.
 
-        For a quantity, the columns are the prediction and the ends of its interval.
+        For regression, the columns are the prediction and the ends of its interval.
         """
         limits = self.reference.limits if self.reference else np.zeros((2, 0))
         lookout = Lookout(limits, self.inputs)
         for chunk in self.inputs.chunks(X):
-            lookout.watch(chunk, rows := self.inputs.encode(chunk))
+            rows = self.inputs.encode(chunk)
+            lookout.watch(chunk, rows)
             yield chunk.ids, self.output.present(self.model.probabilities(rows, domain))

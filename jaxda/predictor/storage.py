@@ -13,21 +13,23 @@ from jaxda.data.labels import Label
 from jaxda.data.scaling import Domain, Scaler, Span, Step
 from jaxda.data.tables.options import TableOptions
 from jaxda.data.tables.prose import Prose
+from jaxda.ensemble.blend import Calibration
+from jaxda.ensemble.ensemble import Ensemble, Layer
+from jaxda.ensemble.member import Architecture, Custom, Member
 from jaxda.errors import InputError, check_format, reading
 from jaxda.models.layers import Variables
 from jaxda.models.precision import Precision
-from jaxda.predictor.member import Architecture, Custom, Ensemble, Member
+from jaxda.monitor.reference import Reference
 from jaxda.predictor.predictor import Predictor
-from jaxda.problem.calibration import Calibration
+from jaxda.problem.classes import Classes
 from jaxda.problem.embedding import Embedder
 from jaxda.problem.inputs import Encoder, Inputs
-from jaxda.problem.outputs import Classes
-from jaxda.problem.quantity import Quantity
-from jaxda.problem.reference import Reference
-from jaxda.problem.refinement import Layer, Refinement
-from jaxda.problem.residuals import Residuals
+from jaxda.problem.output import Output
+from jaxda.problem.regression import Regression
 from jaxda.problem.text_encoder import Reading, TextEncoder
 from jaxda.problem.texts import Texts
+from jaxda.refine.kernels import KernelRefinement
+from jaxda.refine.regression import ResidualRefinement
 from jaxda.runtime import buckets, hosts, plugins
 from jaxda.store import tensors
 from jaxda.store.files import replacing_folder
@@ -72,7 +74,7 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     texts: tuple[Prose, ...] = ()
     text_encoder: Reading | None = None
     text_weights: str | None = None
-    quantity: Quantity | None = None
+    quantity: Regression | None = None
 
 
 @hosts.first_only
@@ -104,7 +106,8 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
             tensors.write(path, tree)
         return digest
 
-    embedder, members = predictor.inputs.embedder, []
+    embedder = predictor.inputs.embedder
+    members = []
     backbone_weights = store("backbone", embedder.variables, embedder.digest) if embedder else None
     reader = predictor.inputs.texts.encoder
     for index, member in enumerate(predictor.members):
@@ -128,6 +131,7 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         added = refinement.classes - predictor.members[0].num_classes
         arrays = store("refinement", refinement.state())
         refined = _Refinement(layer=refinement.layer, arrays=arrays, new_classes=added)
+    output = predictor.output
     manifest = _Manifest(
         format=FORMAT,
         classes=predictor.labels,
@@ -141,10 +145,8 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         weights=predictor.model.weights,
         calibration=predictor.model.calibration,
         networks=predictor.model.networks,
-        decision_weights=predictor.output.weights
-        if isinstance(predictor.output, Classes)
-        else None,
-        quantity=predictor.output if isinstance(predictor.output, Quantity) else None,
+        decision_weights=output.weights if isinstance(output, Classes) else None,
+        quantity=output if isinstance(output, Regression) else None,
         refinement=refined,
         texts=predictor.inputs.texts.columns,
         text_encoder=reader.reading if reader else None,
@@ -170,17 +172,23 @@ def load(
     """
     folder = model_folder(buckets.local_run(run))
     manifest = _read_manifest(folder / "model.json")
-    members, refinement, reference = _members(folder, manifest, module, correction), None, None
+    members = _members(folder, manifest, module, correction)
+    refinement = reference = None
     if refined := manifest.refinement:
-        arrays = _fetch(folder, "refinement", refined.arrays)
-        refinement = (Residuals if manifest.quantity else Refinement).from_state(
-            refined.layer, arrays
-        )
+        kind = ResidualRefinement if manifest.quantity else KernelRefinement
+        refinement = kind.from_state(refined.layer, _fetch(folder, "refinement", refined.arrays))
     if manifest.reference:
         reference = Reference.from_state(_fetch(folder, "reference", manifest.reference))
     model = Ensemble(members, manifest.weights, manifest.calibration, manifest.networks, refinement)
     output = manifest.quantity or Classes(manifest.classes, manifest.decision_weights)
     return Predictor(output, _inputs(folder, manifest), model, reference)
+
+
+def save_member(
+    member: Member, output: Output, inputs: Inputs, folder: Path, shared_with: Path
+) -> None:
+    """One of `auto`'s candidates, as a model of its own."""
+    save(Predictor(output, inputs, Ensemble((member,))), folder, shared_with)
 
 
 def load_member(folder: Path, module: Any) -> Member:
@@ -207,20 +215,20 @@ def _members(
     folder: Path, manifest: _Manifest, module: Any, correction: str | os.PathLike[str] | None
 ) -> tuple[Member, ...]:
     added = manifest.refinement.new_classes if manifest.refinement else 0
-    members, classes = [], len(manifest.classes) - added or 1
+    classes = len(manifest.classes) - added or 1  # regression has none, and one output
+    members = []
     for index, saved in enumerate(manifest.members):
         correction_file = buckets.local(correction) if correction else None
         if saved.corrected and not correction:
             correction_file = _present(_correction_file(folder, index))
+        corrections = _read_correction(correction_file, saved.network) if correction_file else None
         statistics = _fetch(folder, "statistics", saved.statistics) if saved.statistics else {}
         member = Member(
             architecture=saved.architecture,
             num_classes=classes,
             scaler=Scaler(saved.preprocess, statistics, saved.columns, saved.dense),
             variables=_fetch(folder, "network", saved.network),
-            corrections=_read_correction(correction_file, saved.network)
-            if correction_file
-            else None,
+            corrections=corrections,
             target_bias=saved.target_bias,
             custom_module=_custom_module(saved.architecture, module, classes, folder),
         )

@@ -40,6 +40,11 @@ class Inputs:
     texts: Texts = dataclasses.field(default_factory=Texts)
 
     @property
+    def window(self) -> tuple[int, ...] | None:
+        """The steps and sensors that each row was flattened from, if it is of signals."""
+        return self.encoder.window if isinstance(self.encoder, MatrixEncoder) else None
+
+    @property
     def column_names(self) -> list[str]:
         """A table's, in the order that `owners` counts in."""
         assert isinstance(self.encoder, TableEncoder)

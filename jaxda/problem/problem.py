@@ -11,15 +11,15 @@ from jaxda.data import split
 from jaxda.data.dataset import Rows
 from jaxda.data.labels import Label, balancing_weights, class_numbers
 from jaxda.data.signals import FEWEST_STEPS
+from jaxda.problem.classes import Classes
 from jaxda.problem.inputs import Inputs
-from jaxda.problem.outputs import Classes
-from jaxda.problem.quantity import Output
+from jaxda.problem.output import Output
 
 Kind = Literal["table", "counts", "vectors", "embeddings", "text", "signals", "images"]
 
 
 class Labelled(NamedTuple):
-    """Rows with their class numbers, or as floats their standardised amounts.
+    """Rows with their class numbers, or as floats their standardised values.
 
     Attributes:
         unseen: the labels that the source lacks, which are numbered after its own.
@@ -97,7 +97,7 @@ class Problem:
             return "images"
         if self.inputs.texts.columns:
             return "text" if self.inputs.texts.encoder else "counts"
-        if (getattr(self.inputs.encoder, "window", None) or [0])[0] >= FEWEST_STEPS:
+        if self.inputs.window and self.inputs.window[0] >= FEWEST_STEPS:
             return "signals"
         if self.inputs.encoder.kind == "table":
             return "table"

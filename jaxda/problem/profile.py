@@ -16,7 +16,7 @@ class Profile(NamedTuple):
 
     Attributes:
         kind: `words` is a table with prose that is only counted.
-        classes: 0 for a quantity.
+        classes: 0 for regression.
         commonest: the share of the commonest class.
         image_size: a typical image's side, in pixels.
         one_scale: there are many features of like spread, as in pixels, embeddings and histograms.
@@ -30,9 +30,12 @@ class Profile(NamedTuple):
     one_scale: bool = False
 
     @classmethod
-    def of(cls, source: Dataset, counts_words: bool = False, is_quantity: bool = False) -> Self:
-        inputs, facts = source.inputs, (len(source), 0, 0.0)
-        if not is_quantity:
+    def from_source(
+        cls, source: Dataset, *, counts_words: bool = False, has_classes: bool = True
+    ) -> Self:
+        inputs = source.inputs
+        facts = len(source), 0, 0.0
+        if has_classes:
             classes = find_classes(source)
             assert source.labels is not None
             counts = np.bincount(class_numbers(source.labels, classes)[0])

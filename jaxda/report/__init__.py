@@ -1,1 +1,1 @@
-"""`report.html`: a run's verdict, diagnostics and pictures, on one page."""
+"""Every sentence and picture of a result: in the terminal, on the page and in JSON."""

@@ -1,10 +1,9 @@
 """What changed and what to do next, in plain words, for the page and the terminal alike."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from jaxda.assess.shifts import Shift
-from jaxda.assess.unfamiliar import NOTICED
 from jaxda.data.tables.cells import quoted
+from jaxda.result import NOTICED_NOVELTY, Check, Result
 
 KINDS = {
     "missing": "missing values",
@@ -41,8 +40,13 @@ class Commands(NamedTuple):
 
     @classmethod
     def for_folder(cls, run: str = "RUN") -> "Commands":
-        refine, check = f"jaxda refine {run} {run}/to_label.csv", f"jaxda check {run} NEW_FILE"
-        return cls("to_label.csv", "unfamiliar.csv", refine, check, "jaxda adapt SOURCE NEW_FILE")
+        return cls(
+            rows="to_label.csv",
+            unfamiliar="unfamiliar.csv",
+            refine=f"jaxda refine {run} {run}/to_label.csv",
+            check=f"jaxda check {run} NEW_FILE",
+            adapt="jaxda adapt SOURCE NEW_FILE",
+        )
 
 
 PYTHON = Commands(
@@ -54,49 +58,65 @@ PYTHON = Commands(
 )
 
 
-def changes(results: dict[str, Any]) -> list[str]:
+def changes(found: Result | Check) -> list[str]:
     """A sentence on the columns, and one on anything else."""
-    if (shifts := results.get("shifts")) is None:
+    if found.shifts is None:
         return ["This run did not compare the columns."]
-    found = ["No single column has changed much."]
-    if shifts and shifts[0]["kind"] == "appearance":
-        found = ["The images look different."]
-    elif shifts:
-        count = "1 column has" if len(shifts) == 1 else f"{len(shifts)} columns have"
-        found = [f"{'At least ' * (len(shifts) >= 100)}{count} changed."]
-    if (results.get("label_shift") or {}).get("suspected"):
-        found.append("The classes seem to be mixed differently.")
-    share = results.get("unfamiliar_share") or 0
-    if "verdict" in results and "labelled_rows" in results and share >= 0.02:
-        found.append(f"About {share:.0%} of the rows are of classes that the source lacks.")
-    elif share > NOTICED:
-        found.append(f"About {share:.0%} of the rows are unlike any source class.")
-    return found
+    if not found.shifts:
+        said = ["No single column has changed much."]
+    elif found.shifts[0].kind == "appearance":
+        said = ["The images look different."]
+    elif len(found.shifts) == 1:
+        said = ["1 column has changed."]
+    else:
+        said = [f"{len(found.shifts):,} columns have changed."]
+
+    is_run = isinstance(found, Result)
+    if isinstance(found, Result) and found.label_shift and found.label_shift.suspected:
+        said.append("The classes seem to be mixed differently.")
+    share = found.unfamiliar_share or 0
+    if is_run and found.labelled_rows and share >= 0.02:
+        said.append(f"About {share:.0%} of the rows are of classes that the source lacks.")
+    elif share > NOTICED_NOVELTY:
+        said.append(f"About {share:.0%} of the rows are unlike any source class.")
+    return said
 
 
-def next_steps(results: dict[str, Any], commands: Commands) -> list[Step]:
-    """Of a run's results or a check's, in the order in which to take them."""
+def next_steps(found: Result | Check, commands: Commands) -> list[Step]:
+    """In the order in which to take them."""
     steps = []
-    if faults := [x["column"] for x in results.get("shifts") or () if Shift(**x).is_fault]:
-        text = (
-            f"Look at column {quoted(faults, 3)}. If the file is at fault, mend it and run again."
-        )
-        steps.append(Step(text))
-    if "adapt_again" in results:
-        if not results["adapt_again"]:
-            return [Step("Nothing: keep using the model, and check the next file too.")]
-        text = f"{'If it is not, a' if faults else 'A'}dapt again, with this file as the target."
-        return [*steps, Step(text, commands.adapt)]
-    refined = "labelled_rows" in results
-    if (results.get("unfamiliar_share") or 0) > NOTICED and not refined:
+    if faults := [shift.column for shift in found.shifts or () if shift.is_fault]:
+        columns = quoted(faults, 3)
         steps.append(
-            Step(f"See whether the strangest rows in {commands.unfamiliar} are new classes.")
+            Step(f"Look at column {columns}. If the file is at fault, mend it and run again.")
         )
-    low, high = results.get("estimated_range") or (0, 1)
-    is_narrow = high - low < _NARROW * (2 * high if results.get("task") == "regression" else 1)
-    if (count := results.get("rows_to_label")) and not (refined and is_narrow):
+    if isinstance(found, Result):
+        return steps + _after_a_run(found, commands)
+    if not found.alarms:
+        return [Step("Nothing: keep using the model, and check the next file too.")]
+    opening = "If it is not, adapt" if faults else "Adapt"
+    return [*steps, Step(f"{opening} again, with this file as the target.", commands.adapt)]
+
+
+def _after_a_run(result: Result, commands: Commands) -> list[Step]:
+    steps = []
+    if (result.unfamiliar_share or 0) > NOTICED_NOVELTY and not result.labelled_rows:
+        text = f"See whether the strangest rows in {commands.unfamiliar} are new classes."
+        steps.append(Step(text))
+    count = result.rows_to_label
+    if count and not result.labelled_rows:
         text = f"Label the {count:,} rows in {commands.rows}. That measures and improves the model."
-        if refined:
-            text = f"For a narrower range, label the next {count:,} rows in {commands.rows}."
+        steps.append(Step(text, commands.refine))
+    elif count and not _is_narrow(result):
+        text = f"For a narrower range, label the next {count:,} rows in {commands.rows}."
         steps.append(Step(text, commands.refine))
     return [*steps, Step("When the next file comes, see whether it has moved.", commands.check)]
+
+
+def _is_narrow(result: Result) -> bool:
+    if result.estimate is None:
+        return False
+    _, low, high = result.estimate
+    # An error has no scale of its own, so its range is set beside its size.
+    scale = 2 * high if result.task == "regression" else 1
+    return high - low < _NARROW * scale

@@ -10,22 +10,24 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
 from jaxda.predictor import storage
-from jaxda.predictor.member import Member
 from jaxda.predictor.predictor import Predictor
-from jaxda.problem.task import Task
+from jaxda.problem.problem import Labelled, Problem
 from jaxda.report.maps import THIRDS, Map, Mapper
-from jaxda.report.record import Record
 from jaxda.report.responses import is_costly, sample
 from jaxda.report.verdict import Effect
 from jaxda.report.view import Bound, Spread, View
+from jaxda.result import SOURCE_ONLY, Result
 from jaxda.store import tensors
+from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
-_CONTROL = "source_only"
 _FEWEST_ROWS = 10
-_LAYERS, _METHODS = 4, 6  # the most maps of each kind
+#: The most maps of each kind.
+_LAYERS = 4
+_METHODS = 6
 _SCORED_ROWS = 5000
 
 
@@ -57,29 +59,39 @@ class Analysis:
 
 # The matrices are small, and idle threads that spin cost more than busy ones save.
 @threadpool_limits.wrap(limits=1)
-def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> Analysis:
-    rows = sample(task.problem)
+def analyse(
+    folder: RunFolder,
+    result: Result,
+    predictor: Predictor,
+    problem: Problem,
+    *,
+    scored: Labelled | None,
+    module: Any,
+) -> Analysis:
+    """`scored` has the labels that score the run, and `module` opens its candidates."""
+    rows = sample(problem)
     after = View(predictor.members[0], rows)
-    members, missing = _candidates(
-        record, module, 1 if is_costly(task.problem.target) else _METHODS
-    )
+    most = 1 if is_costly(problem.target) else _METHODS
+    members, missing = _candidates(folder, result, module, most)
     candidates = {name: View(member, rows) for name, member in members.items()}
-    before, kind = candidates.get(_CONTROL), "control"
-    if "verdict" not in record.results and after.member.corrections:
-        before, kind = View(after.member.unadapted(), rows), "uncorrected"
     analysis = Analysis(
-        before=kind if before else "input",
+        before="input",
         members=len(predictor.members),
         source_rows=after.sources,
         target_rows=rows.rows["target"].shape[0],
         held_out=rows.held_out,
         spreads=after.spreads(),
-        unchanged=bool(before and kind == "control" and _same_weights(before.member, after.member)),
-        effect=_effect(before, after, task)
-        if before and kind == "uncorrected" and predictor.labels
-        else None,
         missing=missing,
     )
+    before = candidates.get(SOURCE_ONLY)
+    if after.member.corrections and not result.verdict:
+        before = View(after.member.unadapted(), rows)
+        analysis.before = "uncorrected"
+        if predictor.labels:
+            analysis.effect = _effect(before, after, problem, scored)
+    elif before:
+        analysis.before = "control"
+        analysis.unchanged = _same_weights(before.member, after.member)
 
     views = {"Before": before, "After": after} if before else {"After": after}
     if analysis.source_rows + analysis.target_rows < _FEWEST_ROWS:
@@ -103,21 +115,18 @@ def analyse(record: Record, predictor: Predictor, task: Task, module: Any) -> An
     return analysis
 
 
-def _candidates(record: Record, module: Any, most: int) -> tuple[dict[str, Member], list[str]]:
+def _candidates(
+    folder: RunFolder, result: Result, module: Any, most: int
+) -> tuple[dict[str, Member], list[str]]:
     """The control, then the chosen, then the rest, with the vetoed last."""
     ranked = sorted(
-        record.results.get("candidates", ()),
-        key=lambda c: (
-            c["name"] != _CONTROL,
-            not c["chosen"],
-            -c.get("weight", 0),
-            bool(c["veto"]),
-        ),
+        result.selection.candidates if result.selection else (),
+        key=lambda each: (each.name != SOURCE_ONLY, -each.weight, bool(each.veto)),
     )
     members, missing = {}, []
-    for name in (candidate["name"] for candidate in ranked[:most]):
+    for name in (candidate.name for candidate in ranked[:most]):
         try:
-            members[name] = storage.load_member(record.path / "candidates" / name, module)
+            members[name] = storage.load_member(folder.candidate(name), module)
         except InputError as error:
             _log.info("%s", error)
             missing.append(f"The candidate {name} has no map, because its model can’t be opened.")
@@ -153,10 +162,10 @@ def _maps(
     return {kind: [*map(mapper.draw, own)] for kind, own in plans.items()}
 
 
-def _effect(before: View, after: View, task: Task) -> Effect:
+def _effect(before: View, after: View, problem: Problem, scored: Labelled | None) -> Effect:
     changed = float(np.mean((before.predictions != after.predictions)[after.sources :]))
-    if task.scored is None:
+    if scored is None:
         return Effect(changed)
-    rows, labels, *_ = task.scored.at_most(64 if is_costly(task.problem.target) else _SCORED_ROWS)
+    rows, labels, *_ = scored.at_most(64 if is_costly(problem.target) else _SCORED_ROWS)
     was, now = (v.member.probabilities(rows, "target").argmax(axis=1) for v in (before, after))
     return Effect(float(np.mean(was != now)), was == labels, now == labels)

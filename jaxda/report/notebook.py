@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jaxda.report import advice, page
+from jaxda.report import advice, page, verdict
+from jaxda.report.results import as_json
+from jaxda.result import Check, Result
 from jaxda.store.files import replacing
 from jaxda.store.mirror import writable_file
 
@@ -13,8 +15,9 @@ from jaxda.store.mirror import writable_file
 class Report(Mapping[str, Any]):
     """The keys of `results.json`, as a mapping that a notebook displays as the page."""
 
-    def __init__(self, results: dict[str, Any]) -> None:
-        self._results = results
+    def __init__(self, found: Result | Check) -> None:
+        self._found = found
+        self._results = as_json(found)
 
     def __getitem__(self, key: str) -> Any:
         return self._results[key]
@@ -26,9 +29,9 @@ class Report(Mapping[str, Any]):
         return len(self._results)
 
     def __repr__(self) -> str:
-        answer = page.verdict_of(self._results)
-        steps = (step.text for step in advice.next_steps(self._results, advice.PYTHON))
-        return "\n".join([answer.outcome, *answer.details, *advice.changes(self._results), *steps])
+        answer = verdict.headline(self._found)
+        steps = (step.text for step in advice.next_steps(self._found, advice.PYTHON))
+        return "\n".join([answer.outcome, *answer.details, *advice.changes(self._found), *steps])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the page as one HTML file."""
@@ -36,8 +39,8 @@ class Report(Mapping[str, Any]):
             file.write(self._page().encode(errors="replace"))
 
     def _page(self) -> str:
-        names = ("The model", "X") if "adapt_again" in self else ("X", "X_target")
-        return page.render(self._results, names, advice.PYTHON)
+        names = ("The model", "X") if isinstance(self._found, Check) else ("X", "X_target")
+        return page.render(self._found, names, advice.PYTHON)
 
     def _repr_html_(self) -> str:
         # In a frame, the page's styles stay off the notebook.

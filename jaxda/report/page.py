@@ -1,18 +1,19 @@
 """Puts the parts together as one HTML page."""
 
 import contextlib
+import dataclasses
 import logging
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import jinja2
 
 from jaxda.data.read import is_named
-from jaxda.report import advice, colours
-from jaxda.report.verdict import Verdict, of_check, of_run
+from jaxda.report import advice, colours, verdict
+from jaxda.report.wording import Wording, metric_name, number, warnings_of
+from jaxda.result import Check, Estimate, Notice, Result
 from jaxda.store.files import replacing
 
 if TYPE_CHECKING:  # they import the plotting library, which a check has no use for
@@ -23,46 +24,66 @@ if TYPE_CHECKING:  # they import the plotting library, which a check has no use 
 _log = logging.getLogger(__name__)
 _CLASSES = 32
 _FOLDERS = re.compile(r"""(?<![^\s'"(\[=])(?:[A-Za-z]:|\\)?(?:[/\\][^\s/\\][^/\\\n]*)+[/\\]""")
+NOT_DIAGNOSED = "The curves and the maps are left out; jaxda report RUN adds them."
+
+
+class Tile(NamedTuple):
+    """One large figure. It is `measured` if it rests on the target's labels."""
+
+    title: str
+    value: str
+    note: str = ""
+    measured: bool = False
 
 
 def render(
-    results: dict[str, Any],
+    found: Result | Check,
     names: tuple[str, str],
     commands: advice.Commands,
+    *,
     curves: "Sequence[Curve] | None" = None,
     analysis: "Analysis | None" = None,
     examples: "Sequence[Example]" = (),
     missing: Sequence[str] = (),
 ) -> str:
-    """The page of a run's results, or a check's. `missing` says what is left out, and why."""
+    """`names` are the two files', and `missing` says what is left out, and why."""
+    wording = Wording.for_result(found)
     return _template().render(
-        results=results,
+        found=found,
+        run=found if isinstance(found, Result) else None,
+        wording=wording,
         source=names[0],
         target=names[1],
-        verdict=verdict_of(results, analysis),
-        changes=advice.changes(results),
-        steps=advice.next_steps(results, commands),
+        tiles=list(_tiles(found, wording)),
+        headline=verdict.headline(found, analysis.effect if analysis else None),
+        changes=advice.changes(found),
+        steps=advice.next_steps(found, commands),
+        warnings=warnings_of(found),
+        shares=_shares(found),
         curves=curves,
         analysis=analysis,
-        shares=_shares(results),
         examples=examples,
         missing=missing,
     )
 
 
-def verdict_of(results: dict[str, Any], analysis: "Analysis | None" = None) -> Verdict:
-    if "adapt_again" in results:
-        return of_check(results)
-    return of_run(results, analysis.effect if analysis else None)
+def not_analysed(reason: Notice, *, with_examples: bool) -> str:
+    """What the page says when the run's model or data is not at hand."""
+    content = ", the examples’ content" if with_examples else ""
+    return (
+        f"The maps, the distance between the domains, the layers’ responses{content} and the "
+        f"bound are left out, because {Wording().say(reason)}."
+    )
 
 
 def write(folder: Path, page: str) -> Path:
     """As `report.html`, unless a page of the user's own has that name."""
-    path, number = folder / "report.html", 1
+    path = folder / "report.html"
+    count = 1
     while path.exists() and not _is_ours(path):
-        number += 1
-        path = folder / f"report-{number}.html"
-    if number > 1:
+        count += 1
+        path = folder / f"report-{count}.html"
+    if count > 1:
         _log.warning("%s is not jaxda's, and is kept", folder / "report.html")
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
@@ -75,10 +96,59 @@ def _is_ours(page: Path) -> bool:
     return False
 
 
-def _shares(results: dict[str, Any]) -> dict[str, dict[str, float | None]]:
+def _tiles(found: Result | Check, wording: Wording) -> Iterator[Tile]:
+    short = wording.terms.short
+    if found.scores:
+        note = wording.fill(wording.terms.constant, **dataclasses.asdict(found.scores))
+        score = wording.score(getattr(found.scores, found.main))
+        yield Tile(f"Measured {short}", score, note, measured=True)
+    if isinstance(found, Result):
+        yield from _tiles_of_a_run(found, wording)
+        return
+    if found.estimate:
+        yield _estimated(f"Estimated {short}", found.estimate, wording)
+    if found.run_estimate:
+        value = wording.score(found.run_estimate.value, "rough")
+        yield Tile("On the run’s target", value, "as it was estimated")
+
+
+def _tiles_of_a_run(result: Result, wording: Wording) -> Iterator[Tile]:
+    main, short = result.main, wording.terms.short
+    if target := result.target:
+        unadapted = getattr(target.baseline, main, target.source_only.get(main))
+        if unadapted is not None:
+            title = "Your own model" if wording.has_own_model else "Without adapting"
+            yield Tile(title, wording.score(unadapted), "on the same rows", measured=True)
+        if result.metric != main:
+            score = wording.score(getattr(target.scores, result.metric))
+            title = f"Measured {metric_name(result.metric)}"
+            yield Tile(title, score, "what the choice went by", measured=True)
+    for metric, estimate in result.estimates.items():
+        name = short if metric == main else metric_name(metric)
+        yield _estimated(f"Estimated {name}", estimate, wording)
+    if result.own_estimate and not result.target:
+        yield _estimated("Your own model, estimated", result.own_estimate, wording)
+    if source := result.source:
+        note: str = source.scored_on
+        if source.accuracy_range:
+            note += ", " + " to ".join(map(wording.score, source.accuracy_range))
+        score = wording.score(getattr(source.scores, main))
+        yield Tile(f"{short.capitalize()} on the source", score, note)
+
+
+def _estimated(title: str, estimate: Estimate, wording: Wording) -> Tile:
+    value, low, high = (wording.score(x, "rough") for x in estimate)
+    return Tile(title, value, f"likely {low} to {high}")
+
+
+def _shares(found: Result | Check) -> dict[str, dict[str, float | None]]:
     """Each class's share by each reckoning. Of many classes, those that differ most."""
-    predicted, source = results.get("predicted_shares", {}), results.get("source_shares") or {}
-    estimated = (results.get("label_shift") or {}).get("target_shares") or {}
+    predicted = found.predicted_shares or {}
+    source: dict[str, float] = {}
+    estimated: dict[str, float] = {}
+    if isinstance(found, Result):
+        source = found.source_shares or {}
+        estimated = found.label_shift.target_shares if found.label_shift else {}
     labels = list(predicted)
     if len(labels) > _CLASSES:
         labels = sorted(labels, key=lambda c: -abs(predicted[c] - source.get(c, 0)))[:_CLASSES]
@@ -94,15 +164,6 @@ def _without_folders(text: str) -> str:
     return _FOLDERS.sub("…/", text)
 
 
-def _formatter(spec: str) -> Any:
-    return lambda x: "–" if x is None or not math.isfinite(x) else format(x, spec)
-
-
-def _number(value: float | None) -> str:
-    is_large = value is not None and 1000 <= abs(value) < 1e9
-    return _formatter(",.0f" if is_large else ".3g")(value)
-
-
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxda.report"),
@@ -113,8 +174,9 @@ def _template() -> jinja2.Template:
     )
     environment.globals |= {"colours": colours, "kinds": advice.KINDS}
     environment.filters |= {
-        "percent": _formatter(".1%"),
-        "number": _number,
+        "percent": Wording().score,
+        "number": number,
+        "metric": metric_name,
         "pathless": _without_folders,
     }
     return environment.get_template("page.html")

@@ -8,8 +8,8 @@ import numpy as np
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain
 from jaxda.data.split import stacked
+from jaxda.ensemble.member import Member
 from jaxda.models.layers import RESERVED, Layers
-from jaxda.predictor.member import Member
 from jaxda.problem.problem import Problem
 from jaxda.training.inference import pad_rows
 

@@ -1,12 +1,20 @@
-"""The answer, in plain words."""
+"""The answer to "how good is it?", in plain words."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxda.assess import amounts
-from jaxda.assess.estimate import Estimate
-from jaxda.assess.verdict import measured_outcome
+from jaxda.problem.classes import mcnemar
+from jaxda.report.sentences import SENTENCES
+from jaxda.report.wording import Wording
+from jaxda.result import Check, Result
+
+_UNADAPTED_METHODS = ("source_only", "linear", "boosted_trees", "extra_trees")
+_TRY_AUTO = (
+    'A run with method.name = "auto" can tell: it also trains a model that does not adapt, '
+    "compares the two without target labels, and estimates the accuracy."
+)
+EARLIER_VERDICT = "Before the scored labels were looked at, the verdict was:"
 
 
 class Effect(NamedTuple):
@@ -22,69 +30,92 @@ class Effect(NamedTuple):
     after: np.ndarray | None = None
 
 
-class Verdict(NamedTuple):
-    """`measured` says that the outcome rests on the target's labels."""
+class Sentences(NamedTuple):
+    """A `Verdict`, under the names that `results.json` gives its parts."""
+
+    outcome: str
+    accuracy: str
+    trust: str
+
+
+class Headline(NamedTuple):
+    """What the page leads with. `measured` says that the outcome rests on the target's labels."""
 
     outcome: str
     details: tuple[str, ...]
     measured: bool = False
 
 
-_AUTO = (
-    'A run with method.name = "auto" can tell: it also trains a model that does not adapt, '
-    "compares the two without target labels, and estimates the accuracy."
-)
+def sentences(result: Result) -> Sentences | None:
+    verdict = result.verdict
+    if verdict is None:
+        return None
+    wording = Wording.for_result(result)
+    accuracy = [*map(wording.say, verdict.remarks)]
+    if result.estimate:
+        where = "on the other rows" if result.labelled_rows else "on the target"
+        accuracy.insert(0, f"{wording.terms.subject} {where} is {wording.about(result.estimate)}.")
+    return Sentences(
+        wording.paragraph(verdict.outcome), " ".join(accuracy), wording.paragraph(verdict.trust)
+    )
 
 
-def of_check(results: dict[str, Any]) -> Verdict:
-    details = [*results["reasons"]]
-    if results["task"] == "regression":
-        if (measured := results["target_mae"]) is not None:
-            rows = results["labelled_rows"]
-            details.append(f"The mean absolute error on {rows:,} labelled rows is {measured:.3g}.")
-        elif (value := results["estimated_target_mae"]) is not None:
-            details.append(amounts.in_words(Estimate(value, *results["estimated_range"]), "here"))
-    elif (measured := results["target_accuracy"]) is not None:
-        details.append(f"Accuracy on {results['labelled_rows']:,} labelled rows is {measured:.1%}.")
-    elif (value := results["estimated_target_accuracy"]) is not None:
-        low, high = results["estimated_range"]
-        details.append(f"Accuracy is probably about {value:.0%} ({low:.0%} to {high:.0%}).")
-    else:
-        details.append("Only a model that auto made, or that was refined, has an estimate.")
-    if measured is None:
-        details.append("Without labels, a change in what the label means can't be seen.")
-    outcome = "Adapt again." if results["adapt_again"] else "There is no cause to adapt again."
-    return Verdict(outcome, tuple(details), measured is not None)
+def measured_outcome(result: Result) -> str | None:
+    if not (result.target and result.target.comparison):
+        return None
+    return Wording.for_result(result).paragraph(result.target.comparison)
 
 
-def of_run(results: dict[str, Any], effect: Effect | None) -> Verdict:
-    if own := results.get("verdict"):
-        if measured := results.get("measured_outcome"):
-            outcome, _, figures = measured.partition(". ")
-            guess = f"Before the scored labels were looked at, the verdict was: {own['outcome']}"
-            return Verdict(f"{outcome}.", (figures, guess, own["accuracy"], own["trust"]), True)
-        return Verdict(own["outcome"], (own["accuracy"], own["trust"]))
+def headline(found: Result | Check, effect: Effect | None = None) -> Headline:
+    if isinstance(found, Check):
+        return _of_check(found)
+    if said := sentences(found):
+        if not (found.target and found.target.comparison):
+            return Headline(said.outcome, (said.accuracy, said.trust))
+        outcome, figures = map(Wording.for_result(found).say, found.target.comparison)
+        details = figures, f"{EARLIER_VERDICT} {said.outcome}", said.accuracy, said.trust
+        return Headline(outcome, details, measured=True)
     if effect and effect.before is not None and effect.after is not None:
-        return _measured(effect.before, effect.after)
+        return _of_corrections(effect.before, effect.after)
+    return _without_verdict(found, effect)
+
+
+def _of_check(check: Check) -> Headline:
+    wording = Wording.for_result(check)
+    subject = wording.terms.subject
+    details = [*map(wording.say, check.alarms)]
+    if check.scores:
+        score = wording.score(getattr(check.scores, check.main))
+        details.append(f"{subject} on {check.labelled_rows:,} labelled rows is {score}.")
+    else:
+        if check.estimate:
+            details.append(f"{subject} is {wording.about(check.estimate)}.")
+        else:
+            details.append("Only a model that auto made, or that was refined, has an estimate.")
+        details.append("Without labels, a change in what the label means can't be seen.")
+    outcome = "Adapt again." if check.alarms else "There is no cause to adapt again."
+    return Headline(outcome, tuple(details), measured=check.scores is not None)
+
+
+def _without_verdict(result: Result, effect: Effect | None) -> Headline:
     outcome = "This run can’t tell whether adapting helped."
     if effect:
         why = (
             f"The corrections changed {effect.changed:.0%} of the sampled target predictions, "
             "but the target has no labels to show whether for the better."
         )
-    elif results["method"] in ("source_only", "linear", "boosted_trees", "extra_trees"):
+    elif result.training.method in _UNADAPTED_METHODS:
         outcome = "This run did not adapt, so it can’t tell whether adapting would help."
         why = "The model learned from the source alone."
     else:
         why = "There is no unadapted model here to compare with, and adapting can also do harm."
-    return Verdict(outcome, (why, _AUTO))
+    return Headline(outcome, (why, _TRY_AUTO))
 
 
-def _measured(before: np.ndarray, after: np.ndarray) -> Verdict:
-    mended, broken = int(np.sum(after & ~before)), int(np.sum(before & ~after))
+def _of_corrections(before: np.ndarray, after: np.ndarray) -> Headline:
     figures = (
         f"On {len(after):,} labelled target examples, the network is {before.mean():.1%} right "
         f"without its corrections and {after.mean():.1%} right with them. "
-        f"They put {mended:,} right and {broken:,} wrong."
+        f"They put {np.sum(after & ~before):,} right and {np.sum(before & ~after):,} wrong."
     )
-    return Verdict(measured_outcome(mended, broken), (figures,), measured=True)
+    return Headline(SENTENCES[f"measured_{mcnemar(after, before)}"], (figures,), measured=True)

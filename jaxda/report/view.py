@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from scipy import sparse
 
-from jaxda.predictor.member import Member
+from jaxda.ensemble.member import Member
 from jaxda.report import diagnostics
 from jaxda.report.responses import Responses, Sample, respond
 

@@ -111,6 +111,7 @@ class RunFolder:
             "config.toml",
             "metrics.jsonl",
             "results.json",
+            "figures.json",
             "predictions.csv",
             "unfamiliar.csv",
             "asked.json",

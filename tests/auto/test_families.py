@@ -8,8 +8,8 @@ from scipy import sparse
 from jaxda import DomainAdaptiveClassifier
 from jaxda.auto import portfolio
 from jaxda.config.request import Request
-from jaxda.workflows.estimator.in_memory import as_datasets
-from jaxda.workflows.run import plan
+from jaxda.estimator.examples import as_datasets
+from jaxda.run.job import Job
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +64,7 @@ def test_a_table_with_many_categories_is_still_a_table():
     frame["postcode"] = [f"P{row % 1200}" for row in range(len(frame))]
     request = Request({"data": {"source": "s", "target": "t"}, "method": {"name": "auto"}})
     datasets = as_datasets(frame, LABELS.repeat(30), frame, request.data().table_options)
-    job = plan(request, None, datasets)
+    job = Job.plan(request, None, datasets)
     problem = job.task.problem
     assert sparse.issparse(problem.target) and portfolio.kind_of(problem) == "table"
     assert "boosted_trees" in [each.name for each in portfolio.plain(job.config, problem)]

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.fit_auto import Fitter
 from benchmarks.tasks import Task
 from benchmarks.trials import Trial
-from tests.assess.test_judgement import EVEN, World
+from tests.auto.test_judgement import EVEN, World
 
 
 def trial(name, offset, spoil=False):

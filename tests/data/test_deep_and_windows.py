@@ -15,7 +15,7 @@ from jaxda.data.labels import find_classes
 from jaxda.data.read import read
 from jaxda.errors import InputError
 from jaxda.predictor.export_inputs import exported_input
-from jaxda.workflows.run import plan
+from jaxda.run.job import Job
 
 RANDOM = np.random.default_rng(0)
 RAMP = np.arange(256).reshape(16, 16)
@@ -23,7 +23,7 @@ RAMP = np.arange(256).reshape(16, 16)
 
 def planned(source, target, *settings):
     request = Request.to_adapt([str(source)], str(target), None, ["method.name=coral", *settings])
-    return plan(request, None, None).task.problem
+    return Job.plan(request, None, None).task.problem
 
 
 def stretched(top):

@@ -13,7 +13,7 @@ import jaxda
 from jaxda.config.request import Request
 from jaxda.data.dataset import Dataset
 from jaxda.learners.base import Session
-from jaxda.workflows.run import plan
+from jaxda.run.job import Job
 
 NETWORK = {"model": {"hidden": [8]}, "train": {"steps": 60, "learning_rate": 0.03}}
 # Whether each adapts, and whether it takes row weights.
@@ -37,7 +37,7 @@ def job(name, source, target, labels=LABELS):
     data = {"source": "X", "target": "X_target", "holdout": 0}
     request = Request({"data": data, "method": {"name": name}, **NETWORK})
     datasets = {"source": Dataset("X", source, labels), "target": Dataset("X_target", target)}
-    return plan(request, None, datasets)
+    return Job.plan(request, None, datasets)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])

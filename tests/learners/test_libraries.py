@@ -6,10 +6,10 @@ from scipy import sparse
 
 from jaxda.config.methods import BoostedTrees, ExtraTrees, Linear
 from jaxda.data.scaling import Scaler
+from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
 from jaxda.learners.linear import Logistic
 from jaxda.learners.trees import Boosting, Voting, _round_down
-from jaxda.predictor.member import Member
 from jaxda.problem.problem import Labelled
 
 SOLVERS = [(Logistic, Linear()), (Boosting, BoostedTrees(30)), (Voting, ExtraTrees(30))]

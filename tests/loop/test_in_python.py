@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import jaxda
-from jaxda.assess.evidence import OWN
 from jaxda.config.request import Request
 from jaxda.problem.inputs import as_dataset
-from jaxda.workflows.run import plan
+from jaxda.result import OWN_MODEL
+from jaxda.run.job import Job
 from tests.loop.conftest import patients
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -86,7 +86,7 @@ def own_probabilities(table, scores):
     options = request.data().table_options
     rows = as_dataset(table, "X", options)
     labelled = type(rows)(rows.name, rows.inputs, Y)
-    problem = plan(request, None, {"source": labelled, "target": rows}).task.problem
+    problem = Job.plan(request, None, {"source": labelled, "target": rows}).task.problem
     return Own().fit(problem, Session()).model.probabilities(problem.target, "target")
 
 
@@ -130,7 +130,7 @@ def test_a_model_that_knows_more_than_the_columns_is_kept_and_hidden_from_the_ot
         scored(X), Y, X_target=scored(later).drop(columns="state")
     )
     found = model.selection_
-    assert found["baseline"] == {OWN: 1} and "your own model" in found["verdict"]["outcome"]
+    assert found["baseline"] == {OWN_MODEL: 1} and "your own model" in found["verdict"]["outcome"]
     assert (
         model.score(scored(later), later["state"])
         > 0.97

@@ -7,8 +7,8 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import jaxda
-from jaxda.assess import amounts
-from jaxda.problem.quantity import Quantity
+from jaxda.auto.regression import is_offset
+from jaxda.problem.regression import Regression
 from tests.loop.conftest import QUICK, results
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -108,7 +108,7 @@ def test_the_regressor_repairs_a_users_model():
 def test_intervals_follow_the_size_of_the_errors():
     random = np.random.default_rng(0)
     raw = random.uniform(1, 5, (20_000, 1))
-    output = Quantity(0, 1).shaped_by(raw, raw[:, 0] * (1 + random.normal(0, 0.1, 20_000)))
+    output = Regression(0, 1).with_intervals(raw, raw[:, 0] * (1 + random.normal(0, 0.1, 20_000)))
     np.testing.assert_allclose(output.margin(np.c_[[2, 4]]), [0.329, 0.658], rtol=0.06)
 
 
@@ -119,8 +119,8 @@ def test_an_instruments_offset_is_told_from_other_rows():
     def spectra(level):
         return random.normal(level, 1, (300, 3)) @ peaks + random.normal(0, 0.01, (300, 30))
 
-    assert not amounts.is_offset(spectra(0), spectra(2))
-    assert amounts.is_offset(spectra(0), spectra(0) + random.normal(0, 0.3, 30))
+    assert not is_offset(spectra(0), spectra(2))
+    assert is_offset(spectra(0), spectra(0) + random.normal(0, 0.3, 30))
 
 
 def test_whole_numbers_stay_classes_with_a_hint_unless_asked(cli, tmp_path):

@@ -9,10 +9,10 @@ from jaxda import DomainAdaptiveClassifier
 from jaxda.config.methods import LEARNERS, build_method
 from jaxda.config.request import Request
 from jaxda.errors import InputError
+from jaxda.estimator.parameters import to_settings
 from jaxda.methods import CORAL, METHODS, WDGRL
 from jaxda.models.network import MODELS
 from jaxda.problem.profile import Profile
-from jaxda.workflows.estimator.parameters import to_settings
 from tests.methods.support import blobs
 
 CLASSES = METHODS | LEARNERS

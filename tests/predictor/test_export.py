@@ -17,15 +17,16 @@ from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.scaling import Scaler
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.options import TableOptions
+from jaxda.ensemble.ensemble import Ensemble
+from jaxda.ensemble.member import Custom, Member
 from jaxda.models.correction import init_corrections
 from jaxda.models.layers import initialize
 from jaxda.models.network import Neighbours, Network, backbone_module
 from jaxda.predictor import storage
 from jaxda.predictor.export import write_export
-from jaxda.predictor.member import Custom, Ensemble, Member
+from jaxda.problem.classes import Classes
 from jaxda.problem.embedding import Embedder
 from jaxda.problem.inputs import Inputs, as_dataset
-from jaxda.problem.outputs import Classes
 
 CLASSES, OPTIONS, KEY = ("ant", "bee", "émeu"), TableOptions(), jax.random.key(0)
 RANDOM = np.random.default_rng(0)

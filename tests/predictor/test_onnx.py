@@ -21,17 +21,18 @@ from jaxda.config.methods import BoostedTrees, ExtraTrees
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.scaling import Scaler
 from jaxda.data.tables.encoder import TableEncoder
+from jaxda.ensemble.blend import Calibration
+from jaxda.ensemble.member import Custom, Member
 from jaxda.learners.trees import Boosting, Voting
 from jaxda.predictor import storage
 from jaxda.predictor.export import write_export
 from jaxda.predictor.export_inputs import ExportedInput
-from jaxda.predictor.member import Custom, Member
 from jaxda.predictor.onnx import model as onnx_model
-from jaxda.problem.calibration import Calibration
+from jaxda.problem.classes import Classes
 from jaxda.problem.inputs import Inputs, as_dataset
-from jaxda.problem.outputs import Classes
 from jaxda.problem.problem import Labelled
-from jaxda.problem.refinement import Anchors, Refinement
+from jaxda.refine.anchors import Anchors
+from jaxda.refine.kernels import KernelRefinement
 from tests.predictor import test_export as cases
 from tests.predictor.test_export import CLASSES, KEY, MATRIX, OPTIONS, X, member, predictor_of
 
@@ -96,10 +97,10 @@ def blend():
 def refined(layer):
     """With a class that the members lack."""
     predictor, rows = blend()
-    sight = predictor.model.sight(rows, layer)
+    outputs = predictor.model.outputs(rows, layer)
     coefficients = np.random.default_rng(0).normal(0, 0.02, (3, 9, 4)).astype(np.float32)
-    anchors = Anchors.of(sight.take(np.arange(9)), sight)
-    refinement = Refinement(layer, anchors, coefficients, np.full(7, 1 / 7, np.float32))
+    anchors = Anchors.fit(outputs.take(np.arange(9)), outputs)
+    refinement = KernelRefinement(layer, anchors, coefficients, np.full(7, 1 / 7, np.float32))
     model = dataclasses.replace(predictor.model, refinement=refinement)
     return dataclasses.replace(predictor, output=Classes((*CLASSES, "new")), model=model), rows
 

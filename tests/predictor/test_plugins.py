@@ -13,10 +13,11 @@ from jaxda.config.request import resolve
 from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.scaling import Scaler
 from jaxda.data.tables.options import TableOptions
+from jaxda.ensemble.ensemble import Ensemble
+from jaxda.ensemble.member import Custom, Member
 from jaxda.predictor import storage
-from jaxda.predictor.member import Custom, Ensemble, Member
+from jaxda.problem.classes import Classes
 from jaxda.problem.inputs import Inputs
-from jaxda.problem.outputs import Classes
 from jaxda.runtime import plugins
 
 # Leaves a mark beside itself when it is imported.

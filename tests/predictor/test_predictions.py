@@ -12,7 +12,7 @@ import pytest
 from jaxda.data.tables import limits, write
 from jaxda.errors import InputError
 from jaxda.predictor import predictions
-from jaxda.problem.outputs import Classes
+from jaxda.problem.classes import Classes
 
 
 def write_predictions(path, labels, chunks):

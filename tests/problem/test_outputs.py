@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from jaxda.problem.outputs import Classes
+from jaxda.problem.classes import Classes
 
 
 def score(probabilities, truth, names):

@@ -7,7 +7,8 @@ from scipy import sparse, stats
 
 from jaxda.report import diagnostics
 from jaxda.report.curves import phases
-from jaxda.report.verdict import Effect, of_run
+from jaxda.report.verdict import Effect, headline
+from jaxda.result import Result
 
 
 @pytest.fixture
@@ -83,5 +84,5 @@ def test_each_candidate_counts_from_its_own_start():
 def test_a_measured_verdict_allows_for_chance(mended, broken, words):
     before = np.repeat([False, True, True], [mended, broken, 50])
     after = np.repeat([True, False, True], [mended, broken, 50])
-    found = of_run({"method": "ldc"}, Effect(0.1, before, after))
+    found = headline(Result(), Effect(0.1, before, after))
     assert words in found.outcome and found.measured

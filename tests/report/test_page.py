@@ -19,9 +19,9 @@ from typer.testing import CliRunner
 from jaxda.cli import app
 from jaxda.config.request import Request
 from jaxda.errors import InputError
+from jaxda.run.report import write_report
+from jaxda.run.run import Run
 from jaxda.store.folder import RunFolder
-from jaxda.workflows.report import write_report
-from jaxda.workflows.run import run
 
 SCRIPT = "<script>alert(1)</script>"
 LABELS = [SCRIPT, "$x^$", "_hidden", "猫 مرحبا", "w" * 300]
@@ -44,7 +44,7 @@ def train(folder, source, target, method, model=None, name="run", **data):
     data |= {"target": str(folder / target)} | ({"source": str(folder / source)} if source else {})
     settings = {"data": data, "model": model or {"hidden": [8]}, "method": {"name": method}}
     request = Request(settings | {"train": steps, "pretrain": steps})
-    return folder / name, run(request, RunFolder(folder / name)).task
+    return folder / name, Run.fit(request, RunFolder(folder / name)).task
 
 
 def page(run, **options):
@@ -99,7 +99,7 @@ def auto(tables, control, ldc):
         "method": "auto",
         "chosen": "ldc",
         "metric": "accuracy",
-        "selected_by": "data.validation",
+        "selected_by": "data.validation, at step 20",
         "estimated_target_accuracy": 0.812,
         "estimated_range": [0.7, 0.9],
         "source_only_target_accuracy": 0.123,
@@ -116,6 +116,7 @@ def auto(tables, control, ldc):
             plain | {"name": "mcc", "veto": f"it only says {SCRIPT}", "signals": {}},
         ],
     }
+    (folder / "figures.json").unlink()  # as 0.1.0 stored a run
     (folder / "results.json").write_text(json.dumps(results), encoding="utf-8")
     return page(folder, show_examples=True)
 
@@ -124,7 +125,8 @@ def test_auto_leads_with_its_verdict(auto):
     assert sections(auto) == [*SECTIONS[:3], "candidates", *SECTIONS[3:]]
     assert sections(auto.partition("<details>")[0]) == SECTIONS[:3]
     for expected in (
-        "It helped. Good. Do. Your labelled target examples decided",
+        "It helped. Accuracy on the target is probably about 81% (70% to 90%). Good. Do.",
+        "Your labelled target examples decided",
         f"Warning: every target row is predicted as {SCRIPT}",
         "81%likely 70% to 90%",
         "Without adapting12.3%",

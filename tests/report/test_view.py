@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from jaxda.data.scaling import Scaler
+from jaxda.ensemble.member import Member
 from jaxda.models.correction import init_corrections
 from jaxda.models.network import Network
-from jaxda.predictor.member import Member
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.report.responses import Sample, sample
 from jaxda.report.view import View

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,14 @@ from jaxda.errors import InputError
 _SAMPLE = 4000
 _GIVEAWAY = 0.99  # balanced accuracy from one column; the best of the iris data reaches 0.96
 _FEWEST = 10  # rows of a class, or values of a column, that can support a warning
+
+
+class UnitChange(NamedTuple):
+    """A column's typical size in two files. `factor` is None between °C and °F."""
+
+    old: float
+    new: float
+    factor: float | None
 
 
 def column_warnings(source: Dataset, target: Dataset) -> list[str]:
@@ -40,8 +48,10 @@ def column_warnings(source: Dataset, target: Dataset) -> list[str]:
             continue
         before, after = column.iloc[ours], target.inputs[other].iloc[theirs]
         if before.dtype.kind == after.dtype.kind == "f" and (change := unit_change(before, after)):
+            how = f"a factor of {change.factor:.4g}" if change.factor else "as between °C and °F"
             warnings.append(
-                f"column {name!r} may have changed its unit: {change}; if so, convert one file"
+                f"column {name!r} may have changed its unit: it is typically {change.old:.4g} in "
+                f"the source and {change.new:.4g} in the target, {how}; if so, convert one file"
             )
     # The far values of a giveaway are a rare class's.
     wild = _wild_columns([source, target], column_names(source).keys() - giveaways)
@@ -115,9 +125,7 @@ def _score_alone(column: pd.Series, classes: np.ndarray) -> float:
     return float((np.bincount(classes, right) / sizes).mean())
 
 
-def unit_change(
-    source: Any, target: Any, names: tuple[str, str] = ("the source", "the target")
-) -> str | None:
+def unit_change(source: Any, target: Any) -> UnitChange | None:
     """A unit scales a column's size and its spread alike, which a real shift rarely does."""
     quantiles = []
     for column in (source, target):
@@ -128,14 +136,13 @@ def unit_change(
     small, large = sorted(quantiles, key=lambda q: q[2])
     if small[1] == small[3]:
         return None
-    size, spread = large[2] / small[2], (large[3] - large[1]) / (small[3] - small[1])
+    size = float(large[2] / small[2])
+    spread = (large[3] - large[1]) / (small[3] - small[1])
     apart = large[0] > small[4]
-    typical = (
-        f"typically {quantiles[0][2]:.4g} in {names[0]} and {quantiles[1][2]:.4g} in {names[1]}"
-    )
+    old, new = (float(each[2]) for each in quantiles)
     # Small factors, as from kilograms to pounds, need more evidence than large ones.
     if (size > 6 and spread > 4) or (apart and size > 2 and 0.7 < spread / size < 1.4):
-        return f"it is {typical}, a factor of {size:.4g}"
+        return UnitChange(old, new, size)
     if apart and 1.4 < spread < 2.3 and small[1] < (large[2] - 32) / 1.8 < small[3]:
-        return f"it is {typical}, as between °C and °F"
+        return UnitChange(old, new, None)
     return None

@@ -1,1 +1,0 @@
-"""Judging predictions without target labels. Arrays in, records out, and no JAX."""

@@ -1,0 +1,87 @@
+"""All that `auto` may go by, and what a judge makes of it. No target label is in it."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from jaxda.ensemble.blend import Blend
+from jaxda.problem.classes import class_priors
+from jaxda.problem.output import Output
+from jaxda.result import (
+    Estimate,
+    HeldOutSource,
+    LabelShift,
+    Notice,
+    Notices,
+    Scores,
+    Verdict,
+    notice,
+)
+
+
+class HeldOutDomain(NamedTuple):
+    """One source's labels, and the outputs for it of candidates that took it for the target."""
+
+    labels: np.ndarray
+    outputs: dict[str, np.ndarray]
+
+
+class Evidence(NamedTuple):
+    """Each candidate's outputs for a sample of each domain.
+
+    Attributes:
+        kind: word counts; or else `wide` for images and long vectors, and `table` for the rest.
+        labels, source: rows that the candidates trained on.
+        held_out_labels, held_out: source rows, each predicted by a model that never saw it. Only
+            the controls, which don't adapt, are here.
+        per_domain: the candidates that scale each domain on its own.
+        geometry: how the domains' rows lie, as the judge measured it.
+        domains: by the source's name, where there are several.
+    """
+
+    kind: Literal["table", "counts", "wide"]
+    labels: np.ndarray
+    source: dict[str, np.ndarray]
+    target: dict[str, np.ndarray]
+    held_out_labels: np.ndarray
+    held_out: dict[str, np.ndarray]
+    per_domain: tuple[str, ...]
+    geometry: Any
+    domains: dict[str, HeldOutDomain] = {}  # noqa: RUF012
+
+    @property
+    def classes(self) -> int:
+        return next(iter(self.target.values())).shape[1]
+
+    @property
+    def prior(self) -> np.ndarray:
+        return class_priors(self.labels, self.classes)
+
+    @property
+    def adapted(self) -> list[str]:
+        return [name for name in self.target if name not in self.held_out]
+
+
+class Ruling(NamedTuple):
+    """The blend to deliver, and what can be said of it without target labels.
+
+    Attributes:
+        output: the problem's, with its rule for decisions or its intervals.
+        baseline: the blend that the verdict compares with.
+        source: the unadapted blend's scores on unseen source rows.
+        signals: what speaks for and against each candidate.
+        veto: why an adapted candidate may have no weight.
+    """
+
+    blend: Blend
+    output: Output
+    baseline: Blend
+    source: Scores
+    estimate: Estimate
+    verdict: Verdict
+    signals: dict[str, dict[str, float]]
+    held_out_sources: tuple[HeldOutSource, ...]
+    veto: Notice = notice("outweighed")
+    label_shift: LabelShift | None = None
+    data_warnings: Notices = ()
+    model_warnings: Notices = ()

@@ -1,0 +1,55 @@
+"""The target's class priors, and the bias on the logits that allows for them."""
+
+import numpy as np
+
+from jaxda.auto.evidence import Evidence
+from jaxda.ensemble.blend import Blend, logits_of
+from jaxda.problem.classes import softmax
+
+_ROUNDS = 200
+#: No class is taken to have shrunk below this much of its share, so that clear rows still get it.
+_LEAST_RATIO = 0.02
+
+
+def pure_shift(evidence: Evidence, base: Blend, tolerance: float) -> np.ndarray:
+    """Bayes' bias, as far as the domains differ and other class priors explain all of it."""
+    geometry = evidence.geometry
+    sure = geometry.differ(tolerance) * (1 - geometry.moved(tolerance))
+    if sure < 0.01:
+        return np.zeros(evidence.classes)
+    # The shares that the model believes in, since EM would take any error in them for a shift.
+    prior = base.source(base.mean(evidence.held_out)).mean(axis=0)
+    return sure * log_ratio(likeliest_priors(base.on_target(evidence.target), prior), prior)
+
+
+def likeliest_priors(probabilities: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """By EM (Saerens et al., 2002). It runs away unless the shares are all that changed."""
+    found = prior
+    for _ in range(_ROUNDS):
+        weighted = probabilities * (found / prior)
+        last, found = found, (weighted / weighted.sum(axis=1, keepdims=True)).mean(axis=0)
+        if np.abs(found - last).max() < 1e-4:
+            break
+    return found
+
+
+def log_ratio(found: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Bayes' rule for other class priors, as a bias."""
+    return np.log(np.maximum(found / np.maximum(prior, 1e-9), _LEAST_RATIO))
+
+
+def probed_shift(evidence: Evidence, blend: Blend) -> np.ndarray:
+    """A bias against the pull of the blend's adapted candidates to the source's shares."""
+    pull = sum(blend.weights.get(name, 0) for name in evidence.adapted)
+    seen = evidence.geometry.probe_shift
+    # The probe sees a little shift where there is none, so a small one counts for much less.
+    return pull * np.abs(seen).sum() ** 2 * log_ratio(evidence.prior + seen, evidence.prior)
+
+
+def bias_for_priors(probabilities: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The bias under which the mean probabilities are the `wanted` shares."""
+    logits, bias = logits_of(probabilities), np.zeros(len(wanted))
+    for _ in range(_ROUNDS):
+        found = softmax(logits + bias).mean(axis=0)
+        bias += np.log((wanted + 1e-9) / (found + 1e-9))
+    return bias

@@ -1,0 +1,175 @@
+"""`auto`'s judge for regression."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from jaxda.auto import domains, geometry, portfolio
+from jaxda.auto.evidence import Evidence, Ruling
+from jaxda.auto.portfolio import Candidate
+from jaxda.auto.rule import Rule
+from jaxda.config.schema import Config
+from jaxda.ensemble.blend import Blend, Calibration, pruned
+from jaxda.ensemble.member import Member
+from jaxda.errors import InputError
+from jaxda.problem.problem import Problem
+from jaxda.problem.regression import Regression
+from jaxda.result import OWN_MODEL, Estimate, HeldOutSource, Notice, Verdict, notice
+
+#: A control's weight falls with this power of its cross-validated error.
+_SHARPNESS = 4.0
+#: Where the rows have moved, the error is expected to grow by the first share, and may by the last.
+_GROWTH = 0.5
+_MOST_GROWTH = 2.5
+#: The log likelihood ratio, for each column, from which an offset is believed.
+_OFFSET_EVIDENCE = 2.0
+
+
+class CovariateShift(NamedTuple):
+    """How the target's rows differ from the source's.
+
+    Attributes:
+        moved: how sure it is, from 0 to 1, that they do.
+        is_offset: they differ in a way that no choice of source rows could.
+    """
+
+    moved: float
+    is_offset: bool
+
+
+class RegressionJudge:
+    """A `Judge` that adapts only where other sources, or an instrument's offset, call for it."""
+
+    def __init__(self, config: Config, problem: Problem, rule: Rule) -> None:
+        if (
+            config.method["metric"] != "accuracy"
+            or config.method["costs"]
+            or config.data.prevalence
+        ):
+            raise InputError("method.metric, method.costs and data.prevalence are for classes")
+        self._config = config
+        self._problem = problem
+        self._tolerance = rule.tolerance
+
+    def portfolio(self, first: Member, source: Any, target: Any) -> list[list[Candidate]]:
+        return [portfolio.for_regression(self._config, self._problem, first)]
+
+    def measure(self, source: Any, labels: np.ndarray, target: Any) -> CovariateShift:
+        # A network's features, or words, have no instrument behind them.
+        are_readings = self._problem.kind in ("table", "vectors") and isinstance(source, np.ndarray)
+        return CovariateShift(
+            moved=geometry.differ(source, target, self._tolerance),
+            is_offset=are_readings and is_offset(source.astype(float), target.astype(float)),
+        )
+
+    def rule(self, evidence: Evidence) -> Ruling:
+        output = self._problem.output
+        assert isinstance(output, Regression)
+        base = _baseline(evidence)
+        held_out = base.mean(evidence.held_out)
+        output = output.with_intervals(held_out, evidence.held_out_labels)
+        source = output.score(held_out, evidence.held_out_labels)
+        sources = domains.scores(base, base, evidence.domains, output)
+        # Nothing in the rows shows how far the label itself has moved.
+        moved = evidence.geometry.moved
+        growth = 1 + _GROWTH * moved
+        factors = growth, 0.85, 1.15 + _MOST_GROWTH * moved
+        return Ruling(
+            blend=_choose(evidence, base, sources),
+            output=output.stretched(growth),
+            baseline=Blend({OWN_MODEL: 1.0}) if OWN_MODEL in evidence.held_out else base,
+            source=source,
+            estimate=Estimate(*(source.mae * factor for factor in factors)),
+            verdict=_verdict(evidence, sources),
+            signals=_signals(evidence, output),
+            held_out_sources=sources,
+            veto=notice("label_may_have_moved"),
+            data_warnings=tuple(_of_sources(evidence)),
+        )
+
+
+def is_offset(source: np.ndarray, target: np.ndarray) -> bool:
+    """Whether the means differ along directions in which the source hardly varies.
+
+    Another population moves the mean as the rows themselves vary, by N(0, t Σ). Another instrument
+    adds N(0, s I). Only where the columns are nearly collinear can the two be told apart.
+    """
+    if not 1 < source.shape[1] < len(source):
+        return False
+    variances, axes = np.linalg.eigh(np.cov(source.T))
+    # Exact dependence, as among one column's categories, is no evidence.
+    kept = variances > 1e-9 * variances[-1]
+    gaps = ((target.mean(axis=0) - source.mean(axis=0)) @ axes)[kept]
+    by_population = np.geomspace(1e-3, 10, 20)[:, None, None] * variances[kept]
+    by_instrument = variances.mean() * np.r_[0, np.geomspace(1e-6, 10, 30)][:, None]
+    spread = by_population + by_instrument
+    log_likelihoods = -np.sum(np.log(spread) + gaps**2 / spread, axis=2) / 2
+    log_ratio = log_likelihoods.max() - log_likelihoods[:, 0].max()
+    return bool(kept.any() and log_ratio > _OFFSET_EVIDENCE * kept.sum())
+
+
+def _baseline(evidence: Evidence) -> Blend:
+    truth = evidence.held_out_labels
+    errors = [np.abs(found[:, 0] - truth).mean() + 1e-9 for found in evidence.held_out.values()]
+    weights = special.softmax(-_SHARPNESS * np.log(errors))
+    return Blend(pruned(dict(zip(evidence.held_out, weights, strict=True))))
+
+
+def _choose(evidence: Evidence, base: Blend, sources: Sequence[HeldOutSource]) -> Blend:
+    """Aligning the domains is left out unless other sources bear it out: the label moves too.
+
+    Under an offset, each model's level is wrong in its own way, so it goes halfway to the mean
+    of all of theirs and the source's. A linear model's differences between rows are unharmed.
+    """
+    blend = base
+    if sum(each.baseline - each.adapted for each in sources) > 0:
+        blend = domains.reweighted(base, evidence.domains)
+    if not evidence.geometry.is_offset:
+        return blend
+    if max(blend.weights, key=blend.weights.__getitem__) == "linear":
+        blend = Blend({"linear": 1.0})
+    levels = [0, *(evidence.target[name].mean() for name in evidence.held_out)]
+    shift = (np.mean(levels) - blend.mean(evidence.target).mean(axis=0)) / 2
+    return blend._replace(target=Calibration().shifted(shift))
+
+
+def _verdict(evidence: Evidence, sources: Sequence[HeldOutSource]) -> Verdict:
+    kind: Literal["helped", "unclear", "unadapted"] = "unclear"
+    if sources:
+        errors = domains.mean_scores(sources)
+        outcome = notice("sources_error", **errors)
+        if errors["adapted"] >= errors["unadapted"]:
+            outcome = notice("sources_error_kept", **errors)
+        if errors["adapted"] < 0.95 * errors["unadapted"]:
+            kind = "helped"
+    elif evidence.geometry.is_offset:
+        outcome = notice("offset_corrected")
+    elif OWN_MODEL in evidence.held_out:
+        outcome = notice("own_model_blended")
+    else:
+        kind = "unadapted"
+        outcome = notice("unadapted")
+    trust = (
+        notice("trust_moved_rows") if evidence.geometry.moved > 0.5 else notice("trust_like_rows")
+    )
+    return Verdict(kind, (outcome,), (), (trust,))
+
+
+def _signals(evidence: Evidence, output: Regression) -> dict[str, dict[str, float]]:
+    found: dict[str, dict[str, float]] = {name: {} for name in evidence.target}
+    for name, held_out in evidence.held_out.items():
+        errors = output.errors(held_out, evidence.held_out_labels)
+        found[name]["source_error"] = float(errors.mean())
+    for name, on_target in evidence.target.items():
+        found[name]["mean_prediction"] = float(output.decide(on_target).mean())
+    return found
+
+
+def _of_sources(evidence: Evidence) -> Iterator[Notice]:
+    """Warnings of sources that the others predict far worse than their own mean would."""
+    for name, (labels, outputs) in evidence.domains.items():
+        least = min(np.abs(found[:, 0] - labels).mean() for found in outputs.values())
+        if least > 2 * labels.std():
+            yield notice("source_below_mean", name=name)

@@ -1,0 +1,1 @@
+"""Trained models on encoded rows: one member, and a calibrated blend of several."""

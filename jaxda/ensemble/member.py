@@ -1,0 +1,103 @@
+"""One trained network or forest, and the one place that applies it to encoded rows."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+import flax.linen as nn
+import jax
+import numpy as np
+import pydantic
+from jax import Array
+
+from jaxda.data.dataset import Rows
+from jaxda.data.scaling import Domain, Scaler
+from jaxda.errors import unknown
+from jaxda.models.layers import Layers, Variables, in_domain
+from jaxda.models.network import Forest, Neighbours, Network, Readout
+from jaxda.problem.classes import softmax
+from jaxda.training.inference import as_input, by_shards, forward, infer_rows
+
+
+class Custom(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """The user's own module. The name is for messages, and is never imported from here."""
+
+    kind: Literal["custom"] = "custom"
+    name: str
+    options: dict[str, Any] = {}
+
+
+Architecture = Network | Neighbours | Forest | Readout | Custom
+
+
+@dataclasses.dataclass(frozen=True)
+class Member:
+    """A network or a forest, with its own preprocessing, and any corrections for the target."""
+
+    architecture: Architecture
+    num_classes: int
+    scaler: Scaler
+    variables: Variables
+    corrections: Variables | None = None
+    custom_module: nn.Module | None = None
+    #: Added to the target's logits. Only models in format 1 have it.
+    target_bias: tuple[float, ...] | None = None
+
+    @property
+    def module(self) -> nn.Module:
+        if isinstance(self.architecture, Custom):
+            assert self.custom_module is not None
+            return self.custom_module
+        return self.architecture.build(self.num_classes)
+
+    def unadapted(self) -> "Member":
+        """The network alone, without the corrections, statistics and bias of one target."""
+        variables = {kind: tree for kind, tree in self.variables.items() if kind != "target_stats"}
+        return dataclasses.replace(self, variables=variables, corrections=None, target_bias=None)
+
+    def layer(self, name: str, rows: Rows, domain: Domain) -> np.ndarray:
+        """A layer's activations, for any number of rows that are encoded but not yet scaled."""
+        return infer_rows(
+            self.module, *self._weights(domain), self.scaler.apply(rows, domain), name
+        )
+
+    def layers(self, scaled: Any, domain: Domain) -> tuple[Layers, Layers]:
+        """All the activations of one scaled batch, and each correction's Δh. It is pure JAX."""
+        return forward(self.module, *self._weights(domain), as_input(self.module, scaled))
+
+    def link(self, logits: Any, domain: Domain) -> Any:
+        """The probabilities that its logits stand for. Regression's one output stays as it is."""
+        logits = logits.astype(np.float32)
+        if self.num_classes == 1:
+            return logits
+        if domain == "target" and self.target_bias:
+            logits = logits + np.array([self.target_bias], np.float32)
+        return softmax(logits)
+
+    def probabilities(self, rows: Rows, domain: Domain) -> np.ndarray:
+        logits = by_shards(functools.partial(self.layer, "logits", domain=domain), rows)
+        return self.link(logits, domain)
+
+    def function(self, domain: Domain) -> Callable[[Array], Array]:
+        """`probabilities` in pure JAX."""
+
+        def probabilities(rows: Array) -> Array:
+            layers, _ = self.layers(self.scaler.apply(rows, domain), domain)
+            return self.link(layers["logits"], domain)
+
+        return probabilities
+
+    def feature_count(self, rows: Rows) -> int:
+        """How many features it makes of one row, found without running it."""
+        scaled = self.scaler.apply(rows[:2], "source")
+        layers, _ = jax.eval_shape(lambda: self.layers(scaled, "source"))
+        # A model with no hidden layer has none but its input, which may have stayed sparse.
+        return math.prod(layers.get("features", scaled).shape[1:])
+
+    def _weights(self, domain: Domain) -> tuple[Variables, Variables | None]:
+        if domain not in ("source", "target"):
+            raise unknown("domain", domain, ("source", "target"))
+        corrections = self.corrections if domain == "target" else None
+        return in_domain(self.variables, domain), corrections

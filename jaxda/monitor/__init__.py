@@ -1,0 +1,1 @@
+"""What has changed between two files, and whether a model is the worse for it."""

@@ -1,0 +1,183 @@
+"""What a model remembers of its data, so that a later file can be compared with it."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from jaxda.data import split
+from jaxda.data.dataset import Rows
+from jaxda.data.scaling import Domain
+from jaxda.ensemble.ensemble import Ensemble, Layer
+from jaxda.monitor.limits import limits_of
+from jaxda.monitor.novelty import Novelty, Prototypes
+from jaxda.monitor.summary import SUMMARISED, Summary
+from jaxda.problem.inputs import Inputs
+from jaxda.problem.problem import Problem
+
+_RANKED = 50_000
+_FEWEST_FOR_PROTOTYPES = 40
+_SHUFFLED_COLUMNS = 200
+_SHUFFLED_ROWS = 8192
+_ROLES = ("source", "target")
+_NOT_ARRAYS = ("rows", "numbers", "categories", "words")
+
+
+class Embedded(NamedTuple):
+    """Some of a file's rows at random: their numbers, and their features in the model."""
+
+    numbers: np.ndarray
+    features: np.ndarray
+
+    @classmethod
+    def sample(
+        cls,
+        model: Ensemble,
+        rows: Rows,
+        layer: Layer,
+        *,
+        domain: Domain = "target",
+        most: int = _RANKED,
+    ) -> Self:
+        numbers = split.affordable(rows, most)
+        return cls(numbers, model.embed(split.select(rows, numbers), layer, domain))
+
+
+class Standing(NamedTuple):
+    """How the model did on one file.
+
+    Attributes:
+        confidence: the mean probability of the classes that it gave.
+        unfamiliar, overlooked: `Novelty`'s share, and the part of it that the model is sure of.
+        estimate: the main score and its range, if that was estimated.
+        worst: a measured score that is worse than this is cause for alarm.
+    """
+
+    confidence: float = 1.0
+    unfamiliar: float = 0.0
+    overlooked: float = 0.0
+    estimate: tuple[float, float, float] | None = None
+    worst: float | None = None
+
+    @classmethod
+    def from_outputs(cls, confidence: float, novelty: Novelty | None) -> Self:
+        if novelty is None:
+            return cls(confidence)
+        return cls(confidence, novelty.share, novelty.overlooked)
+
+
+@dataclasses.dataclass(frozen=True)
+class Reference:
+    """It holds quantiles, shares and means.
+
+    Attributes:
+        source, prototypes: absent where the run had no source. Regression has no prototypes.
+        importance: how much the model relies on each column. It sums to 1.
+        limits: (2, columns) encoded values beyond which a number is far from all that was seen.
+        layer: where the prototypes lie.
+        standing: on the run's target.
+    """
+
+    source: Summary | None
+    target: Summary
+    importance: np.ndarray
+    limits: np.ndarray
+    layer: Layer
+    prototypes: Prototypes | None
+    standing: Standing = Standing()  # noqa: RUF009
+
+    @classmethod
+    def fit(
+        cls, model: Ensemble, problem: Problem, tables: Mapping[str, Summary]
+    ) -> tuple[Self, Embedded]:
+        """With the sample of the target that it took. `tables` summarise any table, by role."""
+        inputs, source, target = problem.inputs, problem.source, problem.target
+        layer = model.layer_for(target, inputs)
+        embedded = Embedded.sample(model, target, layer)
+        after = tables.get("target") or Summary.from_rows(inputs, target, embedded.features)
+        if source is None:
+            importance = _importance(model, inputs, target, "target")
+            limits = limits_of([after], inputs.encoder)
+            return cls(None, after, importance, limits, layer, None), embedded
+
+        own = Embedded.sample(model, source.rows, layer, domain="source", most=SUMMARISED)
+        before = tables.get("source") or Summary.from_rows(
+            inputs, source.rows, own.features, like=after
+        )
+        prototypes = None
+        if problem.output.labels and len(own.numbers) >= _FEWEST_FOR_PROTOTYPES:
+            prototypes = Prototypes.fit(own.features, source.labels[own.numbers])
+        importance = _importance(model, inputs, source.rows, "source")
+        limits = limits_of([before, after], inputs.encoder)
+        return cls(before, after, importance, limits, layer, prototypes), embedded
+
+    def novelty(self, embedded: Embedded, outputs: np.ndarray) -> Novelty | None:
+        """`outputs` are the model's for the whole file."""
+        if self.prototypes is None:
+            return None
+        return self.prototypes.novelty(*embedded, outputs[embedded.numbers])
+
+    def state(self) -> dict[str, Any]:
+        """Its arrays. One holds all else as JSON, so that the file's hash covers that too."""
+        arrays: dict[str, Any] = {"importance": self.importance, "limits": self.limits}
+        about: dict[str, Any] = {"layer": self.layer, "standing": self.standing._asdict()}
+        for role in _ROLES:
+            if summary := getattr(self, role):
+                arrays[role] = {"missing": summary.missing, "quantiles": summary.quantiles}
+                about[role] = {name: getattr(summary, name) for name in _NOT_ARRAYS}
+        arrays["json"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
+        if self.prototypes:
+            arrays["atlas"] = self.prototypes._asdict()
+        return arrays
+
+    @classmethod
+    def from_state(cls, arrays: dict[str, Any]) -> Self:
+        about = json.loads(arrays["json"].tobytes())
+        summaries = {x: Summary(**arrays[x], **about[x]) for x in _ROLES if x in about}
+        return cls(
+            source=summaries.get("source"),
+            target=summaries["target"],
+            importance=arrays["importance"],
+            limits=arrays["limits"],
+            layer=about["layer"],
+            prototypes=Prototypes(**arrays["atlas"]) if "atlas" in arrays else None,
+            standing=Standing(**about["standing"]),
+        )
+
+
+def _importance(model: Ensemble, inputs: Inputs, rows: Rows, domain: Domain) -> np.ndarray:
+    """Each column's share of all that the model relies on."""
+    if inputs.encoder.kind not in ("table", "matrix"):
+        return np.ones(1)
+    owners = inputs.owners
+    if owners.max() < _SHUFFLED_COLUMNS:
+        found = _permutation_importance(model, owners, rows, domain)
+    else:
+        sample = rows[split.affordable(rows, 1000)]
+        found = np.bincount(owners, _association(sample, model.probabilities(sample, domain)))
+    return (found / (found.sum() or math.inf)).astype(np.float32)
+
+
+def _permutation_importance(
+    model: Ensemble, owners: np.ndarray, rows: Rows, domain: Domain
+) -> np.ndarray:
+    """How far the outputs move when each column is shuffled."""
+    columns = owners.max() + 1
+    sample = rows[split.affordable(rows, min(_SHUFFLED_ROWS // columns, 500))]
+    change = sample[np.random.default_rng(0).permutation(sample.shape[0])] - sample
+    trials = [sample + change * (owners == column) for column in range(-1, columns)]
+    unshuffled, *shuffled = np.split(
+        model.probabilities(split.stacked(trials), domain), len(trials)
+    )
+    return np.abs(shuffled - unshuffled).mean(axis=(1, 2))
+
+
+def _association(rows: Any, outputs: np.ndarray) -> np.ndarray:
+    """Where columns are too many to shuffle: each one's squared correlation with the outputs."""
+    centred = outputs - outputs.mean(axis=0)
+    variances = (rows * rows).mean(axis=0, dtype=float) - rows.mean(axis=0, dtype=float) ** 2
+    covariances = np.sum((rows.T @ centred) ** 2, axis=1)
+    return covariances / np.where(variances > 1e-12 * variances.max(), variances, np.inf)

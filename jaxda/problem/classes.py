@@ -1,0 +1,192 @@
+"""The output of a classifier: one label for each row."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from jaxda.data.dataset import Dataset
+from jaxda.data.labels import MISSING, Label, class_numbers
+from jaxda.errors import unknown
+from jaxda.problem.output import Outcome
+from jaxda.result import MAIN_SCORE, ClassScores, Estimate, LabelShift, Shares, TaskName
+
+#: Without an estimate, how far accuracy may fall below the source's.
+_SLACK = 0.1
+_LEAST_SKILL = 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class Classes:
+    """An `Output` whose columns are the classes' probabilities.
+
+    Attributes:
+        weights: a row gets the class with the greatest weight × probability. By default they are
+            equal, so that it gets the likeliest.
+    """
+
+    labels: tuple[Label, ...]
+    weights: tuple[float, ...] | None = None
+
+    task: ClassVar[TaskName] = "classification"
+    main: ClassVar[str] = MAIN_SCORE[task]
+    training_score: ClassVar[str] = "accuracy"
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def encode(self, dataset: Dataset) -> tuple[np.ndarray, list[Label]]:
+        if dataset.labels is None:
+            return np.full(len(dataset), MISSING, np.int32), []
+        return class_numbers(dataset.labels, self.labels)
+
+    def decode(self, truth: np.ndarray, unseen: Sequence[Label] = ()) -> np.ndarray:
+        return np.array([*self.labels, *unseen], object)[truth]
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        return (outputs * np.array(self.weights or 1, np.float32)).argmax(axis=1)
+
+    def present(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def with_intervals(self, outputs: np.ndarray, truth: np.ndarray) -> Self:
+        return self
+
+    def confidence(self, outputs: np.ndarray) -> float:
+        return float(outputs[np.arange(len(outputs)), self.decide(outputs)].mean())
+
+    def priors(self, decisions: np.ndarray) -> Shares:
+        return self.by_label(class_priors(decisions, len(self)))
+
+    def label_shift(self, source: np.ndarray, target: np.ndarray) -> LabelShift:
+        """From the two domains' priors."""
+        return LabelShift(total_variation(target, source), self.by_label(target))
+
+    def score(
+        self, outputs: np.ndarray, truth: np.ndarray, unseen: Sequence[Label] = ()
+    ) -> ClassScores:
+        names = (*self.labels, *unseen)
+        right = self.decide(outputs) == truth
+        present, counts = np.unique(truth, return_counts=True)
+        recall = {str(names[c]): float(right[truth == c].mean()) for c in present}
+        return ClassScores(
+            accuracy=float(right.mean()),
+            balanced_accuracy=float(np.mean(list(recall.values()))),
+            f1=self.metric("f1", outputs, truth),
+            auroc=self.metric("auroc", outputs, truth),
+            average_precision=self.metric("average_precision", outputs, truth),
+            recall=recall,
+            majority_baseline=float(counts.max() / counts.sum()),
+        )
+
+    def metric(self, name: str, outputs: np.ndarray, truth: np.ndarray) -> float | None:
+        decided = self.decide(outputs)
+        present, counts = np.unique(truth, return_counts=True)
+        if name == "accuracy":
+            return float(np.mean(decided == truth))
+        if name == "balanced_accuracy":
+            return float(np.mean([np.mean(decided[truth == c] == c) for c in present]))
+        ranked = [c for c in present if c < len(self)]
+        if len(present) < 2 or not ranked:
+            return None
+        if len(ranked) == len(present) == 2:
+            ranked = [present[0] if counts[0] < counts[1] else present[1]]
+        values = [_of_one_class(name, truth == c, decided == c, outputs[:, c]) for c in ranked]
+        return float(np.mean(values))
+
+    def beats(self, score: float, other: float) -> bool:
+        return score > other
+
+    def compare(self, outputs: np.ndarray, others: np.ndarray, truth: np.ndarray) -> Outcome:
+        return mcnemar(self.decide(outputs) == truth, self.decide(others) == truth)
+
+    def has_skill(self, scores: ClassScores) -> bool:
+        return skill(scores) >= _LEAST_SKILL
+
+    def estimate_for(self, others: np.ndarray, outputs: np.ndarray, own: Estimate) -> Estimate:
+        return accuracy_of_decisions(others.argmax(axis=1), outputs, own)
+
+    def alarm_level(self, estimate: Estimate | None, on_source: float | None) -> float | None:
+        if estimate:
+            return estimate.low
+        return on_source and on_source - _SLACK
+
+    def falls_short(self, outputs: np.ndarray, truth: np.ndarray, level: float) -> bool:
+        right = int(np.sum(self.decide(outputs) == truth))
+        return wilson(right, len(truth)).high < level
+
+    def by_number(self, values: Mapping[str, float], key: str) -> np.ndarray:
+        """The values of a config's table, in the classes' order, with NaN for those it lacks."""
+        numbered = list(enumerate(self.labels))
+        names = {str(label).lower(): number for number, label in numbered}
+        names |= {f"{label:g}": number for number, label in numbered if isinstance(label, float)}
+        names |= {str(label): number for number, label in numbered}
+        found = np.full(len(self), np.nan)
+        for name, value in values.items():
+            if name not in names:
+                raise unknown(f"class in {key}:", name, map(str, self.labels))
+            found[names[name]] = value
+        return found
+
+    def by_label(self, values: np.ndarray) -> Shares:
+        return dict(zip(map(str, self.labels), values.tolist(), strict=True))
+
+
+def softmax(logits: Any) -> Any:
+    """Of each row of a NumPy or a JAX array."""
+    xp = logits.__array_namespace__()
+    odds = xp.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def class_priors(labels: np.ndarray, num_classes: int) -> np.ndarray:
+    return np.bincount(labels, minlength=num_classes) / len(labels)
+
+
+def total_variation(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.abs(a - b).sum() / 2)
+
+
+def skill(scores: ClassScores) -> float:
+    """Balanced accuracy on a scale where chance is 0 and perfection is 1."""
+    classes = len(scores.recall)
+    return (scores.balanced_accuracy * classes - 1) / max(classes - 1, 1)
+
+
+def wilson(right: int, rows: int) -> Estimate:
+    """The accuracy on labelled rows, with Wilson's interval."""
+    from scipy.stats import binomtest
+
+    low, high = binomtest(right, rows).proportion_ci(0.9, method="wilson")
+    return Estimate(right / rows, float(low), float(high))
+
+
+def mcnemar(right: np.ndarray, other_right: np.ndarray) -> Outcome:
+    """McNemar's test at about the 5% level, given which rows each of two models has right."""
+    mended = np.sum(right & ~other_right)
+    broken = np.sum(other_right & ~right)
+    if abs(mended - broken) <= 2 * np.sqrt(mended + broken):
+        return "unclear"
+    return "better" if mended > broken else "worse"
+
+
+def accuracy_of_decisions(
+    decided: np.ndarray, probabilities: np.ndarray, of_likeliest: Estimate
+) -> Estimate:
+    """Giving a class that is not the likeliest costs some accuracy."""
+    given = probabilities[np.arange(len(decided)), decided]
+    cost = float(np.mean(probabilities.max(axis=1) - given))
+    return Estimate(*(max(x - cost, 0.0) for x in of_likeliest))
+
+
+def _of_one_class(name: str, truth: np.ndarray, given: np.ndarray, claims: np.ndarray) -> float:
+    """As scikit-learn's, which takes longer to import than `jaxda check` takes to predict."""
+    if name == "f1":
+        return 2 * np.sum(truth & given) / (truth.sum() + given.sum())
+    _, levels = np.unique(-claims, return_inverse=True)
+    hits = np.bincount(levels, truth)
+    misses = np.bincount(levels, ~truth)
+    if name == "auroc":
+        return float(misses @ (hits.cumsum() - hits / 2) / (hits.sum() * misses.sum()))
+    return float(hits @ (hits.cumsum() / (hits + misses).cumsum()) / hits.sum())

@@ -1,0 +1,289 @@
+"""The sentence for each notice's code. `wording` fills them in, and explains their fields."""
+
+_SELECTED_BY = {
+    "last_step": "last step",
+    "validation_step": "data.validation, at step {step}",
+    "validation_rows": "data.validation ({metric})",
+    "labelled_rows": "{rows:,} labelled target row{rows:plural} ({metric})",
+    "label_free_signals": "label-free signals",
+    "closed_form": "closed form",
+    "single_fit": "a single fit",
+}
+
+_VETOES = {
+    "outweighed": "others are likelier to be right",
+    "label_may_have_moved": "the quantity itself may have moved",
+    "diverged": "its training diverged",
+}
+
+_OUTCOMES = {
+    "probably_helped": (
+        "Adapting probably helped. It changed {changed:.0%} of the predictions of {baseline}, "
+        "because {reason:code}."
+    ),
+    "by_clusters": "similar target rows now get the same label more often",
+    "by_other_models": "models trained on your source agree on other answers",
+    "by_priors": "the target has other class shares",
+    "unclear": (
+        "Without labels, one can't tell whether adapting helps here. The model changes "
+        "{changed:.0%} of the predictions of {baseline}."
+    ),
+    "unadapted": "Adapting is not known to help, so the predictions are those of {baseline}.",
+    "own_model_blended": (
+        "The predictions blend {baseline} with others, by their errors on the source."
+    ),
+    "offset_corrected": (
+        "The target's readings are offset, as by another instrument, so the predictions' level "
+        "has been corrected. Without labels, one can't tell by how much that helps."
+    ),
+    "sources_accuracy": (
+        "With {sources} of your sources as the target in turn, it was {adapted:rough} right, "
+        "against {unadapted:rough} without adapting."
+    ),
+    "sources_error": (
+        "With {sources} of your sources as the target in turn, adapting erred by {adapted:rough}, "
+        "against {unadapted:rough} for {baseline}."
+    ),
+    "sources_error_kept": (
+        "With {sources} of your sources as the target in turn, adapting erred by {adapted:rough}, "
+        "against {unadapted:rough} for {baseline}, which is therefore kept."
+    ),
+    "learned": "The model has learned from your {rows:,} labelled row{rows:plural}.",
+    "cross_fitted": (
+        "Its {metric:metric} on them is {refined:rough}, each predicted without its own label, "
+        "against {frozen:rough} before the labels."
+    ),
+    "baseline_on_labels": "That of {baseline} is {score:rough}.",
+    "picked_hard": "They were picked partly for being hard.",
+    "measured_better": "Adapting helped.",
+    "measured_worse": "Adapting did harm.",
+    "measured_unclear": "Adapting made no clear difference.",
+    "measured_scores": (
+        "On {rows:,} labelled target rows, the {main} is {own:exact}, and that of {baseline} "
+        "{other:exact}."
+    ),
+}
+
+_REMARKS = {
+    "estimated_metric": (
+        "Its {metric:metric} is probably about {value:rough} ({low:rough} to {high:rough})."
+    ),
+    "no_better_than_commonest": (
+        "That is no better than always giving the commonest class, whose share is estimated at "
+        "{share:.0%}."
+    ),
+    "rare_class": (
+        "The class {label!r} is rare ({share:.1%} of the source), so accuracy says little of it. "
+        "On unseen source rows, its recall is {recall:.0%} and the AUROC is {auroc:.2f}."
+    ),
+    "find_rare_class": 'To find more of it, set method.metric = "f1", or method.costs.',
+    "metric_on_source": (
+        "Its {metric:metric} on the target can't be estimated without labels; on unseen source "
+        "rows it is {score:exact}."
+    ),
+}
+
+_TRUST = {
+    "trust_well": "Trust this fairly well.",
+    "trust_moderately": "Trust this moderately.",
+    "trust_little": "Trust this little: {doubts:codes}.",
+    "poor_on_source": "the model tells the classes apart poorly even on the source",
+    "small_target": "the target is small",
+    "ambiguous_shift": "the shift is ambiguous",
+    "wide_range": "the range is wide",
+    "two_readings": (
+        "Two readings fit: the class shares have changed, or the features have moved. They differ "
+        "on {apart:.0%} of the rows, and only labels or data.prevalence can decide."
+    ),
+    "label_free": (
+        "It rests on no target label; to be sure, label the rows that it asks for, and refine it."
+    ),
+    "trust_like_rows": "Trust this fairly well: the target's rows are like the source's.",
+    "trust_moved_rows": (
+        "Trust this and the intervals little: taken as a whole the rows differ, and the quantity "
+        "may too. To be sure, label the rows that it asks for, and refine it."
+    ),
+    "trust_asked_rows": "This rests on your labels. The range holds about 9 times in 10.",
+    "trust_chosen_rows": (
+        "This rests on your labels, and holds if the rows are a fair sample of the target."
+    ),
+    "trust_unfair_rows": "Trust this little: the rows are no fair sample, so they measure nothing.",
+}
+
+_OF_A_RUN = {
+    "no_effect": "{key} has no effect on {model}",
+    "only_for_auto": "{key} has an effect only on auto",
+    "label_means_none": "the label {label!r} is a class; if it means none, delete those rows",
+    "no_better_than_mean": "even on the source, the model does little better than the mean",
+    "no_better_than_one_class": (
+        "even on the source, the model does little better than always giving one class; if classes "
+        "are rare, set {setting}"
+    ),
+    "own_scores_in_sample": (
+        "data.scores is {own:.0%} right on the source, and other models at most {others:.0%}. If "
+        "your model was trained on these rows, give its out-of-fold output for them, or it is "
+        "trusted too far"
+    ),
+    "source_below_chance": (
+        "the other sources predict {name} worse than chance would, so its labels may mean "
+        "something else; consider leaving it out"
+    ),
+    "source_below_mean": (
+        "the other sources predict {name} far worse than its own mean does, so its labels may mean "
+        "something else; consider leaving it out"
+    ),
+    "label_shift": (
+        "label shift: the target's class shares seem to differ from the source's; {label!r} is "
+        "estimated at {new:.0%} instead of {old:.0%}. If you know the shares, set data.prevalence"
+    ),
+    "unfamiliar_rows": (
+        "unfamiliar rows: about {share:.0%} of the target is unlike any source class. Those rows "
+        "may be of new classes, which the model always gets wrong, or of known ones that have "
+        "moved far; only labels can tell"
+    ),
+    "one_prediction": "every target row is predicted as {label}",
+    "absent_classes": (
+        "absent classes: hardly any target row is predicted as {labels:five}. If the target has "
+        "such rows, the model misses them"
+    ),
+    "unseen_classes": "the source has no class {labels:five}, so those rows are scored as wrong",
+}
+
+_UNFAIR = (
+    "labels: the rows are no fair sample, since {}. They change the model little and don't narrow "
+    "the estimate; all the rows of to_label.csv would do both"
+)
+_INSIST = "it becomes a class of its own once {rows} rows have it"
+_OF_LABELS = {
+    "no_answer": "labels: {place}: {label!r} is taken for no label",
+    "typo": "labels: {place}: {label!r} is taken for {meant!r}; " + _INSIST,
+    "unclear_typo": (
+        "labels: {place}: {label!r} is left out, as it may be meant for {meant:either}; " + _INSIST
+    ),
+    "text_among_numbers": (
+        "labels: {place}: {label!r} is left out, as it may be meant for {meant:either}"
+    ),
+    "new_class": (
+        "labels: {place}: {label!r} is a new class, with {count} of the labels; if it is a typo, "
+        "correct it"
+    ),
+    "wild_label": "labels: {place}: {label!r} is far from all the others, and is left out",
+    "no_number": "labels: {place}: {label!r} is no number, and is left out",
+    "more_left_out": "labels: so are {count} more",
+    "other_unit": (
+        "labels: {place}: they are far from all the source's; see that they are in its unit"
+    ),
+    "other_cells": (
+        "labels: {place}, and {more} more: the cells are not those of the target's row with that "
+        "id, so the label goes with the cells"
+    ),
+    "relabelled": "labels: {place} changes that row's label from {old!r} to {new!r}",
+    "chosen_rows": (
+        "labels: {chosen:,} of the {rows:,} rows are not from this run's sheets, so they may not "
+        "be a fair sample, and the estimate may be off by more than its range"
+    ),
+    "one_class": _UNFAIR.format(
+        "they are all of one class (if a blank means another, write that in)"
+    ),
+    "lopsided": _UNFAIR.format(
+        "they leave out a large part of the target, such as the rows that the model is sure of"
+    ),
+    "all_learned_from": "labels: every scored row was learned from",
+    "sheet_kept": "labels: {path} has been edited, and is kept as it is",
+}
+
+_MISSING = "It is missing in {old:.0%} of the rows in {earlier} and {new:.0%} in {later}. "
+_STUCK = (
+    " in {share:.0%} of the rows in {later}. If that stands for a value that was not recorded, "
+    "restore it, or add the column to data.ignore."
+)
+_UNIT = (
+    "Its unit may have changed: it is typically {old:.4g} in {earlier} and {new:.4g} in {later}, "
+)
+_WORDS = (
+    ". If it is about other things, label some rows; if it was cleaned differently, clean both "
+    "alike."
+)
+_SHIFTS = {
+    "missing": _MISSING + "Restore the values, or add the column to data.ignore.",
+    "filled": _MISSING + "Labelled rows would show how to use it.",
+    "constant": "It is {value:.4g}" + _STUCK,
+    "constant_category": "It is {value!r}" + _STUCK,
+    "sentinel": (
+        "It is {value:.6g} in {share:.0%} of the rows in {later}, far from all its other values. "
+        "If that stands for a missing one, leave those cells empty."
+    ),
+    "unit": _UNIT + "a factor of {factor:.4g}. If so, convert one file.",
+    "degrees": _UNIT + "as between °C and °F. If so, convert one file.",
+    "scale": (
+        "It varies {ratio:.2g} times as much in {later} as in {earlier}. Check for another "
+        "instrument, unit or rounding."
+    ),
+    "offset": (
+        "It is typically {old:.4g} in {earlier} and {new:.4g} in {later}. If that is a matter of "
+        "calibration, correct it; if it is real, label rows."
+    ),
+    "shape": (
+        "Its mean is {old:.4g} in {earlier} and {new:.4g} in {later}, and its values are spread "
+        "differently. Check for a cap, a default value or another population."
+    ),
+    "respelled": (
+        "It has {left:three} in {earlier}, and {arrived:three} in {later}. If they mean the same, "
+        "spell them alike in both."
+    ),
+    "new_categories": (
+        "{share:.0%} of the rows in {later} have new categories: {arrived:three}. Map them to "
+        "known ones, or label some of those rows."
+    ),
+    "categories": (
+        "{value!r} is {old:.0%} of {earlier} and {new:.0%} of {later}. If the rows were meant to "
+        "be chosen alike, check how they were; if not, label some."
+    ),
+    "frequency": (
+        "It is in {old:.0%} of the rows in {earlier} and {new:.0%} in {later}. Check that the "
+        "features of both were made in the same way."
+    ),
+    "other_words": (
+        "Beside {earlier}, {later} has more of {more:five}, and less of {less:five}" + _WORDS
+    ),
+    "more_words": "Beside {earlier}, {later} has more of {more:five}" + _WORDS,
+    "fewer_words": "Beside {earlier}, {later} has less of {less:five}" + _WORDS,
+    "appearance": (
+        "The images look different: {share:.0%} of the network's features have moved. Look for "
+        "another camera, background or size, first in {examples:five}."
+    ),
+}
+
+_ALARMS = {
+    "broken_columns": "Column {columns:three} seems to be broken; mend the file first.",
+    "moved_columns": "What the model relies on has moved: {columns:three}.",
+    "more_unfamiliar": (
+        "About {now:.0%} of the rows are unlike any known class, where {before:.0%} were."
+    ),
+    "less_sure": "The model is {now:.0%} sure of its answers, where it was {before:.0%}.",
+    "falls_short": (
+        "On {rows:,} labelled rows the {main} is {score:rough}, where {at_worst} {worst:rough} was "
+        "expected."
+    ),
+}
+
+#: Why a run's model or data is not at hand. They are safe to pass around, as they name no path.
+_UNAVAILABLE = {
+    "module_not_named": "the model is code of your own, and --module did not name it",
+    "data_unreadable": "the data can no longer be read from where it was",
+    "data_changed": "the {roles:both} data has changed since the run",
+}
+
+SENTENCES = {
+    "verbatim": "{text}",
+    **_SELECTED_BY,
+    **_VETOES,
+    **_OUTCOMES,
+    **_REMARKS,
+    **_TRUST,
+    **_OF_A_RUN,
+    **_OF_LABELS,
+    **_SHIFTS,
+    **_ALARMS,
+    **_UNAVAILABLE,
+}

@@ -1,0 +1,213 @@
+"""A run's data sets, encoded and split: the problem, and what is kept from the learner."""
+
+import dataclasses
+import hashlib
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+
+from jaxda.config.schema import Config
+from jaxda.data import numeric_labels, split
+from jaxda.data.arrays import converted
+from jaxda.data.dataset import Dataset, Rows
+from jaxda.data.folding import NOT_APPLICABLE
+from jaxda.data.labels import find_classes
+from jaxda.data.matrix_encoder import MatrixEncoder
+from jaxda.data.signals import flattened, holds_windows
+from jaxda.data.tables.checks import column_warnings
+from jaxda.data.tables.encoder import TableEncoder
+from jaxda.errors import InputError
+from jaxda.models.network import DIGIT_NETWORKS
+from jaxda.models.pretrained import BACKBONES
+from jaxda.monitor.summary import Summary
+from jaxda.predictor.predictor import Predictor
+from jaxda.problem import sources
+from jaxda.problem.classes import Classes
+from jaxda.problem.inputs import Inputs
+from jaxda.problem.output import Output, is_labelled
+from jaxda.problem.problem import Labelled, Problem
+from jaxda.problem.regression import Regression
+from jaxda.result import Notice, Notices, notice, verbatim
+from jaxda.run.inputs import choose_inputs
+from jaxda.runtime import plugins
+from jaxda.training.feed import fits
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """A problem, with what it takes to report on a model for it.
+
+    Attributes:
+        scored: the test set, or else the target with its labels. They are only ever reported.
+        fingerprint: a hash of all that training depends on.
+        summaries: of a table's own values, by role.
+        originals: what leads back to the target's rows: its images, or a table's line numbers.
+    """
+
+    problem: Problem
+    target_ids: np.ndarray | None
+    scored: Labelled | None
+    fingerprint: dict[str, str]
+    summaries: dict[str, Summary]
+    originals: Dataset | None
+    warnings: Notices = ()
+
+    @classmethod
+    def from_target(cls, rows: Rows, inputs: Inputs, output: Output) -> "Task":
+        """Of encoded target rows alone, which is all that refining needs."""
+        return cls(Problem(output, inputs, None, None, rows), None, None, {}, {}, None)
+
+
+def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | None = None) -> Task:
+    """Encodes the data sets, taking each out of `datasets` so that its memory is freed."""
+    if "source" in datasets:
+        datasets["source"] = _as_weighted(datasets["source"], config.data.pool)
+    output = _output(config, datasets.get("source"), start)
+    for role, dataset in datasets.items():
+        if start and isinstance(start.inputs.encoder, MatrixEncoder):
+            datasets[role] = flattened(dataset)
+        elif holds_windows(dataset):
+            datasets[role] = converted(dataset)
+    _check(datasets)
+    inputs = start.inputs if start else choose_inputs(config, datasets, output)
+    warnings = list(_idle_keys(config))
+    for label in sorted({*output.labels} & {*NOT_APPLICABLE}):
+        warnings.append(notice("label_means_none", label=label))
+    if isinstance(inputs.encoder, TableEncoder) and not start:
+        _log.info("Columns: %s", inputs.encoder.describe(config.data.text))
+        warnings += verbatim(*column_warnings(datasets["source"], datasets["target"]))
+    task = _encoded(datasets, inputs, output, config.data.holdout, config.seed)
+    if config.data.preprocess and task.problem.kind == "images":
+        raise InputError("data.preprocess applies to feature vectors, and this model takes images")
+    return dataclasses.replace(task, warnings=tuple(warnings))
+
+
+def _output(config: Config, source: Dataset | None, start: Predictor | None) -> Output:
+    own: Output | None = None
+    if source is not None and config.data.task == "regression":
+        own = Regression.fit(
+            numeric_labels.source_values(source), numeric_labels.from_dataset(source).unit
+        )
+    elif source is not None:
+        own = Classes(find_classes(source))
+    if start is None:
+        assert own is not None
+        return own
+    if start.output.task != config.data.task:
+        raise InputError(f"data.task is {config.data.task}, unlike that of the model in model.from")
+    return Classes(start.labels) if start.labels else start.output  # without its decision rule
+
+
+def _as_weighted(source: Dataset, pool: bool) -> Dataset:
+    """With weights that average 1, and without the rows that have none."""
+    if pool:
+        source = dataclasses.replace(source, domains=None, sources=())
+    if (weights := source.weights) is None:
+        return source
+    if (wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
+        raise InputError(
+            f"{source.name}: the weight of row {wrong[0]} (counting from 0) is missing, negative "
+            "or no number"
+        )
+    if not weights.any():
+        raise InputError(f"{source.name}: every weight is zero")
+    weights = (weights / weights[weights > 0].mean()).astype(np.float32)
+    source = dataclasses.replace(source, weights=weights)
+    return source if weights.all() else source.take(np.flatnonzero(weights))
+
+
+def _check(datasets: dict[str, Dataset]) -> None:
+    first = next(iter(datasets.values()))
+    for role, dataset in datasets.items():
+        if dataset.kind != first.kind:
+            raise InputError(
+                f"{first.name} holds {first.contents}, but {dataset.name} holds {dataset.contents}"
+            )
+        if role != "target" and dataset.labels is None:
+            raise InputError(f"data.{role} needs labels, and {dataset.name} has none")
+
+
+def _idle_keys(config: Config) -> Iterator[Notice]:
+    """A warning for each key that is set, but means nothing to this network or this method."""
+    model = config.model
+    is_own = plugins.is_import_path(model.name)
+    applies = {
+        "hidden": not is_own,
+        "dropout": not is_own,
+        "per_image": model.name in DIGIT_NETWORKS,
+        "weights": model.name in BACKBONES,
+        "finetune": model.name in BACKBONES,
+        "finetune_from": model.finetune,
+        "crop": model.name in BACKBONES,
+        "options": is_own,
+    }
+    for key, is_used in applies.items():
+        if getattr(model, key) and not is_used:
+            yield notice("no_effect", key=f"model.{key}", model=model.name)
+    for key in ("prevalence", "scores"):
+        if getattr(config.data, key) and config.method["name"] != "auto":
+            yield notice("only_for_auto", key=f"data.{key}")
+
+
+def _encoded(
+    datasets: dict[str, Dataset], inputs: Inputs, output: Output, holdout: float, seed: int
+) -> Task:
+    """Takes each data set out of `datasets` as it is encoded, so that its memory is freed."""
+    about = None
+    if "source" in datasets:
+        about = dataclasses.replace(datasets["source"], inputs=None, labels=None)
+    target_ids, originals = datasets["target"].ids, _originals(datasets["target"])
+    encoded, fingerprint, summaries = {}, {}, {}
+    for role in list(datasets):
+        encoded[role], fingerprint[role] = _encode(role, datasets[role], inputs, output)
+        if role in ("source", "target") and isinstance(inputs.encoder, TableEncoder):
+            summaries[role] = Summary.from_table(datasets[role], inputs)
+        del datasets[role]
+    fingerprint.pop("test", None)
+
+    source = held = validation = None
+    if about is not None and (whole := encoded.pop("source", None)):
+        if whole.unseen:
+            raise InputError(f"the model in model.from has no class {whole.unseen[0]!r}")
+        whole = whole._replace(weights=about.weights, groups=about.groups, domains=about.domains)
+        whole = sources.weighted(whole, encoded["target"].rows)
+        mask = split.held_out(whole.labels, about.groups, holdout, seed)
+        source, held = whole.where(~mask), whole.where(mask)
+    if "validation" in encoded:
+        validation = _labelled_rows(encoded["validation"])
+    names = () if about is None else about.sources
+    problem = Problem(output, inputs, source, held, encoded["target"].rows, validation, names)
+
+    scored = _labelled_rows(encoded.get("test", encoded["target"]))
+    return Task(problem, target_ids, scored, fingerprint, summaries, originals)
+
+
+def _originals(target: Dataset) -> Dataset | None:
+    """A matrix needs none, since encoding leaves it as it is."""
+    if target.kind == "matrix":
+        return None
+    return Dataset(target.name, target.inputs[[]] if target.kind == "table" else target.inputs)
+
+
+def _labelled_rows(data: Labelled) -> Labelled | None:
+    return data.where(is_labelled(data.labels))
+
+
+def _encode(role: str, dataset: Dataset, inputs: Inputs, output: Output) -> tuple[Labelled, str]:
+    rows = inputs.encode(dataset, cached=True)
+    if not hasattr(rows, "ndim") and fits(rows.shape, rows.dtype):
+        rows = rows[:]
+    labels, unseen = output.encode(dataset)
+    sha = hashlib.sha256(b"" if role == "target" else labels.tobytes())
+    if role == "source" and dataset.weights is not None:
+        sha.update(dataset.weights.tobytes())
+    if dataset.kind == "images":
+        sha.update("".join(dataset.inputs.fingerprints(np.arange(len(dataset)))).encode())
+    else:
+        csr = [getattr(rows, part, None) for part in ("indptr", "indices", "data")]
+        for part in csr if hasattr(rows, "indptr") else [rows]:
+            sha.update(np.ascontiguousarray(part).data)
+    return Labelled(rows, labels, tuple(unseen)), sha.hexdigest()
