@@ -99,7 +99,7 @@ def test_features_are_what_the_last_layer_takes(fitted):
 
 def test_without_a_target_it_warns_and_learns_the_source():
     with pytest.warns(UserWarning, match="no target rows"):
-        model = small(config={"method.weight": 2.0}).fit(X, SIDE)
+        model = small(config={"method.weight": 0.5}).fit(X, SIDE)
     assert model.config_["method"]["name"] == "source_only"
     assert model.score(X, SIDE) == 1
 

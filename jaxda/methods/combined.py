@@ -9,6 +9,7 @@ from jax import Array
 
 from jaxda.errors import InputError
 from jaxda.methods.base import Batch, Context, Method, Metrics, Model
+from jaxda.methods.dann import DANN
 from jaxda.models.layers import Layers, Variables
 
 
@@ -19,6 +20,8 @@ def combine(main: Method, *extras: Method) -> Method:
     """
     for extra in extras:
         name = type(extra).__name__
+        if isinstance(extra, DANN) and extra.discriminator_steps:
+            raise InputError(f"to add {name} to another method, set its discriminator_steps to 0")
         if extra.adversary_steps or type(extra).forward is not Method.forward or extra.adabn:
             raise InputError(f"{name} can't be added to another method; make it the main one")
         if not extra.uses_target or (extra.uses_source and not main.uses_source):

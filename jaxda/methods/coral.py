@@ -11,8 +11,8 @@ from jaxda.errors import InputError
 from jaxda.methods.base import Context, Weight, static, total
 from jaxda.methods.marginal import Marginal
 
-#: Above this, the relative loss drowns the classification loss.
-MAX_RELATIVE_WEIGHT = 3.0
+#: Above this, the relative loss drowns the classification loss on word counts.
+MAX_RELATIVE_WEIGHT = 1.0
 
 
 class CORAL(Marginal):

@@ -18,7 +18,7 @@ COMMON = ["train.optimizer=sgd", "train.schedule=constant", "train.batch_size=16
 CASES = {
     "wdgrl": ["method.name=wdgrl", "model.dropout=0.2"],
     "mmd": ["method.name=mmd"],
-    "coral": ["method.name=coral", "method.weight=10"],
+    "coral": ["method.name=coral", "method.weight=1"],
     "ldc": ["method.name=ldc", "pretrain.steps=10", "pretrain.optimizer=sgd"],
     "images": [
         *("method.name=ddc", "model.name=lenet", "model.hidden=[]", "train.steps=3"),

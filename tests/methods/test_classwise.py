@@ -29,9 +29,8 @@ def test_weighted_by_class_a_shift_in_the_shares_alone_is_no_distance():
         Layers(features=np.eye(3)[y], logits=50 * np.eye(3)[y]) for y in (LABELS, [0] * 5 + [1])
     )
     context = context_for(DDC(), source=source, target=target, labels=jax.numpy.array(LABELS))
-    assert DDC(class_weighted=False).adaptation_loss(context) == pytest.approx(
-        (3**2 + 1 + 2**2) / 36
-    )
+    whole = DDC(class_weighted=False).adaptation_loss(context)
+    assert whole == pytest.approx((3**2 + 1 + 2**2) / 36)
     assert DDC(class_weighted=True).adaptation_loss(context) == pytest.approx(0, abs=1e-6)
 
 

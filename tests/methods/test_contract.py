@@ -42,6 +42,7 @@ class Case:
     """One method on the problem, trained once."""
 
     def __init__(self, method):
+        method = method.for_network(Net())
         self.method = method.replace(layers=("side", *method.layers))
         self.trainer = Trainer(Net(), self.method, Optimizer(0.03, name="sgd"))
         self.batch = BATCH

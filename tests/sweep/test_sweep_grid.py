@@ -48,13 +48,13 @@ def test_overrides_replace_a_list_or_fix_its_key(grid):
 
 def test_tables_vary_several_keys_at_once_and_empty_ones_count(grid):
     points = grid(
-        'method = [{name = "mmd", weight = 3}, {name = "coral", weight = 5}]',
+        'method = [{name = "mmd", weight = 3}, {name = "coral", weight = 0.5}]',
         base="[method.plus.bnm]",
     )
     methods = [point.config.method for point in points]
     assert [(m["name"], m["weight"], *m["plus"]) for m in methods] == [
         ("mmd", 3, "bnm"),
-        ("coral", 5, "bnm"),
+        ("coral", 0.5, "bnm"),
     ]
 
 
