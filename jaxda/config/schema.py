@@ -173,6 +173,8 @@ def validate(kind: Any, settings: Settings, prefix: str) -> Any:
         return pydantic.TypeAdapter(kind).validate_python(settings)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
+        if isinstance(own := first.get("ctx", {}).get("error"), InputError):
+            raise own from None  # a class's own check has said what is wrong
         key = prefix + ".".join(p for p in map(str, first["loc"]) if p.isidentifier())
         if first["type"] == "missing":
             raise InputError(f"{key} is required") from error

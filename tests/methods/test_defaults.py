@@ -101,7 +101,7 @@ def test_coral_refuses_a_weight_that_is_meant_for_the_papers_loss(weight):
 def test_an_old_coral_config_stops_with_the_step_that_makes_it_run(project):
     old = "method.name=coral", "method.weight=5000"
     status, _, errors = project.attempt("run", *old)
-    assert status == 2 and "job.toml" in errors and "set relative to false" in errors
+    assert status == 2 and "job.toml: CORAL's weight is 5000" in errors
     step = "method.relative=false", "method.mean_weight=0", "method.class_weighted=false"
     config = Request.from_file(project.config, [*old, *step]).resolve()
     papers = CORAL(5000, relative=False, mean_weight=0.0, class_weighted=False)

@@ -30,9 +30,6 @@ dropout = 0.1
 
 [method]
 name = "coral"
-relative = false
-mean_weight = 0
-class_weighted = false
 
 [train]
 steps = 12
@@ -44,10 +41,13 @@ checkpoint_every = 0
 
 [sweep]
 seed = [0, 1]
-method.weight = [0.1, 2.0]
+method.weight = [0.1, 0.5]
 """
 PROBE = np.random.default_rng(9).normal(size=(20, 4)).astype(np.float32)
 TWO_PHASES = ("method.name=shot", "pretrain.steps=8", "pretrain.log_every=4")
+PAPERS_CORAL = ("method.relative=false",)  # it takes a weight that diverges
+# Adam turns rounding into steps as large as its rate.
+SLOW_CRITIC = ("method.name=wdgrl", "method.critic_learning_rate=1e-4")
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def on_logging(monkeypatch, step, action):
 @pytest.mark.parametrize(
     "overrides",
     [
-        ("method.name=wdgrl", "method.critic_steps=2", "train.class_weight=balanced"),
+        (*SLOW_CRITIC, "method.critic_steps=2", "train.class_weight=balanced"),
         (*TWO_PHASES, "method.name=ldc", 'method.layers=["features"]'),
         (*TWO_PHASES, "method.weight=1", "sweep.pretrain.learning_rate=[0.01, 0.1]"),
     ],
@@ -148,7 +148,9 @@ def test_members_can_start_from_a_finished_run(config):
 
 
 def test_a_member_that_diverges_stops_no_other(config):
-    members = swept(config, "sweep.method.weight=[1e30, 2.0]", "train.checkpoint_every=4")
+    members = swept(
+        config, "sweep.method.weight=[1e30, 0.5]", *PAPERS_CORAL, "train.checkpoint_every=4"
+    )
     for member in members[::2]:
         assert "coral: training diverged at step 2" in results(member)["diverged"]
         assert not (member / "model").exists()
@@ -158,10 +160,12 @@ def test_a_member_that_diverges_stops_no_other(config):
 
 
 def test_groups_are_bounded_and_a_grid_can_grow(config, monkeypatch):
-    first = swept(config)
+    first = swept(config, *PAPERS_CORAL)
     written = [(member / "results.json").stat().st_mtime_ns for member in first]
     monkeypatch.setattr(sweep_groups, "GROUP_BYTES", 1)
-    members = swept(config, "sweep.seed=[0, 1, 2]", "sweep.method.weight=[0.1, 2.0, 1e30]")
+    members = swept(
+        config, "sweep.seed=[0, 1, 2]", "sweep.method.weight=[0.1, 0.5, 1e30]", *PAPERS_CORAL
+    )
     assert [results(member).get("group_size") for member in members[3:]] == [4, 4, None, 1, 1, None]
     assert "diverged at step 2" in results(members[-1])["diverged"]
     assert [(member / "results.json").stat().st_mtime_ns for member in first] == written
@@ -229,4 +233,4 @@ def test_the_command_stops_on_sigterm_and_ends_with_a_table(config, monkeypatch,
     printed = capsys.readouterr().out
     assert "target labels" in printed
     assert (printed.count("baseline"), printed.count("on #1")) == (1, 2)
-    assert status("--set", "sweep.method.weight=[1e30, 1e31]") == 1
+    assert status("--set", "sweep.method.weight=[1e30, 1e31]", "--set", *PAPERS_CORAL) == 1

@@ -32,7 +32,7 @@ def test_labels_keep_their_spelling_and_type(read, written, labels):
 
 
 def test_labels_that_differ_only_in_case_get_a_warning(read, caplog):
-    assert list(read("a,y\n1,Yes\n2,yes\n", label="y").labels) == ["Yes", "yes"]
+    assert list(read("a,y\n1,Yes\n2,yes\n", label="y", robust=False).labels) == ["Yes", "yes"]
     assert "'Yes' and 'yes' count as two classes" in caplog.text
 
 
