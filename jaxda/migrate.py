@@ -141,6 +141,10 @@ def estimator(state: Stored) -> Stored:
     model = state.pop("predictor_")
     memory = state.pop("_memory", {"taught": (), "asked": ()})
     settings = config(state["config_"])
+    # A method of 0.1.0 lacks the fields that came later, and would take their defaults.
+    for key, value in _METHOD_0_1.items():
+        if hasattr(state["method"], key):
+            vars(state["method"]).setdefault(key, value)
     # 0.1.0 kept only what `auto` adds to the results.
     results = state.pop("_results", None) or {
         "method": settings["method"]["name"],

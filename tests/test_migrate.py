@@ -4,11 +4,10 @@ import json
 import tomllib
 from pathlib import Path
 
-from jaxda.report.record import Record
-
 import jaxda
 from jaxda import migrate
 from jaxda.config.request import Request
+from jaxda.run.files import read_config
 
 RELEASE = Path(__file__).parent / "release"
 
@@ -23,7 +22,7 @@ def test_a_current_config_is_left_as_it_is():
 
 
 def test_an_old_run_opens_with_the_settings_that_it_had():
-    config = Record.open(RELEASE / "0.1.0-sweep/finished/members/method.name=coral,seed=0").config
+    config = read_config(RELEASE / "0.1.0-sweep/finished/members/method.name=coral,seed=0")
     assert (config.data.robust, config.data.pool) == (False, True)
     assert not (config.model.fixed_statistics or config.model.head_first)
     assert not any(config.method[key] for key in ("relative", "mean_weight", "class_weighted"))

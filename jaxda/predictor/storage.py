@@ -197,8 +197,9 @@ def load_member(folder: Path, module: Any) -> Member:
     return _members(folder, _read_manifest(folder / "model.json"), module, None)[0]
 
 
-def takes_a_matrix(run: Path) -> bool:
-    return _read_manifest(model_folder(run) / "model.json").encoder.kind == "matrix"
+def load_encoder(run: Path) -> Encoder:
+    """Without any weights."""
+    return _read_manifest(model_folder(run) / "model.json").encoder
 
 
 def _inputs(folder: Path, manifest: _Manifest) -> Inputs:

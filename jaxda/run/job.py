@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import logging
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxda.config.methods import LEARNERS
 from jaxda.config.request import Request, with_published
 from jaxda.config.schema import Config
 from jaxda.data.dataset import Dataset
+from jaxda.data.tables.encoder import TableEncoder
 from jaxda.ensemble.member import Member
 from jaxda.learners.base import Fitted, Learner, Session
 from jaxda.learners.build import build_learner
@@ -17,11 +18,12 @@ from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.profile import Profile
 from jaxda.problem.text_encoder import COUNTS
+from jaxda.result import SOURCE_ONLY
 from jaxda.run import identity
 from jaxda.run.read import lay_out, read_datasets
 from jaxda.run.recognise import recognise
 from jaxda.run.task import Task, prepare
-from jaxda.runtime import devices, plugins
+from jaxda.runtime import devices, hosts, plugins
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
@@ -73,7 +75,9 @@ class Job(NamedTuple):
         start: Predictor | None,
     ) -> "Job":
         """The second half of `plan`, for a config that is settled."""
-        task = prepare(config, datasets, start)
+        stored = None if config.data.robust or folder is None else _stored_encoder(folder)
+        encoder = TableEncoder.model_validate(stored) if stored else None
+        task = prepare(config, datasets, start, encoder=encoder)
         return cls(request, config, task, start.members[0] if start else None, folder)
 
     @property
@@ -106,6 +110,16 @@ def load_start(config: Config) -> Predictor | None:
         return None
     named = config.model.name if plugins.is_import_path(config.model.name) else None
     return storage.load(config.model.start, module=named).unrefined()
+
+
+@hosts.first_only
+def _stored_encoder(folder: RunFolder) -> dict[str, Any] | None:
+    """0.1.0 read some columns as categories that are numbers now, and its weights expect them."""
+    for model in (folder.path / "model", folder.candidate(SOURCE_ONLY)):
+        if (model / "model.json").is_file():
+            encoder = storage.load_encoder(model)
+            return encoder.model_dump(mode="json") if encoder.kind == "table" else None
+    return None
 
 
 def _profile(request: Request, source: Dataset | None) -> Profile | None:

@@ -70,7 +70,7 @@ def lay_out(datasets: dict[str, Dataset], request: Request) -> dict[str, Dataset
     name = str(model.get("name", "mlp"))
     if name in (*BACKBONES, *DIGIT_NETWORKS):
         return datasets
-    if "from" in model and not storage.takes_a_matrix(buckets.local_run(model["from"])):
+    if "from" in model and storage.load_encoder(buckets.local_run(model["from"])).kind != "matrix":
         return datasets
     is_own = name not in ("mlp", "signalnet") or request.module
     if is_own and "from" not in model and are_pixels(source.inputs) and not request.data().array:

@@ -207,7 +207,7 @@ def _own_estimate(
 ) -> Estimate | None:
     """The main score of the user's own model, which follows from the delivered one's."""
     if OWN_MODEL not in candidates or result.estimate is None:
-        return None
+        return result.own_estimate
     rows = split.affordable(target, _ROWS)
     own = candidates[OWN_MODEL].probabilities(target[rows], "target")
     return output.estimate_for(own, outputs[rows], result.estimate)

@@ -61,8 +61,19 @@ class Task:
         return cls(Problem(output, inputs, None, None, rows), None, None, {}, {}, None)
 
 
-def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | None = None) -> Task:
-    """Encodes the data sets, taking each out of `datasets` so that its memory is freed."""
+def prepare(
+    config: Config,
+    datasets: dict[str, Dataset],
+    start: Predictor | None = None,
+    *,
+    encoder: TableEncoder | None = None,
+) -> Task:
+    """Encodes the data sets, taking each out of `datasets` so that its memory is freed.
+
+    Args:
+        start: a model whose inputs and output they are encoded for.
+        encoder: one that the run has stored, in place of a new one.
+    """
     if "source" in datasets:
         datasets["source"] = _as_weighted(datasets["source"], config.data.pool)
     output = _output(config, datasets.get("source"), start)
@@ -73,6 +84,7 @@ def prepare(config: Config, datasets: dict[str, Dataset], start: Predictor | Non
             datasets[role] = converted(dataset)
     _check(datasets)
     inputs = start.inputs if start else choose_inputs(config, datasets, output)
+    inputs = dataclasses.replace(inputs, encoder=encoder or inputs.encoder)
     warnings = list(_idle_keys(config))
     for label in sorted({*output.labels} & {*NOT_APPLICABLE}):
         warnings.append(notice("label_means_none", label=label))

@@ -70,7 +70,7 @@ def test_candidates_that_agree_and_follow_the_clusters_take_over_and_are_claimed
     judged = judge(evidence, RULE)
     assert MOVED.accuracy(judged.baseline, evidence) < 0.85
     assert MOVED.accuracy(judged.final, evidence) > 0.99
-    assert MOVED.words(judged, evidence)[:2] == (True, "helped")
+    assert MOVED.words(judged, evidence).kind == "helped"
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_without_any_shift_nothing_is_changed_or_claimed():
     evidence = world.evidence(one=world.bayes(world.target, [1, 0, 0, 0]))
     judged = judge(evidence, RULE)
     assert judged.final.weights == {"control": 1}
-    assert world.words(judged, evidence)[:2] == (False, "unadapted")
+    assert world.words(judged, evidence).kind == "unadapted"
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_an_offset_is_not_taken_for_other_priors_and_both_readings_are_told():
     judged = judge(evidence, RULE)
     assert world.accuracy(judged.final, evidence) >= world.accuracy(judged.baseline, evidence)
     words = world.words(judged, evidence)
-    assert words[:2] == (False, "unclear") and "Two readings fit" in words.trust
+    assert words.kind == "unclear" and "Two readings fit" in words.trust
 
 
 def test_where_quantiles_explain_the_whole_shift_rescaling_is_believed_even_with_two_classes():

@@ -37,8 +37,8 @@ def random_backbone(monkeypatch, tmp_path):
     weights = random_variables(backbone_module("resnet18"), np.zeros((1, 32, 32, 3), np.uint8))
     weights = jax.tree.map(lambda x: 3 * x / x[..., 0].size ** 0.5 if x.ndim > 1 else x, weights)
     for home in ("jaxda.problem.embedding", "jaxda.config.schema"):
-        monkeypatch.setattr(f"{home}.load_weights", lambda *_: weights)
-    monkeypatch.setattr("jaxda.config.request.published", lambda *_: {})
+        monkeypatch.setattr(f"{home}.load_weights", lambda *_, **__: weights)
+    monkeypatch.setattr("jaxda.config.request.published", lambda *_, **__: {})
     monkeypatch.setattr("jaxda.training.inference._PHOTO_VALUES", 1000)  # as for full-size photos
     monkeypatch.setenv("JAXDA_CACHE", str(tmp_path / "cache"))
     seen, embed = [], embedding.Embedder.embed
@@ -91,7 +91,7 @@ def test_a_run_takes_what_is_published_with_its_weights_and_keeps_it(
 ):
     for crop, steps in (0.5, 1), (0.75, 2):
         notes = {"revision": "a" * 40, "crop": crop}
-        monkeypatch.setattr("jaxda.config.request.published", lambda *_, notes=notes: notes)
+        monkeypatch.setattr("jaxda.config.request.published", lambda *_, notes=notes, **__: notes)
         adapt_photos(cli, photos, "run", "method.name=source_only", f"train.steps={steps}")
         model = tomllib.loads((photos / "run" / "config.toml").read_text())["model"]
         assert (model["revision"], model["crop"]) == ("a" * 40, 0.5)

@@ -217,9 +217,9 @@ def test_a_newer_correction_or_run_folder_is_refused(project):
         jaxda.load(run, correction=path)
     with pytest.raises(jaxda.InputError, match="is not a correction"):
         jaxda.load(run, correction=next(run.glob("model/network-*")))
-    (run / "run.json").write_text('{"format": 3}')
+    (run / "run.json").write_text('{"format": 4}')
     status, _, errors = project.attempt("run")
-    assert status == 2 and "run.json has format 3" in errors
+    assert status == 2 and "run.json has format 4" in errors
 
 
 def test_a_new_target_does_not_inherit_the_old_ones_class_shares(project):

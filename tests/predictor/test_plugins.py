@@ -59,6 +59,7 @@ def run(request, tmp_path, monkeypatch):
     )
     data = {"source": ["toy:source"], "preprocess": []}
     config = {"seed": 0, "data": data, "model": {"name": name}, "method": {"name": name}}
+    config["train"] = {}
     write(tmp_path / "run" / "config.toml", tomli_w.dumps(config))
     yield tmp_path / "run"
     assert not file.with_suffix(".imported").exists()

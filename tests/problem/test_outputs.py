@@ -7,7 +7,7 @@ from jaxda.problem.classes import Classes
 
 def score(probabilities, truth, names):
     width = probabilities.shape[1]
-    return Classes(tuple(names[:width])).score(probabilities, truth, names[width:])._asdict()
+    return vars(Classes(tuple(names[:width])).score(probabilities, truth, names[width:]))
 
 
 def test_two_classes_are_ranked_by_the_rarer_one():
