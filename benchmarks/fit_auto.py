@@ -23,7 +23,6 @@ SHARPNESS = (3.0, 10.0, 30.0)
 TOLERANCE = (1.0, 2.0, 3.0, 4.0, 6.0, 9.0)
 INVERSE_TEMPERATURES = (2.0, 3.0, 4.0, 6.0)
 LOG_PRIORS = (-1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5)
-PROBE = (0.0, 2.0, 5.0, 12.0, 30.0, 75.0, 200.0)
 CLAIM = np.arange(0.01, 0.2, 0.005)
 ACCURACY = ("confidence", "baseline_belief", "common_belief", "consensus")
 SPREAD = ("dissent", "moved")
@@ -85,7 +84,7 @@ class Fitter:
         }
         self.sharpness = self._best(SHARPNESS, self._sharpness)
         self.tolerance = round(self._centre(TOLERANCE, self._tolerance), 1)
-        rule = Rule(self.sharpness, self.tolerance, self._log_odds(), 0.0, {}, {}, {}, {}, 0.0)
+        rule = Rule(self.sharpness, self.tolerance, self._log_odds(), 0.0, {}, {}, {}, 0.0)
         inverse_temperature = self._centre(
             INVERSE_TEMPERATURES, lambda at, x: self._gain(at, rule._replace(inverse_temperature=x))
         )
@@ -162,13 +161,9 @@ class Fitter:
         return _terms(signals, [*model.intercept_, *model.coef_[0] / scale])
 
     def _for_kind(self, rule: Rule, kind: str) -> Rule:
-        def with_probe(value: float) -> Rule:
-            return rule._replace(probe={**rule.probe, kind: value})
-
         def with_log_prior(value: float) -> Rule:
             return rule._replace(log_prior={**rule.log_prior, kind: value})
 
-        rule = with_probe(self._best(PROBE, lambda at, x: self._gain(at, with_probe(x)), kind))
         return with_log_prior(
             self._centre(LOG_PRIORS, lambda at, x: self._gain(at, with_log_prior(x)), kind)
         )

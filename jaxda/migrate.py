@@ -19,6 +19,8 @@ _DATA_0_1: Stored = {
     "scores": [],
     "text": [],
 }
+# The same, of those that 0.2.0 lacked too.
+_DATA_0_2: Stored = {"folds": "random"}
 _MODEL_0_1: Stored = {
     "fixed_statistics": False,
     "head_first": False,
@@ -144,7 +146,7 @@ def estimator(state: Stored) -> Stored:
     # A method of 0.1.0 lacks the fields that came later, and would take their defaults.
     for key, value in _METHOD_0_1.items():
         if hasattr(state["method"], key):
-            vars(state["method"]).setdefault(key, value)
+            state["method"].__dict__.setdefault(key, value)
     # 0.1.0 kept only what `auto` adds to the results.
     results = state.pop("_results", None) or {
         "method": settings["method"]["name"],
@@ -170,7 +172,7 @@ def estimator(state: Stored) -> Stored:
 
 def _tables(config: Stored, own_keys: Collection[str]) -> Iterator[tuple[str, Stored, Stored]]:
     """Each table of a config: its dotted path, itself, and what the keys that it may lack meant."""
-    yield "data", config["data"], _DATA_0_1
+    yield "data", config["data"], _DATA_0_1 | _DATA_0_2
     yield "model", config["model"], _MODEL_0_1
     yield "train", config["train"], _TRAIN_0_1
     if "pretrain" in config:

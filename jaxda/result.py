@@ -240,10 +240,25 @@ class TargetScores:
 
 
 @dataclasses.dataclass(frozen=True)
+class Overlap:
+    """The rows that are copies of source rows. A model knows their labels, so they measure nothing.
+
+    Attributes:
+        target: their numbers in the target.
+        scored, scored_rows: their numbers among the rows that have labels to score by, of so many.
+    """
+
+    target: tuple[int, ...] = ()
+    scored: tuple[int, ...] = ()
+    scored_rows: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
 class Result:
     """All that is known of a run's model. What a run can't know stays empty.
 
     Attributes:
+        findings: what was recognised in the data, and has shaped the model or its validation.
         source_weights: each source's share of the training, where several are kept apart.
         estimates: by metric, on the target's rows that were not learned from.
         own_estimate: the main score of the user's own model there.
@@ -260,6 +275,8 @@ class Result:
     selected_by: Notice = dataclasses.field(default_factory=lambda: notice("last_step"))
     selection: Selection | None = None
     verdict: Verdict | None = None
+    findings: Notices = ()
+    overlap: Overlap = Overlap()
 
     source: SourceScores | None = None
     source_shares: Shares | None = None

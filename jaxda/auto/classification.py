@@ -23,7 +23,7 @@ from jaxda.problem.classes import (
     total_variation,
 )
 from jaxda.problem.decisions import Aim
-from jaxda.problem.problem import Problem
+from jaxda.problem.problem import Labelled, Problem
 from jaxda.result import (
     NOTICED_LABEL_SHIFT,
     OWN_MODEL,
@@ -61,9 +61,12 @@ class ClassJudge:
         networks = portfolio.networks(config, problem, first, displaced)
         return [networks, portfolio.plain(config, problem)]
 
-    def measure(self, source: Any, labels: np.ndarray, target: Any) -> geometry.Geometry:
+    def measure(self, source: Labelled, target: Any) -> geometry.Geometry:
         rescales = self._problem.kind not in ("counts", "images")
-        return geometry.measure(source, labels, target, len(self._problem.output), rescales)
+        classes = len(self._problem.output)
+        return geometry.measure(
+            source.rows, source.labels, target, classes, rescales, groups=source.groups
+        )
 
     def rule(self, evidence: Evidence) -> Ruling:
         judged = judge(evidence, self._rule, self._prevalence)

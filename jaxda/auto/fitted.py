@@ -15,7 +15,6 @@ RULE = Rule(
     },
     inverse_temperature=5.18,
     log_prior={"counts": -0.24, "table": -1.3, "wide": 1.41},
-    probe={"counts": 75.0, "table": 0.0, "wide": 0.0},
     accuracy={
         "constant": -1.078,
         "confidence": 1.247,

@@ -31,7 +31,7 @@ class Judge(Protocol):
     def portfolio(self, first: Member, source: Any, target: Any) -> list[list[Candidate]]:
         """The candidates after the `first`, in groups that are trained one after another."""
 
-    def measure(self, source: Any, labels: np.ndarray, target: Any) -> Any:
+    def measure(self, source: Labelled, target: Any) -> Any:
         """The evidence's `geometry`."""
 
     def rule(self, evidence: Evidence) -> Ruling:
@@ -49,7 +49,10 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
         )
     assert problem.source is not None
     source = _sample(problem.source)
-    target = _sample(Labelled(problem.target, np.zeros(count, source.labels.dtype))).rows
+    unlabelled = Labelled(problem.target, np.zeros(count, source.labels.dtype))
+    if problem.shared:
+        unlabelled = unlabelled.take(np.setdiff1d(np.arange(count), problem.shared))
+    target = _sample(unlabelled).rows
     is_dear = problem.kind == "images" or bool(start)
 
     @functools.cache
@@ -65,7 +68,7 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
             trained.train(group)
         trained.read_own()
         # All that needs no other network comes first, while those may still be training.
-        geometry = judge.measure(source_points, source.labels, target_points)
+        geometry = judge.measure(source._replace(rows=source_points), target_points)
         for name in trained.members:
             outputs(name)
         held_out_labels, held_out = _held_out(trained, is_dear)

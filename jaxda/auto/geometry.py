@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize, sparse
 
-from jaxda.auto.probe import Probe
 from jaxda.data import scaling
 from jaxda.data.split import dense, stacked
 from jaxda.problem.classes import class_priors
@@ -25,7 +24,6 @@ class Geometry(NamedTuple):
         distance, residual: the source's from the target, as it is and with those shares.
         noise: the standard deviation of such a distance between two samples of one domain.
         rescaled: the distance once each domain is on its own quantiles, in units of its noise.
-        probe_shift: `Probe.shift`.
     """
 
     neighbours: np.ndarray
@@ -35,7 +33,6 @@ class Geometry(NamedTuple):
     residual: float
     noise: float
     rescaled: float
-    probe_shift: np.ndarray
 
     def differ(self, tolerance: float) -> float:
         """How sure it is, from 0 to 1, that the domains differ."""
@@ -50,19 +47,31 @@ class Geometry(NamedTuple):
         return 1 - _significance(self.rescaled, tolerance)
 
 
-def measure(source: Any, labels: np.ndarray, target: Any, classes: int, rescales: bool) -> Geometry:
+def measure(
+    source: Any,
+    labels: np.ndarray,
+    target: Any,
+    classes: int,
+    rescales: bool,
+    *,
+    groups: np.ndarray | None = None,
+) -> Geometry:
     """The rows must be in a space where distance means something.
 
     `rescales` says that their columns are measurements, whose units might have changed.
+    `groups` are the source's, if its rows depend on each other. The target's are taken to as well.
     """
-    mixture, distance, residual, noise = _match_means(source, labels, target, classes)
+    design_effect = _design_effect(source, groups)
+    mixture, distance, residual, noise = _match_means(
+        source, labels, target, classes, design_effect
+    )
     rescaled = distance / noise
     if rescales:
         columns = scaling.ordered_columns(source)
         ranked = [
             scaling.apply_quantiles(x, scaling.fit_quantiles(x, columns)) for x in (source, target)
         ]
-        _, left, _, own_noise = _match_means(ranked[0], labels, ranked[1], classes)
+        _, left, _, own_noise = _match_means(ranked[0], labels, ranked[1], classes, design_effect)
         rescaled = left / own_noise
     return Geometry(
         neighbours=_nearest_neighbours(target),
@@ -72,13 +81,15 @@ def measure(source: Any, labels: np.ndarray, target: Any, classes: int, rescales
         residual=residual,
         noise=noise,
         rescaled=rescaled,
-        probe_shift=Probe(source, labels, target, classes).shift(),
     )
 
 
-def differ(source: Any, target: Any, tolerance: float) -> float:
+def differ(
+    source: Any, target: Any, tolerance: float, *, groups: np.ndarray | None = None
+) -> float:
     """`Geometry.differ`, for rows that have no classes."""
-    _, distance, _, noise = _match_means(source, np.zeros(source.shape[0], int), target, 1)
+    labels = np.zeros(source.shape[0], int)
+    _, distance, _, noise = _match_means(source, labels, target, 1, _design_effect(source, groups))
     return _significance(distance / noise, tolerance)
 
 
@@ -121,7 +132,7 @@ def _nearest_neighbours(rows: Any) -> np.ndarray:
 
 
 def _match_means(
-    source: Any, labels: np.ndarray, target: Any, classes: int
+    source: Any, labels: np.ndarray, target: Any, classes: int, design_effect: float
 ) -> tuple[np.ndarray, float, float, float]:
     """The mixture of the classes' kernel means that is nearest the target's (Iyer et al., 2014).
 
@@ -129,8 +140,8 @@ def _match_means(
     """
     groups = np.r_[labels, np.full(target.shape[0], classes)]
     sizes = np.bincount(groups)
-    averaging = sparse.csr_array((1 / sizes[groups], (groups, np.arange(len(groups)))))
-    by_group, mean_square = _kernel_means(source, target, averaging)
+    averaging = _averaging(groups)
+    by_group, mean_square = _kernel_means(stacked([source, target]), averaging)
     products = averaging @ by_group
     # Products of each class's mean less the target's, whose mixture is then nearest to zero.
     offsets = np.c_[np.eye(classes), -np.ones(classes)]
@@ -145,13 +156,35 @@ def _match_means(
     distance, residual = np.sum(gaps @ unbiased * gaps, axis=1)
     means = by_group @ sizes / len(groups)
     spread = mean_square - 2 * np.mean(means**2) + means.mean() ** 2
-    noise = np.sqrt(2 * max(spread, 1e-12)) * (1 / len(labels) + 1 / target.shape[0])
-    return mixture, float(distance), float(residual), float(noise)
+    by_size = 1 / len(labels) + 1 / target.shape[0]
+    noise = np.sqrt(2 * max(spread, 1e-12)) * by_size * design_effect
+    # So would its likeness to the rest of its group.
+    excess = (design_effect - 1) * (1 - means.mean()) * by_size
+    return mixture, float(distance - excess), float(residual - excess), float(noise)
 
 
-def _kernel_means(source: Any, target: Any, averaging: Any) -> tuple[np.ndarray, float]:
+def _design_effect(rows: Any, groups: np.ndarray | None) -> float:
+    """How many times the variance of the rows' kernel mean is that of independent rows'."""
+    if groups is None:
+        return 1.0
+    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    averaging = _averaging(numbers)
+    products = averaging @ _kernel_means(rows, averaging)[0]
+    shares = sizes / len(numbers)
+    overall = shares @ products @ shares
+    deviations = np.diagonal(products) - 2 * products @ shares + overall
+    variance = shares**2 @ deviations / max(1 - shares @ shares, 1e-12)
+    return float(max(variance * len(numbers) / max(1 - overall, 1e-12), 1))
+
+
+def _averaging(groups: np.ndarray) -> Any:
+    """The matrix that takes each group's mean."""
+    return sparse.csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
+
+
+def _kernel_means(rows: Any, averaging: Any) -> tuple[np.ndarray, float]:
     """Under a Gaussian kernel, each row's mean likeness to each group, and the mean square."""
-    rows = stacked([source, target]).astype(np.float64)
+    rows = rows.astype(np.float64)
     count = rows.shape[0]
     norms = (rows * rows).sum(axis=1)
     some = _squared_distances(rows, norms, slice(None, None, 7))

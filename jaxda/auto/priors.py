@@ -38,14 +38,6 @@ def log_ratio(found: np.ndarray, prior: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(found / np.maximum(prior, 1e-9), _LEAST_RATIO))
 
 
-def probed_shift(evidence: Evidence, blend: Blend) -> np.ndarray:
-    """A bias against the pull of the blend's adapted candidates to the source's shares."""
-    pull = sum(blend.weights.get(name, 0) for name in evidence.adapted)
-    seen = evidence.geometry.probe_shift
-    # The probe sees a little shift where there is none, so a small one counts for much less.
-    return pull * np.abs(seen).sum() ** 2 * log_ratio(evidence.prior + seen, evidence.prior)
-
-
 def bias_for_priors(probabilities: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The bias under which the mean probabilities are the `wanted` shares."""
     logits, bias = logits_of(probabilities), np.zeros(len(wanted))

@@ -14,7 +14,7 @@ from jaxda.config.schema import Config
 from jaxda.ensemble.blend import Blend, Calibration, pruned
 from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
-from jaxda.problem.problem import Problem
+from jaxda.problem.problem import Labelled, Problem
 from jaxda.problem.regression import Regression
 from jaxda.result import OWN_MODEL, Estimate, HeldOutSource, Notice, Verdict, notice
 
@@ -56,12 +56,13 @@ class RegressionJudge:
     def portfolio(self, first: Member, source: Any, target: Any) -> list[list[Candidate]]:
         return [portfolio.for_regression(self._config, self._problem, first)]
 
-    def measure(self, source: Any, labels: np.ndarray, target: Any) -> CovariateShift:
+    def measure(self, source: Labelled, target: Any) -> CovariateShift:
+        rows = source.rows
         # A network's features, or words, have no instrument behind them.
-        are_readings = self._problem.kind in ("table", "vectors") and isinstance(source, np.ndarray)
+        are_readings = self._problem.kind in ("table", "vectors") and isinstance(rows, np.ndarray)
         return CovariateShift(
-            moved=geometry.differ(source, target, self._tolerance),
-            is_offset=are_readings and is_offset(source.astype(float), target.astype(float)),
+            moved=geometry.differ(rows, target, self._tolerance, groups=source.groups),
+            is_offset=are_readings and is_offset(np.asarray(rows, float), target.astype(float)),
         )
 
     def rule(self, evidence: Evidence) -> Ruling:

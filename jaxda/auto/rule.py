@@ -25,7 +25,6 @@ class Rule(NamedTuple):
         log_odds: that an adapted candidate is right where it and the baseline disagree.
         inverse_temperature: how fast its weight grows with those.
         log_prior: what is added to its log weight, for each kind of data.
-        probe: how far the probe's reading of other class priors is believed, for each kind.
         accuracy: the logit of the accuracy on the target.
         spread: the log of half the range's width.
         claim: the least expected gain for which "helped" is said.
@@ -36,7 +35,6 @@ class Rule(NamedTuple):
     log_odds: Terms
     inverse_temperature: float
     log_prior: Terms
-    probe: Terms
     accuracy: Terms
     spread: Terms
     claim: float
@@ -93,8 +91,7 @@ def choose(evidence: Evidence, base: Blend, signals: Mapping[str, Terms], rule: 
         log_prior=rule.log_prior.get(evidence.kind, 0.0),
         moved=evidence.geometry.moved(rule.tolerance),
     )
-    bias = rule.probe.get(evidence.kind, 0.0) * priors.probed_shift(evidence, blend)
-    bias = bias + priors.pure_shift(evidence, base, rule.tolerance)
+    bias = priors.pure_shift(evidence, base, rule.tolerance)
     return blend._replace(target=blend.target.shifted(bias))
 
 

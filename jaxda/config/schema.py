@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from jaxda.config.settings import Settings, flatten
 from jaxda.data.images.augment import Augmentation
 from jaxda.data.scaling import Step
-from jaxda.data.tables.options import OneOrMore, TableOptions
+from jaxda.data.tables.options import Column, OneOrMore, TableOptions
 from jaxda.errors import InputError, unknown
 from jaxda.models.precision import Precision
 from jaxda.models.pretrained import load_weights
@@ -50,6 +50,8 @@ class DataConfig(TableOptions, frozen=True):
     validation: str | None = None
     task: Literal["classification", "regression"] = "classification"
     holdout: Fraction = 0.1
+    folds: Literal["auto", "random"] = "auto"
+    time: Column | None = None
     preprocess: Annotated[tuple[Step, ...], OneOrMore] = ()
     prevalence: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], ByClass] | None = None
     pool: bool = False

@@ -56,6 +56,13 @@ def folds(labels: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.n
     return found
 
 
+def can_hold_out(groups: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether a usual class has a group for each fold. Groups that are the classes have not."""
+    span = groups.max() + 1
+    classes = np.unique(_as_classes(labels).astype(np.int64) * span + groups) // span
+    return bool(np.median(np.unique(classes, return_counts=True)[1]) >= _FOLDS)
+
+
 def _as_classes(labels: np.ndarray) -> np.ndarray:
     """Regression's labels, which are floats, count as one class."""
     return np.zeros(len(labels), int) if labels.dtype.kind == "f" else labels

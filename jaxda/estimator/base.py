@@ -98,7 +98,8 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self._columns = examples.columns(X)
         self.model_ = None
         if is_own:
-            self.model_, scores = own_model.fitted(self.model, source, labels, self._task)
+            groups = own_model.groups_of(given, source, labels, target)
+            self.model_, scores = own_model.fitted(self.model, source, labels, self._task, groups)
             source, given["data"]["scores"] = own_model.joined(source, scores)
 
         request = Request(given, chooses=True, method=method, module=module)

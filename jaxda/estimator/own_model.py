@@ -7,20 +7,34 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    cross_val_predict,
+)
 from sklearn.utils.validation import check_is_fitted
 
+from jaxda.config.request import Request
+from jaxda.config.settings import Settings, merge
 from jaxda.errors import InputError
+from jaxda.estimator import examples
+from jaxda.run.job import Job
+from jaxda.runtime import notices
 
 
 def is_estimator(model: Any) -> bool:
     return isinstance(model, BaseEstimator) and hasattr(model, "predict")
 
 
-def fitted(model: Any, X: Any, y: np.ndarray, task: str) -> tuple[Any, np.ndarray]:
+def fitted(
+    model: Any, X: Any, y: np.ndarray, task: str, groups: np.ndarray | None
+) -> tuple[Any, np.ndarray]:
     """The model, trained unless it is already, and its output for X from copies that never saw it.
 
-    One that can't be trained again, as a `FrozenEstimator`, gives its own.
+    One that can't be trained again, as a `FrozenEstimator`, gives its own. Any `groups`
+    stay whole.
     """
     if getattr(X, "ndim", None) != 2:
         raise InputError("a scikit-learn estimator as model needs X to be a table or a matrix")
@@ -31,16 +45,31 @@ def fitted(model: Any, X: Any, y: np.ndarray, task: str) -> tuple[Any, np.ndarra
         check_is_fitted(model)
     except NotFittedError:
         model = clone(model).fit(X, y)
+    most = 5 if groups is None else min(len(np.unique(groups)), 5)
     if task == "regression":
-        folds = KFold(min(len(y), 5), shuffle=True, random_state=0)
-        return model, cross_val_predict(model, X, y, cv=folds).reshape(-1, 1)
+        folds = KFold(min(len(y), most), shuffle=True, random_state=0)
+        if groups is not None:
+            folds = GroupKFold(most)
+        return model, cross_val_predict(model, X, y, groups=groups, cv=folds).reshape(-1, 1)
     if not np.array_equal(own := getattr(model, "classes_", ()), classes):
         raise InputError(f"the model's classes are {own}, but y has {classes}")
     if counts.min() < 2:
         return model, output(model, X)
-    folds = StratifiedKFold(min(counts.min(), 5), shuffle=True, random_state=0)
-    found = cross_val_predict(model, X, y, cv=folds, method=_method(model))
+    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+    folds = kind(min(counts.min(), most), shuffle=True, random_state=0)
+    found = cross_val_predict(model, X, y, groups=groups, cv=folds, method=_method(model))
     return model, _as_columns(found, model)
+
+
+def groups_of(settings: Settings, X: Any, y: np.ndarray, target: Any) -> np.ndarray | None:
+    """The rows that a run on this data would keep together, if there are any."""
+    request = Request(merge(settings, {"data": {"holdout": 0}}), chooses=True)
+    with notices.silenced():
+        datasets = examples.as_datasets(X, y, target, request.data().table_options)
+        source = Job.plan(request, datasets=datasets).task.problem.source
+    if source is None or source.groups is None or len(source.groups) != len(y):
+        return None
+    return source.groups if len(np.unique(source.groups)) > 1 else None
 
 
 def output(model: Any, X: Any) -> np.ndarray:

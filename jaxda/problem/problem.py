@@ -73,6 +73,7 @@ class Problem:
         source: the rows to train on. A source-free method that starts from a model has none.
         holdout: source rows that are kept out of training.
         validation: the only target labels that may steer a choice.
+        shared: the numbers of the target rows that are copies of source rows, and so tell nothing.
     """
 
     output: Output
@@ -82,6 +83,7 @@ class Problem:
     target: Rows
     validation: Labelled | None = None
     source_names: tuple[str, ...] = ()
+    shared: tuple[int, ...] = ()
 
     @property
     def classes(self) -> Classes:

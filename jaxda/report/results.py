@@ -77,6 +77,7 @@ def _of_the_rest(result: Result) -> Json:
     training = result.training
     return {
         **_present({"rows_to_label": result.rows_to_label, "group_size": training.group_size}),
+        "findings": verdict.findings(result),
         "warnings": warnings_of(result),
         "versions": training.versions,
         "device": training.device,

@@ -110,6 +110,43 @@ _TRUST = {
     "trust_unfair_rows": "Trust this little: the rows are no fair sample, so they measure nothing.",
 }
 
+_FINDINGS = {
+    "grouped_as_told": "Validation kept each of the {groups:,} groups in {column!r} whole.",
+    "grouped_by_id": (
+        "The source has several rows for each of {groups:,} values of {column!r}, and the target "
+        "has other values. So that column is no feature, and validation kept each one's rows "
+        "together."
+    ),
+    "grouped_by_values": (
+        "The source's rows come in {groups:,} groups with the same {columns:five}, as one person's "
+        "rows would, and the target has other groups. Validation kept each group together."
+    ),
+    "grouped_by_clumps": (
+        "The source's rows come in {groups:,} groups of near copies, as one person's rows would, "
+        "and the target has other groups. Validation kept each group together."
+    ),
+    "blocks_by_time": (
+        "The source is a series in {column!r}, so it was validated in blocks of time."
+    ),
+    "blocks_by_order": (
+        "Neighbouring rows of the source are alike, as in a series in time, so it was validated in "
+        "blocks of rows."
+    ),
+    "copies": (
+        "{share:.0%} of the source's rows are copies of others. Validation kept copies together."
+    ),
+    "shared_rows": (
+        "{shared:,} of the target's {rows:,} rows are also in the source. The figures are for the "
+        "other rows."
+    ),
+    "shared_test_rows": (
+        "{shared:,} of the test set's {rows:,} rows are also in the source, and are not scored."
+    ),
+    "only_shared_rows": (
+        "Nearly all the scored rows are also in the source, so their score says little of new rows."
+    ),
+}
+
 _OF_A_RUN = {
     "no_effect": "{key} has no effect on {model}",
     "only_for_auto": "{key} has an effect only on auto",
@@ -281,6 +318,7 @@ SENTENCES = {
     **_OUTCOMES,
     **_REMARKS,
     **_TRUST,
+    **_FINDINGS,
     **_OF_A_RUN,
     **_OF_LABELS,
     **_SHIFTS,

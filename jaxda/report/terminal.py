@@ -26,6 +26,8 @@ def print_result(result: Result, folder: Path, said: Collection[str]) -> None:
         console.print(f"Measured: {measured}", verdict.EARLIER_VERDICT, sep="\n")
     if sentences := verdict.sentences(result):
         console.print(*sentences, sep="\n")
+    elif result.findings:
+        console.print(*verdict.findings(result), sep="\n")
     if result.own_estimate:
         console.print(f"Your own model's is {wording.about(result.own_estimate)}.")
     _print_advice(console, result, folder, said)

@@ -55,9 +55,8 @@ def sentences(result: Result) -> Sentences | None:
     if result.estimate:
         where = "on the other rows" if result.labelled_rows else "on the target"
         accuracy.insert(0, f"{wording.terms.subject} {where} is {wording.about(result.estimate)}.")
-    return Sentences(
-        wording.paragraph(verdict.outcome), " ".join(accuracy), wording.paragraph(verdict.trust)
-    )
+    trust = wording.paragraph((*result.findings, *verdict.trust))
+    return Sentences(wording.paragraph(verdict.outcome), " ".join(accuracy), trust)
 
 
 def measured_outcome(result: Result) -> str | None:
@@ -76,8 +75,15 @@ def headline(found: Result | Check, effect: Effect | None = None) -> Headline:
         details = figures, f"{EARLIER_VERDICT} {said.outcome}", said.accuracy, said.trust
         return Headline(outcome, details, measured=True)
     if effect and effect.before is not None and effect.after is not None:
-        return _of_corrections(effect.before, effect.after)
-    return _without_verdict(found, effect)
+        answer = _of_corrections(effect.before, effect.after)
+    else:
+        answer = _without_verdict(found, effect)
+    return answer._replace(details=(*answer.details, *findings(found)))
+
+
+def findings(result: Result) -> list[str]:
+    """A verdict has them among its sentences."""
+    return [*map(Wording.for_result(result).say, result.findings)]
 
 
 def _of_check(check: Check) -> Headline:

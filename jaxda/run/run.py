@@ -108,7 +108,7 @@ class Run:
 
         if group_size is None:
             run = run.with_reference()
-        run = run._scored(task.scored)
+        run = run._scored(run._new_scored_rows())
         if result.selection and problem.validation:
             run = run._refined_by_validation(problem.validation)
         elif group_size is None:
@@ -169,7 +169,7 @@ class Run:
             result=self.result,
             warnings=warnings + changes,
         )
-        scored, unscored = scoring.not_learned_from(task.scored, refined.rows)
+        scored, unscored = scoring.not_learned_from(self._new_scored_rows(), refined.rows)
         if scored and refined.output.labels != frozen.labels:
             scored = scored.among(frozen.labels, refined.output.labels)
         run = dataclasses.replace(
@@ -201,7 +201,7 @@ class Run:
             target,
             on_target=self.outputs,
             layer=predictor.model.layer_for(target, predictor.inputs),
-            labelled=self.labelled,
+            labelled=np.r_[self.labelled, self.result.overlap.target].astype(int),
             count=count,
             seed=seed,
         )
@@ -237,6 +237,13 @@ class Run:
         if self.task is None:
             raise InputError("this run has been stored without its target's rows")
         return self.task
+
+    def _new_scored_rows(self) -> Labelled | None:
+        """Those that are not the source's. A run that is refined has no source to tell them by."""
+        scored, overlap = self._task.scored, self.result.overlap
+        if scored is None or len(scored.labels) != overlap.scored_rows:
+            return scored
+        return scored.where(~np.isin(np.arange(overlap.scored_rows), overlap.scored))
 
     def _with_novelty(self) -> "Run":
         """For a model whose outputs have changed since its reference was made."""

@@ -85,6 +85,8 @@ def of_training(
         task=output.task,
         training=training,
         selected_by=fitted.selected_by,
+        findings=task.findings,
+        overlap=task.overlap,
         source=source,
         source_shares=output.priors(problem.source.labels) if problem.source else None,
         source_weights=_source_weights(problem),

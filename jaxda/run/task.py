@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxda.config.schema import Config
-from jaxda.data import numeric_labels, split
+from jaxda.data import keys, numeric_labels, split
 from jaxda.data.arrays import converted
 from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.folding import NOT_APPLICABLE
@@ -28,7 +28,8 @@ from jaxda.problem.inputs import Inputs
 from jaxda.problem.output import Output, is_labelled
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.problem.regression import Regression
-from jaxda.result import Notice, Notices, notice, verbatim
+from jaxda.result import Notice, Notices, Overlap, notice, verbatim
+from jaxda.run import folds
 from jaxda.run.inputs import choose_inputs
 from jaxda.runtime import plugins
 from jaxda.training.feed import fits
@@ -45,6 +46,7 @@ class Task:
         fingerprint: a hash of all that training depends on.
         summaries: of a table's own values, by role.
         originals: what leads back to the target's rows: its images, or a table's line numbers.
+        findings: how the source's rows depend on each other, and on the target's.
     """
 
     problem: Problem
@@ -54,6 +56,8 @@ class Task:
     summaries: dict[str, Summary]
     originals: Dataset | None
     warnings: Notices = ()
+    findings: Notices = ()
+    overlap: Overlap = Overlap()  # noqa: RUF009
 
     @classmethod
     def from_target(cls, rows: Rows, inputs: Inputs, output: Output) -> "Task":
@@ -83,18 +87,39 @@ def prepare(
         elif holds_windows(dataset):
             datasets[role] = converted(dataset)
     _check(datasets)
-    inputs = start.inputs if start else choose_inputs(config, datasets, output)
-    inputs = dataclasses.replace(inputs, encoder=encoder or inputs.encoder)
+    declared = folds.Declared()
+    if "source" in datasets:
+        declared = folds.Declared.find(config.data, datasets["source"], datasets["target"], output)
     warnings = list(_idle_keys(config))
     for label in sorted({*output.labels} & {*NOT_APPLICABLE}):
         warnings.append(notice("label_means_none", label=label))
-    if isinstance(inputs.encoder, TableEncoder) and not start:
-        _log.info("Columns: %s", inputs.encoder.describe(config.data.text))
-        warnings += verbatim(*column_warnings(datasets["source"], datasets["target"]))
-    task = _encoded(datasets, inputs, output, config.data.holdout, config.seed)
+    if start:
+        inputs = start.inputs
+    else:
+        inputs, of_columns = _new_inputs(config, datasets, output, declared)
+        inputs = dataclasses.replace(inputs, encoder=encoder or inputs.encoder)
+        warnings += of_columns
+    if "source" in datasets:
+        declared = declared.with_dates(datasets["source"], inputs)
+    task = _encoded(config, datasets, inputs, output, declared)
     if config.data.preprocess and task.problem.kind == "images":
         raise InputError("data.preprocess applies to feature vectors, and this model takes images")
     return dataclasses.replace(task, warnings=tuple(warnings))
+
+
+def _new_inputs(
+    config: Config, datasets: dict[str, Dataset], output: Output, declared: folds.Declared
+) -> tuple[Inputs, Notices]:
+    """With the warnings that a table's columns give cause for."""
+    features = {role: declared.without_ids(dataset) for role, dataset in datasets.items()}
+    inputs = choose_inputs(config, features, output)
+    if not isinstance(inputs.encoder, TableEncoder):
+        return inputs, ()
+    unused = (*inputs.encoder.unused, *map(str, declared.id_columns))
+    encoder = inputs.encoder.model_copy(update={"unused": unused})
+    _log.info("Columns: %s", encoder.describe(config.data.text))
+    warnings = verbatim(*column_warnings(features["source"], features["target"]))
+    return dataclasses.replace(inputs, encoder=encoder), warnings
 
 
 def _output(config: Config, source: Dataset | None, start: Predictor | None) -> Output:
@@ -165,36 +190,61 @@ def _idle_keys(config: Config) -> Iterator[Notice]:
 
 
 def _encoded(
-    datasets: dict[str, Dataset], inputs: Inputs, output: Output, holdout: float, seed: int
+    config: Config,
+    datasets: dict[str, Dataset],
+    inputs: Inputs,
+    output: Output,
+    declared: folds.Declared,
 ) -> Task:
     """Takes each data set out of `datasets` as it is encoded, so that its memory is freed."""
     about = None
     if "source" in datasets:
         about = dataclasses.replace(datasets["source"], inputs=None, labels=None)
     target_ids, originals = datasets["target"].ids, _originals(datasets["target"])
-    encoded, fingerprint, summaries = {}, {}, {}
+    encoded, fingerprint, summaries, row_keys = {}, {}, {}, {}
     for role in list(datasets):
         encoded[role], fingerprint[role] = _encode(role, datasets[role], inputs, output)
         if role in ("source", "target") and isinstance(inputs.encoder, TableEncoder):
             summaries[role] = Summary.from_table(datasets[role], inputs)
+        if about is not None:
+            row_keys[role] = _row_keys(datasets[role], encoded[role].rows)
         del datasets[role]
     fingerprint.pop("test", None)
 
-    source = held = validation = None
-    if about is not None and (whole := encoded.pop("source", None)):
-        if whole.unseen:
-            raise InputError(f"the model in model.from has no class {whole.unseen[0]!r}")
-        whole = whole._replace(weights=about.weights, groups=about.groups, domains=about.domains)
-        whole = sources.weighted(whole, encoded["target"].rows)
-        mask = split.held_out(whole.labels, about.groups, holdout, seed)
-        source, held = whole.where(~mask), whole.where(mask)
-    if "validation" in encoded:
-        validation = _labelled_rows(encoded["validation"])
-    names = () if about is None else about.sources
-    problem = Problem(output, inputs, source, held, encoded["target"].rows, validation, names)
-
+    target = encoded["target"].rows
+    validation = _labelled_rows(encoded["validation"]) if "validation" in encoded else None
+    problem = Problem(output, inputs, None, None, target, validation)
     scored = _labelled_rows(encoded.get("test", encoded["target"]))
-    return Task(problem, target_ids, scored, fingerprint, summaries, originals)
+    task = Task(problem, target_ids, scored, fingerprint, summaries, originals)
+    if about is None:
+        return task
+
+    overlap, of_overlap = folds.find_overlap(encoded, row_keys)
+    whole = encoded.pop("source")._replace(weights=about.weights, domains=about.domains)
+    if whole.unseen:
+        raise InputError(f"the model in model.from has no class {whole.unseen[0]!r}")
+    groups, findings = folds.group_rows(
+        config.data, declared, whole, target, inputs=inputs, row_keys=row_keys["source"]
+    )
+    whole = sources.weighted(whole._replace(groups=groups), target)
+    mask = split.held_out(whole.labels, groups, config.data.holdout, config.seed)
+    problem = dataclasses.replace(
+        problem,
+        source=whole.where(~mask),
+        holdout=whole.where(mask),
+        source_names=about.sources,
+        shared=overlap.target,
+    )
+    findings += of_overlap
+    return dataclasses.replace(task, problem=problem, findings=findings, overlap=overlap)
+
+
+def _row_keys(dataset: Dataset, rows: Rows) -> np.ndarray:
+    """Images are known by their files' hashes, which need no decoding."""
+    if dataset.kind != "images":
+        return keys.row_keys(rows)
+    hashes = dataset.inputs.fingerprints(np.arange(len(dataset)))
+    return np.array([int(each[:15], 16) for each in hashes], np.int64)
 
 
 def _originals(target: Dataset) -> Dataset | None:

@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.linear_model import Ridge
 
-from jaxda.auto import probe
 from jaxda.auto.geometry import consistency, measure, remoteness
 
 RANDOM = np.random.default_rng(0)
@@ -11,24 +9,6 @@ LABELS = np.arange(300) % 3
 
 def clusters(labels, gap=10):
     return RANDOM.normal(size=(len(labels), 3)) + gap * np.eye(3)[labels]
-
-
-@pytest.mark.parametrize("width", [5, 30], ids=["by features", "by rows"])
-def test_the_probe_is_ridge_regression(width):
-    own, other = RANDOM.normal(size=(20, width)), RANDOM.normal(size=(4, width))
-    y, ridge = RANDOM.normal(size=(20, 1)), probe._RIDGE * own.var(axis=0).sum()
-    within, across = probe._smoother(own, other)(y - y.mean())
-    expected = Ridge(ridge).fit(own, y[:, 0]).predict(other)
-    np.testing.assert_allclose(across[:, 0] + y.mean(), expected)
-    centred = own - own.mean(axis=0)
-    without_first = Ridge(ridge, fit_intercept=False).fit(centred[1:], y[1:, 0] - y.mean())
-    np.testing.assert_allclose(within[0], without_first.predict(centred[:1]))
-
-
-def test_a_matching_bias_gives_the_wanted_shares():
-    scores, wanted = RANDOM.normal(size=(2000, 3)), np.array([0.7, 0.3, 0])
-    labels = (scores + probe.matching_bias(scores, wanted)).argmax(axis=1)
-    np.testing.assert_allclose(np.bincount(labels, minlength=3) / 2000, wanted, atol=0.02)
 
 
 def test_consistency_is_one_along_clusters_and_nil_at_random_or_after_a_collapse():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from jaxda.auto import choice, classification, geometry, priors
+from jaxda.auto import choice, classification, geometry
 from jaxda.auto.evidence import Evidence
 from jaxda.auto.fitted import RULE
 from jaxda.auto.rule import judge
@@ -128,17 +128,6 @@ def test_where_quantiles_explain_the_whole_shift_rescaling_is_believed_even_with
     judged = judge(evidence, RULE)
     assert world.accuracy(judged.baseline, evidence) < 0.6
     assert world.accuracy(judged.final, evidence) > 0.98 and judged.helped
-
-
-def test_on_word_counts_the_probe_leads_back_from_the_sources_shares():
-    world = World([0.85, 0.15], gap=1.5, offset=1.0, kind="counts")
-    forced = world.bayes(world.target, [-1.5, 0])
-    evidence = world.evidence(one=forced, other=forced)
-    blend = choice.Blend({"one": 0.5, "other": 0.5})
-    bias = RULE.probe["counts"] * priors.probed_shift(evidence, blend)
-    assert bias[0] > 0 > bias[1]
-    judged = judge(evidence, RULE)
-    assert judged.final.target.bias[0] > judged.final.target.bias[1]
 
 
 def test_known_shares_are_met():
