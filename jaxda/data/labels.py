@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxda.data.dataset import Dataset
-from jaxda.data.folding import NOT_APPLICABLE, fold_code
+from jaxda.data.folding import NOT_APPLICABLE, fold_code, truth_values
 from jaxda.errors import InputError, reading
 
 Label = bool | int | float | str
@@ -91,21 +91,26 @@ def unlabelled(source: Dataset, rows: np.ndarray) -> InputError:
             f"{source.name}: no class for {source.ids[rows[0]]}{more}; every source image needs "
             "a class folder, or a label in its list, so give it one or take it out"
         )
-    first = f"row {rows[0]} (counting from 0)"
-    if source.kind == "table" and (index := source.inputs.index).names[-1]:
-        *file, line = index[rows[0]] if index.nlevels > 1 else [index[rows[0]]]
-        first = " of ".join([f"{index.names[-1]} {line}", *file])
+    first = place(source, rows[0])
     return InputError(
         f"{source.name}: {len(rows):,} rows have no label, the first being {first}; "
         "label them, or move them to the target"
     )
 
 
+def place(dataset: Dataset, row: int) -> str:
+    """Where a row is in its file, for a message."""
+    if dataset.kind != "table" or not (index := dataset.inputs.index).names[-1]:
+        return f"row {row} (counting from 0)"
+    *file, line = index[row] if index.nlevels > 1 else [index[row]]
+    return " of ".join([f"{index.names[-1]} {line}", *file])
+
+
 def class_numbers(labels: np.ndarray, classes: Sequence[Label]) -> tuple[np.ndarray, list[Label]]:
     """Each row's class number or `MISSING`, and the labels that `classes` lacks.
 
-    Those are numbered after the classes. Files may differ in how they write a label: 1, 1.0, "1"
-    and "TRUE" are one class, as are "yes" and "Yes", unless `classes` has both. "NA" is no label,
+    Those are numbered after the classes. Files may differ in how they write a label: 1, 1.0, "1",
+    "TRUE", "yes" and "Yes" are one class, unless `classes` has several of them. "NA" is no label,
     unless it is a class.
     """
     codes, distinct = factorize(labels)
@@ -118,6 +123,11 @@ def class_numbers(labels: np.ndarray, classes: Sequence[Label]) -> tuple[np.ndar
             known.setdefault(spelling, candidates[0])
         elif spelling in NOT_APPLICABLE:
             known.setdefault(spelling, MISSING)
+    ours = truth_values(map(_spelling, classes))
+    if sorted(ours.values()) == [False, True]:
+        by_truth = {truth: known[spelling] for spelling, truth in ours.items()}
+        for spelling, truth in truth_values(map(_spelling, distinct)).items():
+            known.setdefault(spelling, by_truth[truth])
     strangers = [label for label in distinct if _spelling(label) not in known]
     known |= {_spelling(label): len(classes) + i for i, label in enumerate(strangers)}
     numbers = [known[_spelling(label)] for label in distinct]

@@ -1,4 +1,4 @@
-"""Labels as the numbers that regression predicts, and telling those from classes."""
+"""Labels as the numbers that regression predicts."""
 
 import logging
 from collections.abc import Sequence
@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxda.data.dataset import Dataset, NumericLabels
-from jaxda.data.labels import are_measurements, factorize, unlabelled
+from jaxda.data.labels import place, unlabelled
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
 
-_FEWEST_VALUES = 5  # with fewer, numeric labels are surely classes
+_MARKERS = (-1, *(sign * (10**digits - 1) for digits in range(1, 10) for sign in (1, -1)))
 _OUTLIER_RANGES = 50  # from the median, in ranges from the 5th to the 95th percentile
 
 
@@ -55,17 +55,34 @@ def checked(labels: NumericLabels, name: str, unit: str) -> np.ndarray:
 
 
 def values(dataset: Dataset, unit: str = "") -> np.ndarray:
-    """A data set's labels. Only a missing one is NaN."""
+    """A data set's labels. Only a missing one is NaN, or one that stands for it."""
     numbers = checked(from_dataset(dataset), dataset.name, unit)
     unreadable = np.isinf(numbers)
     if unreadable.any():
         assert dataset.labels is not None
-        row = unreadable.argmax()
+        row = int(unreadable.argmax())
         raise InputError(
-            f"{dataset.name}: the label of row {row} (counting from 0), {dataset.labels[row]!r}, "
+            f"{dataset.name}: the label of {place(dataset, row)}, {dataset.labels[row]!r}, "
             "is not a number, and a quantity is being predicted; correct it, or leave it empty"
         )
-    return numbers
+    markers = _markers(numbers)
+    for marker in markers:
+        _log.warning("%s: %d is far from all other labels, and means none", dataset.name, marker)
+    return np.where(np.isin(numbers, markers), np.nan, numbers)
+
+
+def _markers(numbers: np.ndarray) -> list[float]:
+    """The numbers, such as 9999 or a price of −1, that stand for a missing label."""
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    is_marker = np.isin(distinct, _MARKERS)
+    others = distinct[~is_marker]
+    if len(others) < 20:
+        return []
+    reach = np.ptp(others)
+    # Below amounts that are all positive, a smaller gap is enough.
+    lowest = min(0, others[0] - reach / 20) if others[0] > 0 else others[0] - reach
+    is_apart = (distinct < lowest) | (distinct > others[-1] + 3 * reach)
+    return distinct[is_marker & is_apart].tolist()
 
 
 def source_values(source: Dataset) -> np.ndarray:
@@ -87,28 +104,3 @@ def source_values(source: Dataset) -> np.ndarray:
             outliers[0],
         )
     return numbers
-
-
-def must_be_regression(source: Dataset) -> bool:
-    """Whether its labels are numbers that can't be classes."""
-    if source.labels is None:
-        return False
-    _, distinct = factorize(source.labels)
-    is_numeric = all(isinstance(label, int | float) for label in distinct)
-    return is_numeric and are_measurements(distinct, len(source))
-
-
-def may_be_regression(source: Dataset) -> int:
-    """How many values its labels take, or 0 if they are not numbers or look like class numbers."""
-    if source.labels is None or source.kind == "images":
-        return 0
-    codes, distinct = factorize(source.labels)
-    numbers = np.unique(from_dataset(source).values)
-    if len(distinct) < _FEWEST_VALUES or not np.isfinite(numbers).all():
-        return 0
-    counts = np.bincount(codes[codes >= 0])
-    are_consecutive = numbers.min() in (0, 1) and np.ptp(numbers) == len(numbers) - 1
-    are_balanced = 20 * counts.min() >= counts.max()
-    if are_consecutive and are_balanced:
-        return 0
-    return len(distinct)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxda.data import numeric_labels
+from jaxda.data.codings import aligned
 from jaxda.data.dataset import Dataset, joined_if_all
 from jaxda.data.signals import holds_windows
 from jaxda.errors import InputError
@@ -85,6 +86,10 @@ def _matrix(datasets: Sequence[Dataset]) -> Any:
 
 
 def _labels(datasets: Sequence[Dataset]) -> np.ndarray | None:
+    parts = [dataset.labels for dataset in datasets if dataset.labels is not None]
+    if len(parts) == len(datasets):
+        pairs = zip(datasets, aligned(parts), strict=True)
+        datasets = [dataclasses.replace(dataset, labels=labels) for dataset, labels in pairs]
     first, *others = datasets
     for other in others:
         if _label_kind(other) != _label_kind(first):

@@ -6,7 +6,7 @@ import logging
 from jaxda.config.request import Request
 from jaxda.config.schema import ModelConfig
 from jaxda.config.settings import Settings, flatten, from_dotted, merge
-from jaxda.data import numeric_labels
+from jaxda.data import task
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
 from jaxda.data.tables import prose
@@ -36,26 +36,13 @@ def found_in(source: Dataset | None, request: Request) -> Settings:
     found: Settings = {}
     data = request.data()
     if "data.task" not in known:
-        is_regression = numeric_labels.must_be_regression(source)
-        found["data.task"] = "regression" if is_regression else "classification"
-    is_unasked = "task" not in request.given.get("data", {})
-    if is_unasked and (found | known)["data.task"] == "classification":
-        _suggest_regression(source)
+        found["data.task"] = "regression" if task.is_regression(source) else "classification"
     if source.kind == "table" and "data.text" not in known and data.robust:
         scores = {*map(fold_name, data.scores)}
         found["data.text"] = [x for x in prose.recognised(source) if fold_name(x) not in scores]
     if names := found.get("data.text", data.text):
         _log.info("Read as text: %s", quoted(list(names)))
     return from_dotted(found)
-
-
-def _suggest_regression(source: Dataset) -> None:
-    if count := numeric_labels.may_be_regression(source):
-        _log.warning(
-            "the label's %d numbers are taken as that many classes; if it is an amount, set "
-            'data.task = "regression"',
-            count,
-        )
 
 
 def _with_available_encoder(request: Request, name: str) -> Request:

@@ -32,6 +32,8 @@ class Origin:
         categorical: folded names of the columns declared to be categories.
         positional: whether the names are positions, for want of a header.
         merges_labels: whether labels that differ only in letter case are one class.
+        has_classes: whether the label is declared to be categories.
+        is_numbered: whether the ids are only the rows' places in the file.
         written: how the whole file writes each column of text, by its folded name.
         files: for pooled sources, each one's own origin, by the name in the index's first level.
         said: warnings given so far. A file's chunks share it, so that each is given once.
@@ -40,6 +42,8 @@ class Origin:
     categorical: frozenset[str] = frozenset()
     positional: bool = False
     merges_labels: bool = False
+    has_classes: bool = False
+    is_numbered: bool = False
     written: dict[str, ColumnType] = dataclasses.field(default_factory=dict)
     files: dict[str, "Origin"] = dataclasses.field(default_factory=dict)
     said: set[str] = dataclasses.field(default_factory=set)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxda.data.dataset import NumericLabels
-from jaxda.data.folding import BOOLEANS, NOT_APPLICABLE, fold_name, is_number
+from jaxda.data.folding import BOOLEANS, NOT_APPLICABLE, fold_name, is_number, truth_values
 from jaxda.data.tables.values import TEXT, Numerals, as_text, changes_size, clean, is_gap
 
 _log = logging.getLogger(__name__)
@@ -48,23 +48,33 @@ def _label_text(cells: pa.Array) -> pa.Array:
 
 
 def _fold_label(label: Any) -> str:
-    text = fold_name(label)
-    return str(int(BOOLEANS[text])) if text in BOOLEANS else text
+    """1.0 is 1, but other numbers keep their spelling, as the codes 1.1 and 1.10 differ."""
+    text = re.sub(r"(?<=[^\W\d]{2})\.$", "", fold_name(label))  # a word, typed with a full stop
+    if text in BOOLEANS:
+        return str(int(BOOLEANS[text]))
+    return re.sub(r"^(0|[1-9]\d*)\.0$", r"\1", text)
 
 
 def merge_spellings(name: str, labels: np.ndarray, *, merge: bool) -> np.ndarray:
-    """Labels such as "yes" and "Yes" in their commonest spelling, or else with a warning."""
+    """Labels such as "yes", "Yes" and "1" in their commonest spelling, or else with a warning."""
     if labels.dtype != object:
         return labels
     groups = collections.defaultdict(list)
-    for label in pd.Series(labels, dtype=object).value_counts().index:
-        groups[_fold_label(label)].append(label)
+    distinct = pd.Series(labels, dtype=object).value_counts().index
+    truths = truth_values(map(str, distinct))
+    if len(truths) < len(distinct) or len(set(truths.values())) < 2:
+        truths = {}
+    if truths:  # so that both classes are spelled in one coding, and in words if there are any
+        distinct = sorted(distinct, key=lambda label: (str(label)[0].isdigit(), -len(str(label))))
+    for label in distinct:
+        groups[truths.get(str(label), _fold_label(label))].append(label)
     several = [group for group in groups.values() if len(group) > 1]
     if not several:
         return labels
     one, other = several[0][:2]
     # In short codes, such as letters or genotypes, the case may be the very difference.
-    if not merge or all(len(str(label)) < 3 for group in groups.values() for label in group):
+    are_codes = not truths and all(len(str(label)) < 3 for label in distinct)
+    if not merge or are_codes:
         _log.warning("%s: the labels %r and %r count as two classes", name, one, other)
         return labels
     message = "%s: the labels %r and %r count as one class; data.categorical would keep them apart"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxda.data.codings import aligned
 from jaxda.data.dataset import Dataset, joined_if_all
 from jaxda.data.tables import limits
 from jaxda.data.tables.cells import Cells, Origin, column_names, origin, quoted
@@ -60,10 +61,19 @@ def pool_tables(datasets: Sequence[Dataset]) -> Dataset:
     declared = frozenset().union(*(origin(dataset).categorical for dataset in datasets))
     files = {dataset.name: origin(dataset) for dataset in datasets}
     first = origin(datasets[0])
-    frame.attrs["origin"] = Origin(declared, first.positional, first.merges_labels, files=files)
+    frame.attrs["origin"] = Origin(
+        categorical=declared,
+        positional=first.positional,
+        merges_labels=first.merges_labels,
+        has_classes=first.has_classes,
+        files=files,
+    )
     labels = _pool_labels(datasets)
     if labels is not None:
         labels = merge_spellings(name, labels, merge=first.merges_labels)
-    ids = joined_if_all([dataset.ids for dataset in datasets])
+    if labels is not None and first.merges_labels:
+        ends = np.cumsum([len(dataset) for dataset in datasets])
+        labels = np.concatenate(aligned(np.split(labels, ends[:-1])))
+    ids = joined_if_all([None if origin(d).is_numbered else d.ids for d in datasets])
     groups = joined_if_all([dataset.groups for dataset in datasets])
     return Dataset(name, frame, labels, ids, groups)
