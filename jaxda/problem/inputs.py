@@ -101,6 +101,10 @@ def as_dataset(raw: Any, name: str, options: TableOptions, every_row: bool = Tru
 
     Unless `every_row` is needed, a DataFrame's totals are left out.
     """
+    if hasattr(raw, "collect_schema"):  # Polars, whose frame may still be a query
+        raw = raw.lazy().collect()
+    if hasattr(raw, "to_pandas"):  # Polars and Arrow
+        raw = raw.to_pandas()
     raw = texts_as_table(raw)
     check_list(raw, name)
     if hasattr(raw, "columns"):

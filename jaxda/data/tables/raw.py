@@ -39,6 +39,8 @@ class RawTable:
         decimal: the mark to assume where nothing in the file tells, if one is safe.
         categorical: positions of the columns that the format itself declares as categories.
         notes: what was skipped, to be logged by whoever reads the rows.
+        places: of the rows with these numbers, from 0 under the header. Skipped rows count. It
+            holds once `chunks` has been read through.
     """
 
     name: str
@@ -50,6 +52,7 @@ class RawTable:
     decimal: str | None = "."
     categorical: frozenset[int] = frozenset()
     notes: list[str] = dataclasses.field(default_factory=list)
+    places: Callable[[np.ndarray], np.ndarray] = np.asarray
 
     def at(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"

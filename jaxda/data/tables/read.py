@@ -115,17 +115,22 @@ class _Reader:
                 _log.warning("%s: left out, as it sums up the other rows", table.at(line))
             table = table.without(lines)
             scan = Scan(table, self.roles, limited=limited)
+        if not every_row:
+            scan.refuse_named_totals()
         self.table = table
         self.rows = scan.rows
         self.types = scan.types(options)
         self.decimal = decimal_of(table, options)
         declared = frozenset(fold_name(table.columns[at]) for at in self.roles.categorical)
-        merges_labels = options.robust and self.roles.label not in self.roles.categorical
+        has_classes = self.roles.label in self.roles.categorical
+        has_gaps = table.places(np.array([scan.last_line]))[0] >= scan.rows
         written = {fold_name(table.columns[at]): t for at, t in self.types.items() if not t.dtype}
         self.origin = Origin(
             categorical=declared,
             positional=not options.header,
-            merges_labels=merges_labels,
+            merges_labels=options.robust and not has_classes,
+            has_classes=has_classes,
+            is_numbered=bool(has_gaps) and self.roles.id is None,
             written=written,
         )
         notes = table.notes + self.roles.notes
@@ -143,11 +148,17 @@ class _Reader:
         frame.attrs["origin"] = self.origin
         return frame
 
+    def _ids(self, lines: np.ndarray, cells: pa.Array | None) -> np.ndarray | None:
+        """The rows' own, or else their places, unless counting the rows gives those."""
+        if cells is not None:
+            return to_ids(cells)
+        return self.table.places(lines) if self.origin.is_numbered else None
+
     def pieces(self) -> Iterator[Dataset]:
         id_ = self.roles.id
         for lines, cells in self.table.chunks([*self.types, *([] if id_ is None else [id_])]):
             columns = {at: kind.convert(cells[at]) for at, kind in self.types.items()}
-            ids = None if id_ is None else to_ids(cells[id_])
+            ids = self._ids(lines, None if id_ is None else cells[id_])
             yield Dataset(self.table.name, self._frame(lines, columns), ids=ids)
 
     def whole(self) -> Dataset:
@@ -191,7 +202,7 @@ class _Reader:
             name,
             frame,
             labels,
-            ids=None if ids is None else to_ids(ids),
+            ids=self._ids(lines, ids),
             groups=None if group is None else to_groups(name, group),
             weights=None if weight is None else to_numeric_labels(weight, self.decimal).values,
             numeric_labels=numeric_labels,

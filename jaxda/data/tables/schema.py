@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from jaxda.data.tables import limits, totals
 from jaxda.data.tables.options import TableOptions
 from jaxda.data.tables.raw import Chunk, RawTable, Roles
+from jaxda.data.tables.subtotals import Ledger
 from jaxda.data.tables.totals import Tally
 from jaxda.data.tables.values import (
     LIKE_EXPONENT,
@@ -73,6 +74,7 @@ class Evidence:
         unmarked: the largest number without a mark, while the decimal mark is in doubt.
         padded: whether a number with a mark ends in 0, meanwhile.
         day_first: the votes of its dates for the day before the month.
+        latest: the numbers in the last cells that were added.
     """
 
     tallies: dict[str, Tally] = dataclasses.field(
@@ -89,11 +91,12 @@ class Evidence:
     largest: float = 0.0
     offset: float = 0.0
     spread: float = 0.0
+    latest: Readings = dataclasses.field(default_factory=dict)
 
     def add(self, lines: np.ndarray, cells: pa.Array) -> None:
         if pa.types.is_timestamp(cells.type) or pa.types.is_boolean(cells.type):
             self.times = pa.types.is_timestamp(cells.type)
-            self.tallies = {}
+            self._add_readings({})
             self.plain = False
         elif cells.type == TEXT:
             self._add_text(lines, cells)
@@ -156,6 +159,7 @@ class Evidence:
 
     def _add_readings(self, readings: Readings) -> None:
         before = self.tallies
+        self.latest = readings
         self.tallies = {}
         for mark, numbers in readings.items():
             if self.tallies and not self.marked:
@@ -197,7 +201,13 @@ class Scan:
         width = len(roles.features)
         if limited:
             limits.check_cells(table.name, table.count(limits.MAX_CELLS // width) * width)
+        self._ledger = Ledger(label=roles.label, id_=roles.id)
+        numeric = dict(self._seen)
+        if roles.label is not None:
+            numeric = {roles.label: Evidence()} | numeric
         others = {roles.label, roles.id, roles.group, *roles.nameless}
+        if not table.columns[0]:  # a saved index, which may name a total
+            others.add(0)
         for chunk in table.chunks([*roles.features, *(at for at in others if at is not None)]):
             self._last = chunk
             lines, cells = chunk
@@ -205,12 +215,15 @@ class Scan:
             self._edges = totals.edges(np.concatenate([self._edges, lines]))
             if limited:
                 limits.check_cells(table.name, self.rows * width)
-            for at, seen in self._seen.items():
+            for at, seen in numeric.items():
                 seen.add(lines, cells[at])
+            plain = {at for at, seen in numeric.items() if seen.plain}
+            self._ledger.add(chunk, {at: seen.latest for at, seen in numeric.items()}, plain)
             for at in roles.nameless:
                 _check_nameless(table, at, lines, cells[at])
         if not self.rows:
             raise InputError(f"{table.name} has no rows")
+        self.last_line = int(self._edges[-1])
 
     def summary_lines(self) -> list[int]:
         """The lines that hold sums or averages of the others."""
@@ -220,9 +233,17 @@ class Scan:
                 for seen in self._seen.values()
                 if seen.tallies
             ]
-            if found := totals.summary_rows(tallies):
+            found = totals.summary_rows(tallies, lambda at: self._ledger.is_marked(self._edges[at]))
+            if found:
                 return self._edges[found].tolist()
-        return []
+        return self._ledger.subtotals()
+
+    def refuse_named_totals(self) -> None:
+        for line in self._ledger.named_totals()[:1]:
+            raise InputError(
+                f"{self.table.at(line)} is called a total and is larger than the other rows, but "
+                "is not the sum of those beside it; delete it, or rename it if it is an example"
+            )
 
     def types(self, options: TableOptions) -> dict[int, ColumnType]:
         if not self.table.typed:

@@ -6,7 +6,6 @@ import functools
 import io
 import itertools
 import json
-import logging
 import lzma
 import re
 import zipfile
@@ -27,16 +26,12 @@ from jaxda.data.tables.typed_files import column_titles, from_series
 from jaxda.data.tables.values import TEXT
 from jaxda.errors import InputError
 
-_log = logging.getLogger(__name__)
-
 _BLOCK_BYTES = 1 << 22
 
 _SEPARATORS = "\t;|,"
 
 #: A long text fits, and a quote that is never closed is still found before memory runs out.
 _LONGEST_FIELD = 1 << 24
-
-_HEAD_RECORDS = 10_000  # of JSON Lines, in which the columns are sought
 
 
 def _unpacked(path: Path, file: IO[bytes]) -> IO[bytes]:
@@ -144,14 +139,15 @@ def _split_plain(lines: pa.Array, separator: str) -> tuple[np.ndarray, pa.Array]
 
 def _split_quoted(
     path: Path, first: int, lines: list[str], rest: Iterable[str], separator: str, *, padded: bool
-) -> tuple[np.ndarray, pa.Array, int]:
-    """As `_split_plain`, and the number of lines used: a quoted field may go on into `rest`."""
+) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+    """As `_split_plain`, and the offsets of lines on which a row goes on, perhaps into `rest`."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
     reader = csv.reader(
         itertools.chain(lines, rest), delimiter=separator, skipinitialspace=padded, strict=True
     )
     offsets = []
     rows = []
+    continued: list[int] = []
     while (offset := reader.line_num) < len(lines):
         try:
             fields = next(reader)
@@ -160,16 +156,18 @@ def _split_quoted(
                 f"{path}, line {first + offset}: cannot split {lines[offset].strip()[:60]!r} "
                 f'({error}); close every quote, and write a quote inside quotes as ""'
             ) from None
+        continued += range(offset + 1, reader.line_num)
         if any(map(str.strip, fields)):
             offsets.append(offset)
             rows.append(fields)
-    return np.array(offsets, np.int64), pa.array(rows, pa.list_(TEXT)), reader.line_num
+    return np.array(offsets, np.int64), pa.array(rows, pa.list_(TEXT)), np.array(continued, int)
 
 
 def open_delimited(path: Path, options: TableOptions) -> RawTable:
     with open_text(path, options.encoding) as file:
         lines = list(itertools.islice(file, HEAD_ROWS))
-    if lines and (hint := re.match(r'"?sep=([^"\r\n])"?[,;\s]*$', lines[0])):  # Excel's convention
+    hint = re.match(r'"?sep=([^"\r\n])"?[,;\s]*$', "".join(lines[:1]))  # Excel's convention
+    if hint:
         separator = hint[1]
         lines[0] = "\n"
     else:
@@ -182,17 +180,23 @@ def open_delimited(path: Path, options: TableOptions) -> RawTable:
     width = len(names)
     sample = lines[skip]
     padded = separator == " " or 0 < sample.count(separator + " ") >= width - 1
+    top = _line_after(head[start - 1]) if start else 1 + bool(hint)
+    continued = np.zeros(0, int)  # the lines on which no row starts
 
     def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
+        nonlocal continued
+        found = []
         with open_text(path, options.encoding) as file:
             first = 1 + len(list(itertools.islice(file, skip)))
             empty = 0
             while block := list(itertools.islice(file, limits.chunk_rows(width))):
                 text = pa.array(block, TEXT)
                 if padded or '"' in "".join(block):
-                    offsets, rows, used = _split_quoted(
+                    offsets, rows, more = _split_quoted(
                         path, first, block, file, separator, padded=padded
                     )
+                    found.append(first + more)
+                    used = more.max(initial=len(block) - 1) + 1
                 else:
                     offsets, rows = _split_plain(text, separator)
                     used = len(block)
@@ -204,6 +208,7 @@ def open_delimited(path: Path, options: TableOptions) -> RawTable:
                     cells = rows.flatten()
                     starts = np.arange(len(rows)) * width
                     yield numbers, {at: cells.take(starts + at) for at in positions}
+        continued = np.concatenate([continued[:0], *found])
         if empty and (note := f"skipped {empty:,} empty rows") not in notes:
             notes.append(note)
 
@@ -213,9 +218,19 @@ def open_delimited(path: Path, options: TableOptions) -> RawTable:
             share /= 2  # later rows may take more lines than the first
         return int(share * (count_lines(path, skip + limit / share) - skip))
 
+    def places(numbers: np.ndarray) -> np.ndarray:
+        return numbers - top - np.searchsorted(continued, numbers)
+
     # Where fields end at semicolons, 1.234 is as likely to be a thousand as one.
     decimal = None if separator == ";" else "."
-    return RawTable(str(path), names, chunks, count, unit="line", decimal=decimal, notes=notes)
+    return RawTable(
+        str(path), names, chunks, count, unit="line", decimal=decimal, notes=notes, places=places
+    )
+
+
+def _line_after(row: Row) -> int:
+    line, fields = row
+    return line + 1 + len(re.findall(r"\r\n?|\n", " ".join(fields)))
 
 
 def _check_widths(
@@ -248,17 +263,15 @@ def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def open_json_lines(path: Path, options: TableOptions) -> RawTable:
-    head = itertools.islice(_records(path, options.encoding), _HEAD_RECORDS)
-    keys = list(dict.fromkeys(key for _, record in head for key in record))
-    limits.check_columns(str(path), len(keys))
-    known = set(keys)
+    found: dict[str, Any] = {}
+    for _, record in _records(path, options.encoding):  # a key may first appear on the last line
+        found |= record
+        limits.check_columns(str(path), len(found))
+    keys = list(found)
 
     def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
         records = _records(path, options.encoding)
         while block := list(itertools.islice(records, limits.chunk_rows(len(keys)))):
-            for late in sorted({key for _, record in block for key in record} - known):
-                known.add(late)
-                _log.warning("%s: left out %r, which the first rows do not have", path, late)
             cells = {}
             for at in positions:
                 series = pd.Series([record.get(keys[at]) for _, record in block], dtype=object)
@@ -267,4 +280,6 @@ def open_json_lines(path: Path, options: TableOptions) -> RawTable:
 
     count = functools.partial(count_lines, path)
     names = column_titles(keys, header=options.header)
-    return RawTable(str(path), names, chunks, count, unit="line", typed=True)
+    return RawTable(
+        str(path), names, chunks, count, unit="line", typed=True, places=lambda n: n - 1
+    )

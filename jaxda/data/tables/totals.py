@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +50,12 @@ class Tally:
             return Tally(edges(rows), self.inner.plus(rows[_TOP:-_BOTTOM]))
 
 
-def summary_rows(tallies: Sequence[Tally]) -> list[int]:
-    """The positions, among the `edges`, of rows that only summarise the others."""
+def summary_rows(tallies: Sequence[Tally], is_marked: Callable[[int], bool]) -> list[int]:
+    """The positions, among the `edges`, of rows that only summarise the others.
+
+    Means alone prove nothing, since they fill an example's gaps too. `is_marked` says whether
+    something else sets the row at a position apart.
+    """
     if not tallies:
         return []
     outer = np.column_stack([tally.outer for tally in tallies])
@@ -64,12 +68,16 @@ def summary_rows(tallies: Sequence[Tally]) -> list[int]:
             sure = [at for at in block if _sums_or_averages(outer[at], others)]
             found = [at for at in block if at in sure or _describes(outer[at], others)]
             # One row that is not understood, such as the medians, may follow.
-            if sure and set(block[: top + 1]) <= set(found) and len(found) >= 0.6 * len(block):
+            if not (sure and set(block[: top + 1]) <= set(found)) or len(found) < 0.6 * len(block):
+                continue
+            if len(found) > len(sure) + 1 or any(_holds_a_sum(outer[at], others) for at in sure):
                 return found
+            if marked := [at for at in found if is_marked(at)]:
+                return marked
     return []
 
 
-def _last_digit(row: np.ndarray) -> np.ndarray:
+def last_digit(row: np.ndarray) -> np.ndarray:
     """The size of each number's last digit: 0.01 for 3.25."""
     places = sum(np.round(row, digits) != row for digits in range(12))
     return np.maximum(10.0**-places, 1e-6 * np.abs(row))
@@ -83,7 +91,7 @@ def _deviation(rows: _Sums) -> np.ndarray:
 
 def _sums_or_averages(row: np.ndarray, others: _Sums) -> bool:
     """Whether most of the row's numbers are sums or means, too closely to be so by chance."""
-    mean, deviation, digit = others.total / others.number, _deviation(others), _last_digit(row)
+    mean, deviation, digit = others.total / others.number, _deviation(others), last_digit(row)
     # The numbers that were added up may have been rounded since.
     rounded = np.where(digit < deviation / 20, np.sqrt(others.number), 0)
     is_sum = np.abs(row - others.total) <= digit * (0.501 + rounded)
@@ -98,9 +106,16 @@ def _sums_or_averages(row: np.ndarray, others: _Sums) -> bool:
     return bool(2 * fits.sum() >= usable.sum() and chances[fits].prod() < _CHANCE)
 
 
+def _holds_a_sum(row: np.ndarray, others: _Sums) -> bool:
+    """Of a row that sums or averages. In a centred column, the sum is the mean."""
+    from_sum = np.abs(row - others.total)
+    from_mean = np.abs(row - others.total / others.number)
+    return bool(((from_mean > _deviation(others)) & (from_sum < from_mean / 20)).any())
+
+
 def _describes(row: np.ndarray, others: _Sums) -> bool:
     """Whether it holds every column's minimum, maximum, count or deviation."""
     filled = np.isfinite(row)
-    digit = np.minimum(_last_digit(row), _deviation(others) / 20)
+    digit = np.minimum(last_digit(row), _deviation(others) / 20)
     statistics = others.least, others.most, others.number, _deviation(others)
     return bool(filled.any()) and any((np.abs(row - s) <= digit)[filled].all() for s in statistics)

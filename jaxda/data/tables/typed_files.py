@@ -1,7 +1,9 @@
 """Opens the tables whose cells have types: DataFrames, Parquet files and workbooks."""
 
 import contextlib
+import datetime
 import re
+import urllib.parse
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,10 @@ from jaxda.data.tables.values import TEXT
 from jaxda.errors import InputError, unknown
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+# Spark's and Hive's times. In nanoseconds, the usual 9999-12-31 would wrap round to 1816.
+_INT96: dict[str, Any] = {"coerce_int96_timestamp_unit": "us"}
+# These keep the files of deleted and replaced rows, and a log says which files count.
+_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 Batches = Callable[[int, list[str]], Iterable[pa.RecordBatch]]  # given their size and columns
 
@@ -95,18 +101,44 @@ def _parquet_file(path: Path) -> tuple[pa.Schema, int, Batches]:
 
     def batches(size: int, columns: list[str]) -> Iterator[pa.RecordBatch]:
         # Without a buffer size, Arrow loads a whole row group, which may be the whole file.
-        with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+        with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False, **_INT96) as file:
             yield from file.iter_batches(size, columns=columns)
 
-    with pq.ParquetFile(path) as file:
+    with pq.ParquetFile(path, **_INT96) as file:
         return file.schema_arrow, file.metadata.num_rows, batches
+
+
+def _refuse_versioned(path: Path) -> None:
+    """The folder may be such a table, or one of its partitions."""
+    for folder in (path.resolve(), *path.resolve().parents):
+        for log, kind in _LOGS.items():
+            if any(folder.glob(log)):
+                raise InputError(
+                    f"{folder} is a {kind} table, whose files may hold deleted and replaced rows; "
+                    f"read it with a {kind} library, and save its rows as plain Parquet"
+                )
+        if "=" not in folder.name and folder.name != "data":
+            return
+
+
+def _partitioning(path: Path, parts: list[str]) -> Any:
+    """Whole numbers where that loses nothing, and else text: `zip=01234` is no 1234."""
+    import pyarrow.dataset as ds
+
+    types: dict[str, pa.DataType] = {}
+    for folder in dict.fromkeys(x for p in parts for x in Path(p).relative_to(path).parts[:-1]):
+        name, is_partition, value = map(urllib.parse.unquote, folder.partition("="))
+        if is_partition and types.get(name) != pa.string():
+            is_whole = re.fullmatch(r"0|-?[1-9][0-9]{0,8}|__HIVE_DEFAULT_PARTITION__", value)
+            types[name] = pa.int32() if is_whole else pa.string()
+    return ds.partitioning(pa.schema(types), flavor="hive")
 
 
 def _parquet_folder(path: Path) -> tuple[pa.Schema, int, Batches]:
     """A subfolder such as `year=2024` gives its rows a column."""
     import pyarrow.dataset as ds
-    import pyarrow.parquet as pq
 
+    _refuse_versioned(path)
     parts = [
         str(part)
         for part in path.rglob("*")
@@ -115,8 +147,13 @@ def _parquet_folder(path: Path) -> tuple[pa.Schema, int, Batches]:
         and not any(name.startswith((".", "_")) for name in part.relative_to(path).parts)
     ]
     parts.sort(key=lambda part: re.sub(r"\d+", lambda digits: digits[0].zfill(20), part))
-    layout = {"partitioning": "hive", "partition_base_dir": str(path)}
-    schemas = [ds.dataset(parts, **layout).schema, *map(pq.read_schema, parts)]
+    layout = {
+        "format": ds.ParquetFileFormat(**_INT96),
+        "partitioning": _partitioning(path, parts),
+        "partition_base_dir": str(path),
+    }
+    first = ds.dataset(parts, **layout)
+    schemas = [first.schema, *(part.physical_schema for part in first.get_fragments())]
     dataset = ds.dataset(parts, pa.unify_schemas(schemas, promote_options="permissive"), **layout)
 
     def batches(size: int, columns: list[str]) -> Iterator[pa.RecordBatch]:
@@ -159,15 +196,18 @@ def open_parquet(path: Path, options: TableOptions) -> RawTable:
 def _choose_sheet(path: Path, book: Any, wanted: str | int | None) -> Any:
     import python_calamine as calamine
 
-    names = [s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+    every = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in every]
     if wanted is not None and len(names) > 1:
         for name in names:
             if fold_name(name) == fold_name(wanted):
                 return book.get_sheet_by_name(name)
         raise InputError(f"{path}: {unknown('data.sheet', str(wanted), names)}")
-    sheets = [book.get_sheet_by_name(name) for name in names]
-    tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1]
-    tables = tables or [sheet for sheet in sheets if sheet.height]
+    # Hidden sheets hold lists and add-ins' settings. The table is the one that a person sees.
+    visible = {s.name for s in every if s.visible == calamine.SheetVisibleEnum.Visible}
+    sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+    sheets = [sheet for sheet in sheets if sheet.name in visible and sheet.height > 1] or sheets
+    tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets
     if not tables:
         raise InputError(f"{path} is empty")
     if len(tables) > 1:
@@ -177,6 +217,9 @@ def _choose_sheet(path: Path, book: Any, wanted: str | int | None) -> Any:
 
 
 def _cell_text(cell: Any) -> str:
+    if isinstance(cell, datetime.timedelta):  # as the sheet shows it, with hours past 24
+        hours, rest = divmod(abs(cell), datetime.timedelta(hours=1))
+        return "-" * (cell.days < 0) + str(hours) + str(rest).removeprefix("0")
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
@@ -216,6 +259,7 @@ def open_workbook(path: Path, options: TableOptions) -> RawTable:
     head = [(number, [_cell_text(cell) for cell in row]) for number, row in rows[:HEAD_ROWS]]
     names, start, notes = find_header(str(path), "row", head, header=options.header)
     body = rows[start:]
+    top = rows[start - 1][0] + 1 if start else 1
     _fill_merged(dict(body), sheet)
     numbers = np.array([number for number, _ in body], np.int64)
     columns = [_sheet_column([row[at] for _, row in body]) for at in range(len(names))]
@@ -227,4 +271,6 @@ def open_workbook(path: Path, options: TableOptions) -> RawTable:
     def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
         return _slices(numbers, {at: columns[at] for at in positions})
 
-    return RawTable(str(path), names, chunks, lambda _: len(body), notes=notes)
+    return RawTable(
+        str(path), names, chunks, lambda _: len(body), notes=notes, places=lambda n: n - top
+    )

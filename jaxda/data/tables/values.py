@@ -41,7 +41,9 @@ _WITH_UNIT = (
     r"(?P<suffix>[\pL\p{Sc}%‰°℃℉][\pL\p{Sc}\p{No}%°/. ]{0,14}[23]?|)"
     r"(?P<after>[-)]?)$"
 )
-_CLOCK = r"(?i)^(?P<h>\d{1,3}):(?P<m>[0-5]\d)(?P<s>:[0-5]\d(?:\.\d+)?|)\pZ?(?P<half>[ap]\.?m\.?|)$"
+_CLOCK = (
+    r"(?i)^-?(?P<h>\d{1,6}):(?P<m>[0-5]\d)(?P<s>:[0-5]\d(?:\.\d+)?|)\pZ?(?P<half>[ap]\.?m\.?|)$"
+)
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?i:({'|'.join(_MONTHS)})[a-z]*\.?)"
@@ -175,7 +177,7 @@ def _clock_seconds(text: pa.Array) -> np.ndarray:
     if matches(seconds, "[1-9]").any():  # beside 1:02:03, 59:30 may be minutes and seconds
         hours[~matches(seconds, ":")] = np.nan
     seconds = _cast(pc.replace_substring_regex(seconds, "^:|^$", "0"))
-    return 3600 * hours + 60 * _cast(minutes) + seconds
+    return np.where(matches(text, "^-"), -1, 1) * (3600 * hours + 60 * _cast(minutes) + seconds)
 
 
 def is_currency(unit: str) -> bool:

@@ -106,3 +106,8 @@ def test_a_file_just_past_the_limit_is_refused_before_its_rows_are_parsed(save, 
     path = save(gzip.compress(content) if name.endswith("gz") else content, name)
     with pytest.raises(InputError, match="more than 100,000 cells"):
         read(str(path))
+
+
+def test_a_key_may_first_appear_on_the_last_line(read):
+    dataset = read('{"a": 1}\n' * 10_001 + '{"a": 2, "b": 3, "y": "k"}', "a.jsonl", label="y")
+    assert (dataset.inputs["b"].iloc[-1], dataset.labels[-1]) == (3, "k")

@@ -6,13 +6,17 @@ import decimal
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from jaxda.data.tables import limits
+from jaxda.data.tables.cells import Cells
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.options import TableOptions
 from jaxda.data.tables.read import from_frame, iter_table, read_table
 from jaxda.errors import InputError
+from jaxda.problem.inputs import as_dataset
 
 LABELLED = TableOptions(label="y")
 FRAME = pd.DataFrame(
@@ -137,3 +141,63 @@ def test_a_frames_index_may_be_the_id_and_its_labels_keep_their_type():
     dataset = from_frame(frame, TableOptions(label=1), "X")
     assert (list(dataset.ids), list(dataset.labels)) == (["p", "q"], ["1", "2"])
     pd.testing.assert_frame_equal(frame, before)
+
+
+def test_durations_are_seconds_as_in_a_text_file(tmp_path, read):
+    hours = [0.5, 26, 1200.25, -2]
+    rows = [["took", "y"], *([datetime.timedelta(hours=x), 0] for x in hours)]
+    sheet = read_table(workbook(tmp_path / "a.xlsx", d=rows), LABELLED)
+    (column,) = TableEncoder.fit(sheet, sheet).columns
+    for table in (sheet, read("took,y\n0:30,0\n26:00,0\n1200:15,0\n-2:00,0\n", label="y")):
+        assert column.values(Cells(table, "took")).tolist() == [3600 * x for x in hours]
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path, state):
+    path = workbook(tmp_path / "a.xlsx", lists=[["a", "y"], [1, 0]], rows=[["a", "y"], [2, 0]])
+    book = openpyxl.load_workbook(path)
+    book["lists"].sheet_state = state
+    book.save(path)
+    assert read_table(path, LABELLED).inputs["a"].item() == 2
+    assert read_table(path, TableOptions(sheet="lists")).inputs["a"].item() == 1
+
+
+def parquet(path, table, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(table), path, **options)
+    return path
+
+
+def test_sparks_last_date(tmp_path):
+    days = [datetime.datetime(9999, 12, 31), datetime.datetime(2024, 1, 2)]
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    path = parquet(tmp_path / "a.parquet", {"until": days}, **options)
+    for entry in (path, tmp_path):
+        assert read_table(entry, TableOptions()).inputs["until"].tolist() == days
+
+
+def test_a_partition_keeps_its_spelling(tmp_path):
+    for folder in ("zip=01234/y=1", "zip=98765/y=2"):
+        parquet(tmp_path / folder / "a.parquet", {"a": [1.5]})
+    dataset = read_table(tmp_path, LABELLED)
+    assert (list(dataset.inputs["zip"]), list(dataset.labels)) == (["01234", "98765"], [1, 2])
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/a", "metadata/v1.metadata.json"])
+@pytest.mark.parametrize("inside", ["", "data/year=2024"])
+def test_a_table_that_keeps_its_removed_rows_is_refused(tmp_path, log, inside):
+    parquet(tmp_path / "data/year=2024/a.parquet", {"a": [1.5]})
+    (tmp_path / log).parent.mkdir()
+    (tmp_path / log).touch()
+    with pytest.raises(InputError, match=r"deleted and replaced rows.*plain Parquet"):
+        read_table(tmp_path / inside, LABELLED)
+
+
+@pytest.mark.parametrize("kind", ["arrow", "polars", "lazy"])
+def test_other_libraries_frames(kind):
+    other = pa.table(FRAME)
+    if kind != "arrow":
+        other = pytest.importorskip("polars").from_arrow(other)
+    dataset = as_dataset(other.lazy() if kind == "lazy" else other, "X", LABELLED)
+    assert dataset.ids.tolist() == FRAME["id"].tolist()
+    pd.testing.assert_frame_equal(dataset.inputs, from_frame(FRAME, LABELLED, "X").inputs)
