@@ -60,17 +60,55 @@ def test_a_dim_file_keeps_its_contrast(tmp_path):
     np.testing.assert_allclose(encoded(read(str(tmp_path / "a.png")))[..., 0], RAMP, atol=1)
 
 
-def test_twelve_bits_of_colour(tmp_path):
-    colours = np.dstack([stretched(4095), stretched(4095).T, stretched(4095)[::-1]])
+def png(path, values):
+    """Pillow writes 16 bits only for plain grey."""
+    kind = {2: 4, 3: 2, 4: 6}[values.shape[2]]
     chunks = [
-        b"IHDR" + struct.pack(">IIBBBBB", 16, 16, 16, 2, 0, 0, 0),
-        b"IDAT" + zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in colours)),
+        b"IHDR" + struct.pack(">IIBBBBB", 16, 16, 16, kind, 0, 0, 0),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)),
         b"IEND",
     ]
     framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
-    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    return read(str(path))
+
+
+def test_twelve_bits_of_colour(tmp_path):
+    colours = np.dstack([stretched(4095), stretched(4095).T, stretched(4095)[::-1]])
     expected = np.dstack([RAMP, RAMP.T, RAMP[::-1]])
-    np.testing.assert_array_equal(encoded(read(str(tmp_path / "a.png"))), expected)
+    np.testing.assert_array_equal(encoded(png(tmp_path / "a.png", colours)), expected)
+
+
+@pytest.mark.parametrize("opaque", [4095, 65535])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_twelve_bits_with_alpha_look_like_eight(tmp_path, opaque, channels):
+    Image.fromarray(np.dstack([RAMP] * channels + [RAMP.T]).astype(np.uint8)).save(
+        tmp_path / "8.png"
+    )
+    expected = encoded(read(str(tmp_path / "8.png")))
+    values = np.dstack([stretched(4095)] * channels + [stretched(opaque).T])
+    np.testing.assert_array_equal(encoded(png(tmp_path / "a.png", values)), expected)
+    if channels == 3:
+        np.testing.assert_array_equal(encoded(Dataset("X", values[None])), expected)
+
+
+def negative(path, values):
+    Image.fromarray(values).save(path, tiffinfo={262: 0})
+    return read(str(path))
+
+
+@pytest.mark.parametrize("top", [4095, 65535])
+@pytest.mark.parametrize("counts_from_own_top", [True, False])
+def test_a_tiff_in_which_zero_is_white(tmp_path, top, counts_from_own_top):
+    dataset = negative(tmp_path / "a.tif", (top if counts_from_own_top else 65535) - stretched(top))
+    np.testing.assert_array_equal(encoded(dataset)[..., 0], RAMP)
+
+
+def test_such_a_tiff_for_a_model_of_eight_bits_and_for_one_that_learned_from_negatives(tmp_path):
+    dataset = negative(tmp_path / "a.tif", 65535 - stretched(65535))
+    np.testing.assert_array_equal(ImageEncoder(size=16).encode(dataset)[0][..., 0], RAMP)
+    stored = ImageEncoder(size=16, white=65535)
+    np.testing.assert_array_equal(stored.encode(dataset)[0][..., 0], 255 - RAMP)
 
 
 def test_an_image_far_deeper_than_the_models_is_refused(tmp_path):

@@ -86,7 +86,12 @@ class Images:
         return self.store[int(self.rows[index])]
 
     def decode(
-        self, index: int, at_least: int | None = None, white: int | None = None
+        self,
+        index: int,
+        at_least: int | None = None,
+        white: int | None = None,
+        *,
+        as_shown: bool = True,
     ) -> Image.Image:
         """An upright image in mode L or RGB, perhaps shrunk, but not below `at_least` a side.
 
@@ -94,7 +99,7 @@ class Images:
         """
         stored = self.stored(index)
         name = self._name(index, stored)
-        if white and (values := self._deep_values(index)) is not None:
+        if white and (values := self._deep_values(index, white, as_shown=as_shown)) is not None:
             stored = pixels.scaled(values, white, name)
         if isinstance(stored, np.ndarray):
             return pixels.plain(pixels.from_pixels(pixels.to_uint8(stored[None], name)[0]), name)
@@ -106,6 +111,7 @@ class Images:
         for index in np.linspace(0, len(self) - 1, min(len(self), _DEPTH_SAMPLE), dtype=int):
             if (values := self._deep_values(index)) is None:
                 continue
+            values = pixels.colours(values)
             # Arrays often keep 8-bit pixels in a wider type.
             if values.max() > 255 or not isinstance(self.stored(index), np.ndarray):
                 brightest.append(int(values.max()))
@@ -113,10 +119,14 @@ class Images:
             return None
         return 2 ** max(1, *brightest).bit_length() - 1
 
-    def _deep_values(self, index: int) -> np.ndarray | None:
+    def _deep_values(
+        self, index: int, white: int | None = None, *, as_shown: bool = True
+    ) -> np.ndarray | None:
         stored = self.stored(index)
         if not isinstance(stored, np.ndarray):
-            return pixels.deep_values(stored, self._name(index, stored))
+            return pixels.deep_values(
+                stored, self._name(index, stored), white=white, as_shown=as_shown
+            )
         return stored if stored.dtype == np.uint16 else None
 
     def fingerprints(self, indices: Indices) -> list[str]:

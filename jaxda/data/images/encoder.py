@@ -31,6 +31,8 @@ class ImageEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
 
     Attributes:
         white: the value that becomes 255 in images of over 8 bits, such as 4095.
+        as_shown: whether that scale also holds for files with alpha, and for those in which zero is
+            white. Without it, they keep their high byte, or are negatives.
     """
 
     kind: Literal["images"] = "images"
@@ -38,6 +40,7 @@ class ImageEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
     channels: Literal[1, 3] = 3
     crop_fraction: float = pydantic.Field(default=1.0, gt=0, le=1)
     white: pydantic.PositiveInt | None = None
+    as_shown: Literal[True] | None = None
 
     @pydantic.model_serializer(mode="wrap")
     def _without_unset(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -50,7 +53,7 @@ class ImageEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         if not white:
             return self
         _log.info("Images of over 8 bits are scaled from 0..%d", white)
-        return self.model_copy(update={"white": white})
+        return self.model_copy(update={"white": white, "as_shown": True})
 
     def encode(self, dataset: Dataset) -> Rows:
         """Rows of uint8, of shape (n, size, size, channels), decoded when they are indexed."""
@@ -99,7 +102,9 @@ class _EncodedImages:
 def _fill_from_files(encoded: np.ndarray, images: Images, encoder: ImageEncoder) -> None:
     def fill(index: int) -> None:
         # Twice the final size leaves the antialiasing to the bicubic filter.
-        image = images.decode(index, 2 * resized_side(encoder), encoder.white)
+        image = images.decode(
+            index, 2 * resized_side(encoder), encoder.white, as_shown=bool(encoder.as_shown)
+        )
         across, down = _crop(*image.size, encoder)
         narrowed = _scale_width(_in_mode(image, encoder), encoder.size, across)
         encoded[index] = to_pixels(_scale_height(narrowed, encoder.size, down))

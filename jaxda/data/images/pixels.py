@@ -14,7 +14,13 @@ MAX_PIXELS = 80_000_000
 # Pillow goes by content, not by name, and would hand a disguised EPS file to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _BLOCK_VALUES = 2**22
-_OTHER_ORDER = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": "RGB;16B"}
+_OTHER_ORDER = {
+    f"{mode};16{order}": f"{mode};16{other}"
+    for mode in ("RGB", "RGBA", "RGBX")
+    for order, other in ("BL", "LB", "NB")
+} | {"LA;16B": "RGBA"}  # whose four bytes then come as they are stored
+_DEPTHS = (255, 1023, 4095, 16383, 65535)
+_PHOTOMETRIC = 262  # the TIFF tag, which is 0 where zero is white
 
 
 def decode(stored: Path | bytes, name: str, at_least: int | None = None) -> Image.Image:
@@ -25,7 +31,14 @@ def decode(stored: Path | bytes, name: str, at_least: int | None = None) -> Imag
     with reading(name, "an image"), _open(stored, name) as image:
         if at_least:
             image.draft(None, (at_least, at_least))
+        if _is_negative(image):
+            return plain(Image.fromarray(~np.asarray(_upright(image))), name)
         return plain(_upright(image), name)
+
+
+def _is_negative(image: Image.Image) -> bool:
+    """Pillow inverts such a TIFF only up to 8 bits."""
+    return image.mode.startswith("I;16") and getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
 
 
 def _upright(image: Image.Image) -> Image.Image:
@@ -34,18 +47,45 @@ def _upright(image: Image.Image) -> Image.Image:
     return image
 
 
-def deep_values(stored: Path | bytes, name: str) -> np.ndarray | None:
-    """A 16-bit image's own values, of shape (height, width, channels). None for any other."""
+def deep_values(
+    stored: Path | bytes, name: str, *, white: int | None = None, as_shown: bool = True
+) -> np.ndarray | None:
+    """A 16-bit image's own values, of shape (height, width, channels). None for any other.
+
+    Args:
+        white: the top of their scale, if it is known.
+        as_shown: see `ImageEncoder`.
+    """
     with reading(name, "an image"), _open(stored, name) as image:
+        if as_shown and _is_negative(image):
+            return np.atleast_3d(_positive(np.asarray(_upright(image)), white))
         if image.mode.startswith("I"):
             return np.atleast_3d(_upright(image))
         # Pillow keeps the high byte of each colour. Told the other byte order, it keeps the low.
         tiles = [(*tile[:3], _other_order(tile[3])) for tile in image.tile]
-        if tiles == [tuple(tile) for tile in image.tile]:
+        if tiles == [tuple(tile) for tile in image.tile] or not (as_shown or image.mode == "RGB"):
             return None
         with _open(stored, name) as again:
             again.tile = [type(old)(*new) for old, new in zip(again.tile, tiles, strict=True)]
-            return 256 * np.array(_upright(image), np.uint16) + np.asarray(_upright(again))
+            low = np.asarray(_upright(again))
+        if tiles[0][3] == "RGBA":
+            low = low[..., [1, 1, 1, 3]]
+        return 256 * np.array(_upright(image), np.uint16) + low
+
+
+def _positive(negative: np.ndarray, white: int | None) -> np.ndarray:
+    """Fewer than 16 bits may count down from their own top, or from 65535."""
+    return (_top(negative.max(), white or 1) - negative).astype(np.uint16)
+
+
+def _top(highest: np.ndarray, white: int) -> np.ndarray:
+    """`white`, or the top of a usual depth if values exceed that."""
+    return np.where(highest > white, np.take(_DEPTHS, np.searchsorted(_DEPTHS, highest)), white)
+
+
+def colours(values: np.ndarray) -> np.ndarray:
+    """Without the alpha channel, whose scale may be another."""
+    return values[..., :3]
 
 
 def _other_order(arguments: Any) -> Any:
@@ -56,6 +96,11 @@ def _other_order(arguments: Any) -> Any:
 
 def scaled(values: np.ndarray, white: int, name: str) -> np.ndarray:
     """Deep values as uint8. A few may be brighter than `white`, but not most."""
+    if values.shape[-1] == 4:
+        alpha = values[..., 3:]
+        opaque = _top(alpha.max(axis=(-3, -2), keepdims=True), white)
+        alpha = np.rint(alpha * (255 / opaque)).astype(np.uint8)
+        return np.concatenate([scaled(colours(values), white, name), alpha], axis=-1)
     if values.min() < 0 or np.mean(values > 2 * white) > 0.5:
         raise InputError(
             f"{name} has values from {values.min()} to {values.max()}, and the model's images go "
