@@ -1,0 +1,50 @@
+"""The docs' recipes for serving an export give what `predict` gives."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jaxda.data.read import read
+from jaxda.data.tables.encoder import TableEncoder
+from jaxda.predictor.export import write_export
+from jaxda.problem.inputs import Inputs
+from tests.predictor.test_export import OPTIONS, member, predictor_of
+from tests.test_guides import ROOT, blocks
+
+SOURCE = pd.DataFrame(
+    {
+        "plan": ["None", "Basic", "Na", "", "None", "Basic"],
+        "code": ["007", "012", "007", "012", "007", "300"],
+        "flag": ["True", "False", "True", "False", "True", "False"],
+        "dose": ["1.5", "2", "", "4", "3", "7"],
+        "day": ["2024-01-02", "2024-05-06 10:30", "", "2024-03-04", "2023-01-01", "2024-02-02"],
+    }
+)
+LATER = SOURCE.assign(
+    plan=["None", " basic ", "Na", "N/A", "Gold", "?"],
+    code=["7", "012", "007", "12.0", "", "300"],
+    flag=["TRUE", "false", "1", "0", "True", "NULL"],
+    dose=["None", "2", "?", " 4", "NA", "-"],
+)
+
+
+@pytest.mark.parametrize(
+    ("page", "model", "rows", "output"),
+    [
+        ("onnx.md", "model.onnx", "new.csv", "probabilities"),
+        ("python.md", "wine.jax", "white.csv", "weighted"),
+    ],
+)
+def test_cells_that_pandas_would_change(tmp_path, monkeypatch, page, model, rows, output):
+    monkeypatch.chdir(tmp_path)
+    SOURCE.to_csv("source.csv", index=False)
+    LATER.to_csv(rows, index=False)
+    source = read("source.csv", OPTIONS)
+    encoder = TableEncoder.fit(source, source, robust=True)
+    predictor = predictor_of(Inputs(OPTIONS, encoder), (member(encoder.encode(source)),))
+    write_export(predictor, tmp_path / model, "target")
+
+    (recipe,) = (code for *_, code in blocks(ROOT / "docs" / page) if "def cells(" in code)
+    exec(recipe, found := {})
+    np.testing.assert_allclose(found[output], predictor.predict_proba(rows), atol=1e-4)
+    np.testing.assert_array_equal(found["labels"], predictor.predict(rows))
