@@ -48,6 +48,7 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     model: Any
     _run: Run
     _asked: pickling.KeyedRows
+    _is_example: np.ndarray | None = None  # of the target's rows, if some are totals
 
     # As in skada, these are routed here without a call to `set_fit_request` and its like.
     __metadata_request__fit: ClassVar = {"X_target": True, "sample_domain": True}
@@ -110,6 +111,7 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
                 source, labels, self._with_scores(target), options, **by_row
             )
         labels = examples.counted_labels(datasets["source"])
+        self._is_example = examples.kept_rows(datasets["target"], examples.count(target))
         run = Run.fit(request, datasets=datasets)
 
         validate_data(self, X, skip_check_array=True)
@@ -133,7 +135,10 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         check_is_fitted(self)
         said = warnings_of(self._run.result)
         if X_target is not None:
-            target = self.predictor_.inputs.encode(self._examples(X_target, None))
+            given = self._examples(X_target, None)
+            if self._is_example is not None and len(given) == len(self._is_example):
+                given = given.take(np.flatnonzero(self._is_example))
+            target = self.predictor_.inputs.encode(given)
             self._run = pickling.with_target(self._run, self._asked, target)
         self._refine(X, y)
         self._warn(said)
@@ -237,6 +242,10 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self.predictor_ = run.predictor
         self.to_label_ = run.to_label
         self.unfamiliar_ = run.novelty_scores()
+        if self._is_example is not None:
+            self.to_label_ = np.flatnonzero(self._is_example)[run.to_label]
+            self.unfamiliar_ = np.full(len(self._is_example), np.nan, np.float32)
+            self.unfamiliar_[self._is_example] = run.novelty_scores()
         self.selection_ = judgement(run.result) if run.result.verdict else {}
 
     def _checked_labels(self, y: np.ndarray) -> np.ndarray:

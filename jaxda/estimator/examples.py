@@ -97,6 +97,11 @@ def as_datasets(
     }
 
 
+def kept_rows(dataset: Dataset, rows: int) -> np.ndarray | None:
+    """A mask of the given `rows` that are in the data set, or None if no total was left out."""
+    return None if len(dataset) == rows else np.isin(np.arange(rows), dataset.inputs.index)
+
+
 def counted_labels(source: Dataset) -> np.ndarray:
     """Those of the rows that have any weight."""
     labels = np.asarray(source.labels)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from jaxda.data.arrays import converted
+from jaxda.data.codings import check_coding
 from jaxda.data.dataset import Dataset
 from jaxda.data.signals import holds_windows
 from jaxda.ensemble.ensemble import Ensemble
@@ -45,6 +46,7 @@ def check(
 
     before = reference.standing
     now = Standing.from_outputs(output.confidence(outputs), novelty)
+    check_coding(dataset.name, dataset.labels, output.labels, owner="the model")
     truth, unseen = output.encode(dataset)
     known = is_labelled(truth)
     scores = output.score(outputs[known], truth[known], unseen) if known.any() else None

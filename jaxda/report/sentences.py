@@ -111,6 +111,14 @@ _TRUST = {
 }
 
 _FINDINGS = {
+    "taken_as_amounts": (
+        "The label's {count:,} different numbers were taken as amounts, for regression. If they "
+        'name classes, set data.task = "classification".'
+    ),
+    "taken_as_classes": (
+        "The label's {count:,} different numbers were taken as classes. If they are amounts, set "
+        'data.task = "regression".'
+    ),
     "grouped_as_told": "Validation kept each of the {groups:,} groups in {column!r} whole.",
     "grouped_by_id": (
         "The source has several rows for each of {groups:,} values of {column!r}, and the target "

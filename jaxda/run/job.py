@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from jaxda.config.methods import LEARNERS
 from jaxda.config.request import Request, with_published
 from jaxda.config.schema import Config
+from jaxda.data.codings import check_codings
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.encoder import TableEncoder
+from jaxda.data.task import distinct_numbers
 from jaxda.ensemble.member import Member
 from jaxda.learners.base import Fitted, Learner, Session
 from jaxda.learners.build import build_learner
@@ -18,7 +20,7 @@ from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.profile import Profile
 from jaxda.problem.text_encoder import COUNTS
-from jaxda.result import SOURCE_ONLY
+from jaxda.result import SOURCE_ONLY, Notices, notice
 from jaxda.run import identity
 from jaxda.run.read import lay_out, read_datasets
 from jaxda.run.recognise import recognise
@@ -75,9 +77,13 @@ class Job(NamedTuple):
         start: Predictor | None,
     ) -> "Job":
         """The second half of `plan`, for a config that is settled."""
+        if config.data.task == "classification":
+            check_codings(datasets)
+        of_the_label = _task_taken(request, config, datasets.get("source"))
         stored = None if config.data.robust or folder is None else _stored_encoder(folder)
         encoder = TableEncoder.model_validate(stored) if stored else None
         task = prepare(config, datasets, start, encoder=encoder)
+        task = dataclasses.replace(task, findings=of_the_label + task.findings)
         return cls(request, config, task, start.members[0] if start else None, folder)
 
     @property
@@ -110,6 +116,17 @@ def load_start(config: Config) -> Predictor | None:
         return None
     named = config.model.name if plugins.is_import_path(config.model.name) else None
     return storage.load(config.model.start, module=named).unrefined()
+
+
+def _task_taken(request: Request, config: Config, source: Dataset | None) -> Notices:
+    """What numeric labels were taken for, unless the user has said."""
+    if source is None or config.model.start or "task" in request.given.get("data", {}):
+        return ()
+    if not (count := distinct_numbers(source)):
+        return ()
+    if config.data.task == "regression":
+        return (notice("taken_as_amounts", count=count),)
+    return (notice("taken_as_classes", count=count),)
 
 
 @hosts.first_only

@@ -123,7 +123,7 @@ def test_an_instruments_offset_is_told_from_other_rows():
     assert is_offset(spectra(0), spectra(0) + random.normal(0, 0.3, 30))
 
 
-def test_whole_numbers_stay_classes_with_a_hint_unless_asked(cli, tmp_path):
+def test_whole_amounts_are_regression_unless_classes_are_asked_for(cli, tmp_path):
     for name, table in {"a": SOURCE, "b": TARGET}.items():
         table.assign(price=table["price"] // 20).to_csv(tmp_path / f"{name}.csv", index=False)
     command = (
@@ -133,10 +133,10 @@ def test_whole_numbers_stay_classes_with_a_hint_unless_asked(cli, tmp_path):
         "--label=price",
         "--set=method.name=linear",
     )
-    assert 'set data.task = "regression"' in cli(*command, "--workdir", tmp_path / "one")[2]
-    assert results(tmp_path / "one")["task"] == "classification"
-    assert cli(*command, "--workdir", tmp_path / "two", "--set=data.task=regression")[0] == 0
-    assert results(tmp_path / "two")["source_mae"] < 0.4
+    assert cli(*command, "--workdir", tmp_path / "one")[0] == 0
+    assert results(tmp_path / "one")["source_mae"] < 0.4
+    assert cli(*command, "--workdir", tmp_path / "two", "--set=data.task=classification")[0] == 0
+    assert results(tmp_path / "two")["task"] == "classification"
 
 
 @pytest.mark.slow
