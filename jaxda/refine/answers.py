@@ -1,4 +1,4 @@
-"""Which target row each label belongs to: from a returned sheet, or from rows in memory."""
+"""Labels with the rows that they belong to: from a returned sheet, or from rows in memory."""
 
 import collections
 import math
@@ -6,20 +6,18 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from jaxda.data import keys, numeric_labels
 from jaxda.data.dataset import Dataset, Rows
-from jaxda.data.folding import fold_value, is_number
+from jaxda.data.folding import fold_value
 from jaxda.data.labels import Label
 from jaxda.errors import InputError
-from jaxda.problem.inputs import Inputs
 from jaxda.problem.problem import Problem
 from jaxda.problem.regression import Regression
+from jaxda.refine import matching
+from jaxda.refine.matching import ELSEWHERE, Target
 from jaxda.refine.sheet import Sheet
 from jaxda.result import Notices, notice
-
-ELSEWHERE = -1
 
 
 class Answer(NamedTuple):
@@ -30,6 +28,7 @@ class Answer(NamedTuple):
         row: itself, encoded, as a batch of one.
         place: where the label was given, for messages.
         example: for a sheet's row from elsewhere, itself as a data set.
+        by_id_alone: nothing but its id says that it is this row.
     """
 
     number: int
@@ -37,42 +36,37 @@ class Answer(NamedTuple):
     row: Any
     place: str
     example: Dataset | None = None
+    by_id_alone: bool = False
 
 
-def from_sheet(
-    sheet: Sheet, problem: Problem, ids: np.ndarray | None, asked: Collection[int]
-) -> tuple[list[Answer], Notices]:
-    """Finds each row in the target: by its id if its cells bear that out, or else by its cells.
-
-    Args:
-        ids: the target's, if it has any.
-        asked: the rows that sheets have asked for, which win where several rows would do.
-    """
-    target = problem.target
-    by_id = _by_id(sheet.ids, ids, target.shape[0])
-    warnings: Notices = ()
+def from_sheet(sheet: Sheet, target: Target) -> tuple[list[Answer], Notices]:
+    """Each of the sheet's labels, with the target's row that it is for, or else its own."""
+    problem = target.problem
     try:
         examples = sheet.examples()
-        encoded = problem.inputs.encode(examples)[:]
+        # Through the cache, as the target was, since that may hold another machine's vectors.
+        encoded = problem.inputs.encode(examples, cached=True)[:]
     except InputError as fault:
-        numbers = _by_id_alone(sheet, by_id, asked, fault)
+        matches = matching.by_ids(sheet, target, fault)
     else:
-        numbers, doubted = _by_cells(by_id, asked, encoded, problem)
-        if doubted:
-            warnings = (
-                notice("other_cells", place=sheet.places[doubted[0]], more=len(doubted) - 1),
-            )
+        matches = matching.by_cells(sheet, encoded, target)
 
     answers = []
-    for at, (number, label) in enumerate(zip(numbers, _typed(sheet, problem), strict=True)):
-        place = sheet.places[at]
+    for at, label in enumerate(_typed(sheet, problem)):
+        number, place = int(matches.numbers[at]), sheet.places[at]
         if number == ELSEWHERE:
             example = examples.take(np.array([at]))
             answers.append(Answer(number, label, encoded[[at]], place, example))
         else:
-            answers.append(Answer(number, label, target[np.array([number])], place))
+            row = problem.target[np.array([number])]
+            by_id_alone = bool(matches.by_id_alone[at])
+            answers.append(Answer(number, label, row, place, by_id_alone=by_id_alone))
     _check_agreement(answers)
-    return answers, warnings
+    overruled = np.flatnonzero(matches.overruled)
+    if not overruled.size:
+        return answers, ()
+    place = sheet.places[overruled[0]]
+    return answers, (notice("other_cells", place=place, more=len(overruled) - 1),)
 
 
 def from_rows(
@@ -91,7 +85,7 @@ def from_rows(
     """
     numbers = np.arange(target.shape[0])
     order = np.lexsort((~np.isin(numbers, [*asked]), np.isin(numbers, [*labelled])))
-    found = _find(rows, target, order)
+    found = matching.find(rows, target, order)
     return [Answer(found[at], label, rows[[at]], place) for at, label in enumerate(labels)]
 
 
@@ -121,79 +115,6 @@ def _typed(sheet: Sheet, problem: Problem) -> list[Label]:
         return typed
     values = numeric_labels.checked(sheet.amounts, sheet.name, problem.output.unit).tolist()
     return [x if math.isfinite(x) else own for x, own in zip(values, typed, strict=True)]
-
-
-def _by_id(given: list[str], ids: np.ndarray | None, count: int) -> list[list[int]]:
-    """The target rows that have each id. A spreadsheet may have made 007 into 7."""
-    if ids is None:
-        numbers = (float(x) if is_number(x) else -1.0 for x in given)
-        return [[int(x)] if x.is_integer() and 0 <= x < count else [] for x in numbers]
-    exact: dict[str, list[int]] = collections.defaultdict(list)
-    folded: dict[str, list[int]] = collections.defaultdict(list)
-    for number, own in enumerate(ids.tolist()):
-        exact[str(own).strip()].append(number)
-    if any(x and x not in exact for x in given):
-        for own, numbers_of_id in exact.items():
-            folded[fold_value(own)] += numbers_of_id
-    return [exact.get(x) or folded[fold_value(x)] if x else [] for x in given]
-
-
-def _by_id_alone(
-    sheet: Sheet, by_id: list[list[int]], asked: Collection[int], fault: InputError
-) -> list[int]:
-    likely = [[number for number in numbers if number in asked] or numbers for numbers in by_id]
-    for place, own, numbers in zip(sheet.places, sheet.ids, likely, strict=True):
-        if len(numbers) != 1:
-            problem = "belongs to several rows" if numbers else "is not in the target"
-            raise InputError(
-                f"{place}: the id {own!r} {problem}, and the row can't be read from its cells: "
-                f"{fault}"
-            )
-    return [numbers[0] for numbers in likely]
-
-
-def _by_cells(
-    by_id: list[list[int]], asked: Collection[int], encoded: Any, problem: Problem
-) -> tuple[list[int], list[int]]:
-    """The rows' numbers, and which rows have an id that their cells don't bear out.
-
-    Ids may have been sorted apart from their rows, or be those of another file.
-    """
-    target = problem.target
-    numbers = np.full(len(by_id), ELSEWHERE)
-    pairs = [(at, number) for at, own in enumerate(by_id) for number in own]
-    if pairs:
-        rows, others = np.transpose(sorted(pairs, key=lambda pair: pair[1] in asked))
-        agrees = _agreement(encoded[rows], target[others], problem.inputs)
-        numbers[rows[agrees]] = others[agrees]  # the last stays, which is one that was asked for
-    lost = np.flatnonzero(numbers == ELSEWHERE)
-    if lost.size:
-        free = np.setdiff1d(np.arange(target.shape[0]), numbers)
-        free = free[np.argsort(~np.isin(free, [*asked]), kind="stable")]
-        numbers[lost] = _find(encoded[lost], target, free)
-    return numbers.tolist(), [at for at in lost.tolist() if by_id[at]]
-
-
-def _find(rows: Rows, target: Rows, among: np.ndarray) -> list[int]:
-    """For each row, the first of the target rows `among` that has its values and is still free."""
-    found = keys.locate(keys.row_keys(rows), keys.row_keys(target)[among])
-    return np.append(among, ELSEWHERE)[found].tolist()
-
-
-def _agreement(ours: Any, theirs: Any, inputs: Inputs) -> np.ndarray:
-    """Whether each pair is one row, but for a few columns that a spreadsheet altered in most."""
-    same = keys.row_keys(ours) == keys.row_keys(theirs)
-    if inputs.encoder.kind not in ("table", "matrix"):
-        return same
-    ours, theirs = sparse.csr_array(ours), sparse.csr_array(theirs)
-    owners = inputs.owners
-    changed = (abs(ours - theirs) - 1e-4 * abs(theirs)) > 0
-    columns = sparse.csr_array((np.ones(len(owners)), (np.arange(len(owners)), owners)))
-    differs = (changed @ columns) > 0
-    altered = differs.mean(axis=0) > 0.3
-    if 2 * altered.sum() >= np.count_nonzero((abs(theirs) @ columns).sum(axis=0)):
-        return same
-    return differs @ ~altered == 0
 
 
 def _differ(one: Answer, other: Answer) -> bool:

@@ -35,6 +35,7 @@ class TargetLabels(NamedTuple):
         numbers: each row's place in the target, or −1 for a row from elsewhere.
         asked: which of the rows jaxda chose.
         skipped: some rows that were asked for have no label.
+        row_keys: the whole target's, which are equal where rows are copies.
         labelled, target: the frozen model's outputs for them, and for a sample of the target.
         layer: where those outputs' features are from.
         before: the estimate of the main score without any label, if there was one.
@@ -46,6 +47,7 @@ class TargetLabels(NamedTuple):
     numbers: np.ndarray
     asked: np.ndarray
     skipped: bool
+    row_keys: np.ndarray
     labelled: Outputs
     target: Outputs
     layer: Layer

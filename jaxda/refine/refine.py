@@ -1,12 +1,20 @@
-"""Lets labelled target rows correct a frozen model, and measure it."""
+"""Lets labelled target rows correct a frozen model, and measure it.
+
+A label goes through these steps:
+
+1. `sheet` reads it from the file, and `matching` finds its row, which makes it an `Answer`.
+2. `typos` or `amounts` settles what was meant, and it is encoded as the model's outputs are.
+3. `classification` or `regression` fits the correction, and estimates its score.
+"""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxda.data import split
+from jaxda.data import keys, numeric_labels, split
 from jaxda.data.dataset import Rows
 from jaxda.ensemble.blend import widened
 from jaxda.ensemble.ensemble import Ensemble, Outputs, Refinement
@@ -16,9 +24,10 @@ from jaxda.problem.classes import Classes
 from jaxda.problem.decisions import Aim
 from jaxda.problem.output import Output
 from jaxda.problem.problem import Problem
-from jaxda.refine import classification, regression
-from jaxda.refine.answers import ELSEWHERE, Answer
+from jaxda.refine import amounts, classification, copies, matching, regression
+from jaxda.refine.answers import Answer
 from jaxda.refine.labels import Encoded, Learned, TargetLabels
+from jaxda.refine.matching import ELSEWHERE
 from jaxda.result import Notices, Result, TaskName, Verdict, notice
 
 _TARGET_SAMPLE = 3000
@@ -73,14 +82,9 @@ def refine(
         result: the run's so far.
         warnings: those that arose as the answers were read.
     """
-    task, target = _TASKS[output.task], problem.target
-    typed = np.array([answer.label for answer in answers], object)
-    encoded = task.encode(output, typed, [answer.place for answer in answers])
-    if not encoded.usable.any():
-        raise InputError(f"{answers[0].place}: no label can be used, such as {typed[0]!r}")
-    usable = [
-        answer for answer, is_usable in zip(answers, encoded.usable, strict=True) if is_usable
-    ]
+    target = problem.target
+    encoded = _encoded(answers, frozen, output)
+    usable = [*itertools.compress(answers, encoded.usable)]
     rows = split.stacked([answer.row for answer in usable])
     numbers = np.array([answer.number for answer in usable])
 
@@ -96,6 +100,7 @@ def refine(
         numbers=numbers,
         asked=np.isin(numbers, [*asked]),
         skipped=bool({*asked} - {answer.number for answer in answers}),
+        row_keys=keys.row_keys(target),
         labelled=Outputs.concatenate(model.outputs(x, layer) for x in split.batches_of(rows)),
         target=model.outputs(split.select(target, split.affordable(target, _TARGET_SAMPLE)), layer),
         layer=layer,
@@ -103,7 +108,8 @@ def refine(
         before=result.label_free_estimate if result.labelled_rows else result.estimate,
         predict=predict,
     )
-    learned = task.learn(output, labels)
+    _check_ids(usable, labels, output)
+    learned = copies.allowed_for(_TASKS[output.task].learn(output, labels), labels)
     votes = {name: member.probabilities(rows, "target") for name, member in candidates.items()}
     result = _with_scores(result, learned, labels, votes, model)
     result = dataclasses.replace(
@@ -116,6 +122,44 @@ def refine(
     )
     model = dataclasses.replace(model, refinement=learned.refinement)
     return Refined(model, learned.output, learned.on_target, result, rows, numbers)
+
+
+def _encoded(answers: Sequence[Answer], frozen: Ensemble, output: Output) -> Encoded:
+    """The labels as they were meant, and as `output` has them. Some must be usable."""
+    typed = np.array([answer.label for answer in answers], object)
+    places = [answer.place for answer in answers]
+    kept = np.ones(len(answers), bool)
+    warnings: Notices = ()
+    if output.task == "regression":
+        rows = split.stacked([answer.row for answer in answers])
+        intervals = output.present(frozen.probabilities(rows, "target"))
+        kept, warnings = amounts.meant(numeric_labels.parse(typed).values, intervals, places)
+    if kept.any():
+        encoded = _TASKS[output.task].encode(
+            output, typed[kept], [*itertools.compress(places, kept)]
+        )
+        truth = np.zeros(len(answers), encoded.truth.dtype)
+        truth[kept] = encoded.truth
+        kept[kept.copy()] = encoded.usable
+    if not kept.any():
+        raise InputError(f"{places[0]}: no label can be used, such as {typed[0]!r}")
+    return Encoded(truth, kept, encoded.unseen, warnings + encoded.warnings)
+
+
+def _check_ids(answers: Sequence[Answer], labels: TargetLabels, output: Output) -> None:
+    """Ids that jaxda did not ask for may be another file's, or count from 1. The model can tell."""
+    doubted = np.array([answer.by_id_alone for answer in answers])
+    if labels.asked[doubted].all():
+        return
+    outputs, truth = labels.labelled.blended[doubted], labels.truth[doubted, None]
+    if isinstance(output, Classes):
+        truth = truth == np.arange(outputs.shape[1])
+    if matching.are_unrelated(outputs[:, : truth.shape[1]], truth):
+        raise InputError(
+            f"{answers[doubted.argmax()].place}, and the other rows with only an id: the labels "
+            "fit the target's rows with those ids no better than any others, so the ids may not "
+            "be those of predictions.csv; give each row's cells too"
+        )
 
 
 def _with_scores(

@@ -49,12 +49,14 @@ class Sheet(NamedTuple):
     Attributes:
         places: where each is in the file, for messages.
         ids: empty where there is none.
+        cells: as text, but for the id and the label. Only a table has them.
         examples: makes a data set of the cells, or raises an InputError.
     """
 
     name: str
     places: list[str]
     ids: list[str]
+    cells: list[Row]
     labels: np.ndarray
     examples: Callable[[], Dataset]
     amounts: NumericLabels
@@ -100,12 +102,14 @@ def table_cells(path: Path, options: TableOptions, lines: np.ndarray) -> list[Ro
     return [found[line] for line in lines.tolist()]
 
 
-def own_cells(dataset: Dataset, pictures: Path) -> list[Row]:
+def own_cells(dataset: Dataset, pictures: Path | None) -> list[Row]:
     """Of examples in memory. Images that have no file of their own get one in `pictures`."""
     inputs = dataset.inputs
     if dataset.kind == "table":
         return inputs.astype(object).fillna("").astype(str).to_dict("records")
     if dataset.kind == "images":
+        if pictures is None:
+            return [{}] * len(dataset)
         images = inputs if isinstance(inputs, Images) else Images.from_array(inputs)
         return [{FILE: str(_file_of(images, at, pictures))} for at in range(len(images))]
     if not sparse.issparse(inputs) and inputs.shape[1] <= _WIDEST:
@@ -141,9 +145,8 @@ def open_sheet(entry: str, options: TableOptions, kind: str) -> Sheet:
     examples = dataset.take(filled)
     places = [f"{entry}, example {at} (counting from 0)" for at in filled]
     ids = [""] * len(places)
-    return Sheet(
-        entry, places, ids, labels, lambda: examples, numeric_labels.from_dataset(examples)
-    )
+    amounts = numeric_labels.from_dataset(examples)
+    return Sheet(entry, places, ids, [], labels, lambda: examples, amounts)
 
 
 def read_sheet(path: Path, options: TableOptions, kind: str) -> Sheet:
@@ -182,7 +185,9 @@ def read_sheet(path: Path, options: TableOptions, kind: str) -> Sheet:
         pa.concat_arrays(columns[label]).filter(filled), decimal_of(table, options)
     )
     ids = [""] * filled.sum() if own_id is None else [x.strip() for x in text[own_id]]
-    return Sheet(str(path), [*map(table.at, lines[filled])], ids, labels[filled], examples, amounts)
+    others = {name: text[at] for at, name in enumerate(table.columns) if at not in (own_id, label)}
+    places = [table.at(line) for line in lines[filled]]
+    return Sheet(str(path), places, ids, _by_row(others), labels[filled], examples, amounts)
 
 
 def _decode(path: Path, cells: dict[str, list[str]], kind: str) -> Any:

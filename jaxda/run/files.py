@@ -1,7 +1,10 @@
 """The files of a finished run, other than its model: results, candidates and sheets."""
 
+import csv
 import dataclasses
+import functools
 import hashlib
+import json
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,7 @@ from jaxda import migrate
 from jaxda.config.schema import Config
 from jaxda.config.settings import anchor, read_toml
 from jaxda.data.dataset import Dataset
+from jaxda.data.folding import fold_value
 from jaxda.data.formats import table_path
 from jaxda.data.read import is_named, read
 from jaxda.data.tables.encoder import TableEncoder
@@ -20,7 +24,8 @@ from jaxda.ensemble.member import Member
 from jaxda.errors import InputError, reading
 from jaxda.predictor import storage
 from jaxda.refine import sheet
-from jaxda.refine.answers import ELSEWHERE, Answer
+from jaxda.refine.answers import Answer
+from jaxda.refine.matching import ELSEWHERE, Target
 from jaxda.report.results import as_json
 from jaxda.result import Result
 from jaxda.run import identity
@@ -82,6 +87,14 @@ def read_asked(run: Path) -> frozenset[int]:
     return frozenset((RunFolder(run).read_json(_ASKED) or {}).get("rows", ()))
 
 
+def sheet_target(run: Path, config: Config, task: Task, asked: Collection[int]) -> Target:
+    """The target as the sheets of the run in that folder refer to it."""
+    cells = functools.partial(_target_cells, config, task, run=None)
+    written = _written_ids(run)
+    renumbered = written is not None and written != _digest(_all_ids(task))
+    return Target(task.problem, task.target_ids, asked, cells, renumbered=renumbered)
+
+
 @hosts.first_only
 def write_sheet(
     folder: RunFolder, config: Config, task: Task, rows: list[int], *, asked: Collection[int]
@@ -96,14 +109,15 @@ def write_sheet(
     earlier = {*asked, *record.get("rows", ())}
     present = hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None
     if present not in (None, digest, record.get("sheet")):
-        folder.write_json(_ASKED, {"rows": sorted(earlier), "sheet": record.get("sheet")})
+        folder.write_json(_ASKED, record | {"rows": sorted(earlier)})
         return False
     if rows:
         with replacing(path) as file:
             file.write(content)
     else:
         path.unlink(missing_ok=True)
-    folder.write_json(_ASKED, {"rows": sorted({*earlier, *rows}), "sheet": digest})
+    ids = _digest(_all_ids(task))
+    folder.write_json(_ASKED, {"rows": sorted({*earlier, *rows}), "sheet": digest, "ids": ids})
     return True
 
 
@@ -133,17 +147,39 @@ def _target_ids(task: Task, rows: list[int]) -> list[Any]:
     return rows if task.target_ids is None else task.target_ids[rows].tolist()
 
 
-def _target_cells(config: Config, task: Task, rows: list[int], run: Path) -> list[sheet.Row]:
+def _all_ids(task: Task) -> list[Any]:
+    return _target_ids(task, [*range(task.problem.target.shape[0])])
+
+
+def _digest(ids: Sequence[Any]) -> str:
+    """Of ids in their order. A file of another format may have made 007 into 7."""
+    plain = [fold_value(str(x).removeprefix("'")) for x in ids]  # as a CSV file escapes them
+    return hashlib.sha256(json.dumps(plain).encode()).hexdigest()
+
+
+def _written_ids(run: Path) -> str | None:
+    """The `_digest` of the ids that the run gave out. Runs of 0.2.0 have them in one file alone."""
+    if digest := (RunFolder(run).read_json(_ASKED) or {}).get("ids"):
+        return digest
+    if not (path := run / "predictions.csv").is_file():
+        return None
+    with reading(path, "a run's predictions"), path.open(encoding="utf-8", newline="") as file:
+        return _digest([row[0] for row in csv.reader(file) if row][1:])
+
+
+def _target_cells(config: Config, task: Task, rows: list[int], run: Path | None) -> list[sheet.Row]:
+    """Images that have no file of their own are saved in `run`. Without it, no image has cells."""
+    pictures = run / _PICTURES if run else None
     if not rows:
         return []
     entry = config.data.target
     options = config.data.table_options.for_role("target")
     if task.originals is None:
-        return sheet.own_cells(Dataset(entry, task.problem.target[rows]), run / _PICTURES)
+        return sheet.own_cells(Dataset(entry, task.problem.target[rows]), pictures)
     originals = task.originals.take(np.array(rows))
     if originals.kind == "table":
         lines = originals.inputs.index.to_numpy()
         if not is_named(entry) and (path := table_path(entry)):
             return sheet.table_cells(path, options, lines)
         originals = Dataset(entry, read(entry, options).inputs.loc[lines])
-    return sheet.own_cells(originals, run / _PICTURES)
+    return sheet.own_cells(originals, pictures)

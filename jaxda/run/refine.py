@@ -15,6 +15,7 @@ from jaxda.errors import InputError
 from jaxda.predictor.files import overridden
 from jaxda.refine import answers
 from jaxda.refine.answers import Answer
+from jaxda.refine.matching import Target
 from jaxda.refine.sheet import Sheet, open_sheet, read_sheet, reading_options
 from jaxda.result import verbatim
 from jaxda.run import files, identity
@@ -34,20 +35,24 @@ _OF_THE_RUN = ("target", "test", "label_budget")
 def refine_folder(
     origin: Path, entry: str, workdir: Path, *, overrides: Iterable[str] = (), module: Any = None
 ) -> Run:
-    """It reads the run's target again, but not its source. `entry` names the labels."""
+    """It reads the run's target again, but not its source. `entry` names the labels.
+
+    The steps that a label then takes are listed in `jaxda.refine.refine`.
+    """
     run = Run.open(origin, module=module)
     _check_workdir(origin, workdir)
     settings = parse_overrides(overrides)
     config = _with_own_keys(run.config, settings)
     options = overridden(reading_options(config.data), settings)
-    task = _target(origin, config, run)
+    task = _read_target(origin, config, run)
     asked = run.asked | files.read_asked(workdir)
-    earlier = _earlier_answers(origin, workdir, config, task, asked)
+    target = files.sheet_target(origin, config, task, asked)
+    earlier = _earlier_answers(origin, workdir, config, target)
     run = dataclasses.replace(run, config=config, task=task, answers=earlier, asked=asked)
 
     with notices.collected() as logged:
-        sheet = open_sheet(entry, options, _kind(task))
-        latest, warnings = answers.from_sheet(sheet, task.problem, task.target_ids, asked)
+        sheet = open_sheet(entry, options, _kind(target))
+        latest, warnings = answers.from_sheet(sheet, target)
     _log.info("Refining with the labels in %s", sheet.name)
     run = run.refine(latest, warnings=verbatim(*logged) + warnings)
 
@@ -93,7 +98,7 @@ def _check_workdir(origin: Path, workdir: Path) -> None:
         raise InputError(f"{workdir} holds another run; choose another --workdir, or delete it")
 
 
-def _target(origin: Path, config: Config, run: Run) -> Task:
+def _read_target(origin: Path, config: Config, run: Run) -> Task:
     data = config.data.model_copy(update={"source": (), "validation": None})
     try:
         with notices.silenced():  # the run has given them
@@ -109,18 +114,19 @@ def _target(origin: Path, config: Config, run: Run) -> Task:
     return task
 
 
-def _kind(task: Task) -> str:
-    kind = task.problem.inputs.encoder.kind
+def _kind(target: Target) -> str:
+    """What the cells of its sheets stand for."""
+    kind = target.problem.inputs.encoder.kind
     return kind if kind in ("table", "matrix") else "images"
 
 
 def _earlier_answers(
-    origin: Path, workdir: Path, config: Config, task: Task, asked: frozenset[int]
+    origin: Path, workdir: Path, config: Config, target: Target
 ) -> tuple[Answer, ...]:
     """The run has given their warnings already."""
     with notices.silenced():
-        sheets = _earlier_sheets(origin, workdir, config, _kind(task))
-        rounds = [answers.from_sheet(x, task.problem, task.target_ids, asked)[0] for x in sheets]
+        sheets = _earlier_sheets(origin, workdir, config, _kind(target))
+        rounds = [answers.from_sheet(sheet, target)[0] for sheet in sheets]
     return answers.merged(*rounds)[0]
 
 

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import jax
@@ -195,6 +196,103 @@ def test_mistakes_are_named(ward, refine, tmp_path):
     moved = "--set", f"data.target={tmp_path / 'other.csv'}"
     assert "has changed since the run" in refine(sheet, *moved, status=2)
     assert not (tmp_path / "refined").exists()
+
+
+@pytest.mark.parametrize("fault", ["one bad cell", "a deleted column", "every column deleted"])
+def test_another_files_ids_never_stand_in_for_cells_that_cant_be_read(refine, fault):
+    own = patients(5, cut=0.8)[:60]
+    if fault == "one bad cell":
+        own["weight"] = own["weight"].astype(object).mask(own.index == 3, "pending")
+        assert "line 5: 'pending' in column 'weight'" in refine(own, status=2)
+    elif fault == "a deleted column":
+        assert "lacks the source's column 'dose'" in refine(own.drop(columns="dose"), status=2)
+    else:
+        assert "give each row's cells" in refine(own[["id", "state"]], status=2)
+
+
+@pytest.mark.parametrize("form", ["a note", "a deleted column", "cleared cells", "own ids"])
+def test_the_targets_own_rows_need_no_readable_cells(ward, refine, tmp_path, form):
+    sheet = ward.filled()
+    if form == "a note":
+        sheet.loc[3, "weight"] = "pending"
+    elif form == "a deleted column":
+        sheet = ward.target[:50].drop(columns="weight")
+    elif form == "cleared cells":
+        sheet.loc[:9, ["dose", "weight", "ward"]] = None
+    else:
+        sheet = ward.target.loc[:49, ["id", "state"]]
+    refine(sheet)
+    kept = pd.read_csv(tmp_path / "refined/labels.csv", dtype=str)
+    assert kept[["id", "state"]].equals(sheet[["id", "state"]])
+
+
+def test_a_few_flags_dont_make_another_files_rows_the_targets(cli, refine, tmp_path):
+    def flagged(seed):
+        flags = np.random.default_rng(seed).random((6, 200)) < 0.04
+        return patients(seed, rows=200).assign(**dict(zip("abcdef", flags, strict=True)))
+
+    for seed in range(2):
+        flagged(seed).drop(columns="ward").to_csv(tmp_path / f"{seed}.csv", index=False)
+    flags = "--label=state", "--set=method.name=linear", "--workdir", tmp_path / "run"
+    assert cli("adapt", tmp_path / "0.csv", tmp_path / "1.csv", *flags)[0] == 0
+    refine(flagged(2).drop(columns="ward")[:50], start=tmp_path / "run")
+    assert pd.read_csv(tmp_path / "refined/labels.csv")["id"].isna().all()
+
+
+@pytest.mark.parametrize("stored_by", ["this version", "0.2.0"])
+def test_ids_alone_are_refused_once_the_target_is_renumbered(ward, refine, tmp_path, stored_by):
+    run = shutil.copytree(ward.run, tmp_path / "run")
+    if stored_by == "0.2.0":
+        record = json.loads((run / "asked.json").read_text())
+        del record["ids"]
+        (run / "asked.json").write_text(json.dumps(record))
+    renumbered = ward.target.assign(id=np.roll(ward.target["id"], 1))
+    renumbered.to_csv(tmp_path / "moved.csv", index=False)
+    sheet, moved = ward.filled(), ("--set", f"data.target={tmp_path / 'moved.csv'}")
+    assert "ids have changed" in refine(sheet[["id", "state"]], *moved, start=run, status=2)
+    refine(sheet[["id", "state"]], start=run, name="as it was")
+
+    refine(sheet, *moved, start=run)
+    kept = pd.read_csv(tmp_path / "refined/labels.csv", dtype=str)
+    assert kept["state"].tolist() == renumbered.set_index("id")["state"][kept["id"]].tolist()
+
+
+def test_a_sheet_of_amounts_is_read_on_the_sources_scale(cli, refine, tmp_path):
+    table = patients(0, rows=120).drop(columns="state")
+    table["price"] = (table["dose"] * 300).round().astype(int) * 100
+    table.to_csv(file := tmp_path / "houses.csv", index=False)
+    flags = "--label=price", "--set=method.name=linear", "--set=data.task=regression"
+    run = tmp_path / "run"
+    assert cli("adapt", file, file, *flags, "--workdir", run)[0] == 0
+    sheet = table[:40]
+    dotted = sheet.assign(price=[f"{x:,}".replace(",", ".") for x in sheet["price"]])
+    assert "line 2: the label is read as" in refine(dotted, start=run, status=2)
+    found = refine(sheet.assign(price=sheet["price"].mask(sheet.index < 10, -1)), start=run)
+    assert found["labelled_rows"] == 30 and "-1 is taken for no label" in found["warnings"][0]
+
+
+def test_no_output_overwrites_a_runs_files_or_its_data(ward, refine, cli, tmp_path):
+    refine(ward.filled())
+    run, source = tmp_path / "refined", ward.folder / "source.csv"
+    (tmp_path / "link.csv").symlink_to(run / "labels.csv")
+    before = contents(run) | contents(ward.folder)
+    weights = next((run / "model").glob("network-*"))
+    names = "labels.csv", "model/../to_label.csv", "predictions.csv", "model/model.json"
+    commands = [
+        ("predict", run, ward.folder / "target.csv"),
+        ("export", run / "model"),
+        ("embed", tmp_path / "photos", "--backbone=resnet18"),
+    ]
+    for command in commands:
+        outputs = [*(run / x for x in names), weights, tmp_path / "link.csv"]
+        outputs += [ward.run / "to_label.csv", *[source] * (command[0] != "embed")]
+        for output in outputs:
+            status, _, errors = cli(*command, "--output", output)
+            assert status == 2 and "would overwrite" in errors, (command, output)
+    assert "results.json" in cli("export", run, "--output", run / "results")[2]
+    assert contents(run) | contents(ward.folder) == before
+    for _ in range(2):
+        assert cli("predict", run, source, "--output", run / "mine.csv")[0] == 0
 
 
 def save(path, kind, x, y):
