@@ -43,7 +43,7 @@ def predict(
     from jaxda.predictor.storage import load
 
     predictor = with_reading(load(run, module=module, correction=correction), reading or ())
-    with _output(output, entry) as file:
+    with _output(output, entry, run=run) as file:
         predict_to_file(predictor, entry, file, domain)
 
 
@@ -75,14 +75,18 @@ def export(
     """Write a model that runs without jaxda: ONNX for .onnx, and else a jax.export function."""
     from jaxda.predictor.export import write_export
     from jaxda.predictor.storage import load
+    from jaxda.run.outputs import refuse_overwriting
 
-    with _output(output, run) as file:
+    refuse_overwriting(f"{output}.json", run=run)  # the export's description
+    with _output(output, run, run=run) as file:
         write_export(load(run, module=module, correction=correction), file, domain)
 
 
-def _output(output: str, entry: str) -> AbstractContextManager[Path]:
+def _output(output: str, entry: str, *, run: str | None = None) -> AbstractContextManager[Path]:
+    from jaxda.run.outputs import refuse_overwriting
     from jaxda.store.mirror import writable_file
 
     if is_address(output) and output == entry.partition("#")[0]:
         raise InputError(f"--output would overwrite the input, {entry}")
+    refuse_overwriting(output, run=run)
     return writable_file(output)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxda.data.read import read
-from jaxda.errors import InputError
+from jaxda.errors import InputError, reading
 from jaxda.predictor import storage
 from jaxda.predictor.files import with_reading
 from jaxda.predictor.predictions import write_unfamiliar
@@ -16,8 +16,10 @@ from jaxda.report.advice import Commands
 from jaxda.report.results import as_json
 from jaxda.result import Check, verbatim
 from jaxda.runtime import notices
-from jaxda.store.files import read_json
+from jaxda.store.files import read_json, writing
 from jaxda.store.folder import RunFolder
+
+_UNFAMILIAR = "unfamiliar.csv"
 
 
 def check_file(
@@ -35,22 +37,35 @@ def check_file(
     found = dataclasses.replace(found, warnings=verbatim(*logged) + found.warnings)
     if novelty:
         write_unfamiliar(workdir, novelty, dataset.ids)
+    else:
+        with writing(workdir):  # an earlier check's would pass for this one's
+            (workdir / _UNFAMILIAR).unlink(missing_ok=True)
     RunFolder(workdir).write_json("results.json", {"input": entry} | as_json(found))
     names = run.resolve().name, page.entry_name(entry)
     return found, page.write(workdir, page.render(found, names, Commands.for_folder()))
 
 
 def _check_workdir(workdir: Path) -> None:
-    """An earlier check may be replaced, and nothing else."""
+    """An earlier check may be replaced, even one that was killed, and nothing else."""
     names = ["run.json", "model.json"]
     results = workdir / "results.json"
     if not (results.is_file() and "adapt_again" in read_json(results)):
-        names += [results.name, "unfamiliar.csv"]
+        names.append(results.name)
+        if not _is_ranking(workdir / _UNFAMILIAR):
+            names.append(_UNFAMILIAR)
     for name in names:
         if (workdir / name).exists():
             raise InputError(
                 f"{workdir} holds a {name} that is no check's; choose another --workdir"
             )
+
+
+def _is_ranking(path: Path) -> bool:
+    """Whether the file has the columns that `write_unfamiliar` gives it, and no others."""
+    if not path.is_file():
+        return False
+    with reading(path, "a table"), path.open("rb") as file:
+        return file.readline().strip().replace(b'"', b"") == b"id,score,chance"
 
 
 def _with_reference(predictor: Predictor, run: Path) -> Predictor:

@@ -83,6 +83,19 @@ def test_a_runs_results_are_never_replaced(ward, cli):
     assert status == 2 and "no check's" in errors
 
 
+def test_a_check_that_was_killed_goes_on_and_spares_the_users_own_file(ward, check, cli, tmp_path):
+    later = patients(7)
+    expected = check(later)
+    for name in "results.json", "report.html":
+        (tmp_path / "out" / name).unlink()
+    assert check(later) == expected
+
+    (tmp_path / "out/results.json").unlink()
+    (tmp_path / "out/unfamiliar.csv").write_text("id,score,chance,my notes\n")
+    status, _, errors = cli("check", ward.run, tmp_path / "new.csv", "--workdir", tmp_path / "out")
+    assert status == 2 and "no check's" in errors
+
+
 def test_every_warning_of_a_run_reaches_the_terminal_the_page_and_the_results(cli, tmp_path):
     patients(0).to_csv(tmp_path / "a.csv", index=False)
     FAULTS["respelled"](FAULTS["constant"](patients(1))).to_csv(tmp_path / "b.csv", index=False)
