@@ -9,10 +9,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from jaxda.data import split
+from jaxda.data import keys, split
 from jaxda.problem.clusters import column_scales, k_means, nearest
 from jaxda.result import Estimate
 
+#: Whatever a model remembers of its data stands for at least so many different rows.
+FEWEST_ROWS = 5
 _AXES = 64
 _CENTRES_OF_A_CLASS = 8
 _CENTRES = 512
@@ -52,6 +54,9 @@ class Novelty(NamedTuple):
 class Prototypes(NamedTuple):
     """Centres of groups of source rows, in a space where each class is about round.
 
+    No row can be had from them. Each centre and class mean is of `FEWEST_ROWS` or more, and those
+    of a large class are of half its rows, so that `mean` less the others gives no rare class away.
+
     Attributes:
         axes, shrinkage: the directions in which a class spreads most, and how much of a row's
             extent along each is taken away.
@@ -73,22 +78,33 @@ class Prototypes(NamedTuple):
     farthest: np.ndarray
 
     @classmethod
-    def fit(cls, features: np.ndarray, labels: np.ndarray) -> Self:
-        """Half of each class's rows place the centres, and the rest show what is near."""
+    def fit(cls, features: np.ndarray, labels: np.ndarray) -> Self | None:
+        """Half of each class's rows place the centres, and the rest show what is near.
+
+        Rare classes count as one. It gives None if too few rows differ.
+        """
         features = features.astype(float)
-        space = _whitening(features, labels)
+        row_keys = keys.row_keys(features)
+        groups = _with_rare_classes_pooled(labels, row_keys)
+        placing, others = _halves(groups, row_keys)
+        if not placing:
+            return None
+        space = _whitening(features, groups, row_keys)
         points = _whitened(features, *space)
-        centres, others = _centres(points, labels)
-        _, own_distances = nearest(others, centres)
-        distances = np.median(own_distances[_neighbours(others, others)], axis=1)
+        centres = _centres([points[rows] for rows in placing.values()])
+        class_means = np.zeros((labels.max() + 1, points.shape[1]))
+        for group, rows in placing.items():
+            class_means[labels[groups == group]] = points[rows].mean(axis=0)
+
+        _, own_distances = nearest(points[others], centres)
+        distances = np.median(own_distances[_neighbours(points[others], points[others])], axis=1)
         typical, farthest = np.quantile(distances, [[0.5], [0.99]]) + 1e-6
-        members = labels == np.arange(labels.max() + 1)[:, None]
         arrays = (
             *space,
             centres,
             _shares(nearest(points, centres)[0], len(centres)),
-            members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1),
-            members.mean(axis=1),
+            class_means,
+            np.bincount(labels) / len(labels),
             typical,
             farthest,
         )
@@ -127,7 +143,36 @@ class Prototypes(NamedTuple):
         return np.average(terms, axis=0, weights=(4, 3, 3, 1))
 
 
-def _whitening(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+def _with_rare_classes_pooled(labels: np.ndarray, row_keys: np.ndarray) -> np.ndarray:
+    """Each row's class, or −1 where that has too few different rows."""
+    distinct = np.unique(np.c_[labels, row_keys], axis=0)[:, 0]
+    return np.where(np.bincount(distinct)[labels] >= FEWEST_ROWS, labels, -1)
+
+
+def _halves(groups: np.ndarray, row_keys: np.ndarray) -> tuple[dict[int, np.ndarray], np.ndarray]:
+    """The different rows that place each group's centres, and the rows that show what is near."""
+    random = np.random.default_rng(0)
+    placing, others = {}, []
+    for group in np.unique(groups).tolist():
+        rows = random.permutation(np.flatnonzero(groups == group))
+        others.append(rows[1::2] if len(rows) > 1 else rows)
+        for some in rows[::2], rows:  # a small group needs all its rows
+            firsts = np.sort(np.unique(row_keys[some], return_index=True)[1])
+            if len(firsts) >= FEWEST_ROWS:
+                placing[group] = some[firsts]
+                break
+    # The mean of all the rows is known, and with it that of those that place nothing.
+    if placing:
+        idle = np.setdiff1d(np.arange(len(groups)), np.concatenate([*placing.values()]))
+        if len(idle) < FEWEST_ROWS:
+            first = min(placing)
+            placing[first] = np.r_[placing[first], idle]
+    return placing, np.concatenate(others)
+
+
+def _whitening(
+    features: np.ndarray, labels: np.ndarray, row_keys: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """The first four fields of `Prototypes`."""
     from sklearn.utils.extmath import randomized_svd
 
@@ -136,7 +181,14 @@ def _whitening(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ..
     within = (features - mean) / scale
     for label in np.unique(labels):
         within[labels == label] -= within[labels == label].mean(axis=0)
-    _, lengths, axes = randomized_svd(within, min(_AXES, *within.shape), random_state=0)
+    # With as many axes as rows, they would span the rows.
+    count = min(_AXES, within.shape[1], len(np.unique(row_keys)) // FEWEST_ROWS)
+    loadings, lengths, axes = randomized_svd(within, count, random_state=0)
+    # An axis that one far row has made, with any copies of it, points at that row.
+    _, distinct = np.unique(row_keys, return_inverse=True)
+    is_shared = np.array([np.bincount(distinct, x**2).max() < 0.5 for x in loadings.T])
+    axes = axes * is_shared[:, None]
+    lengths = lengths * is_shared
     floor = 0.1 * np.mean(within**2) + 1e-12
     shrinkage = 1 - np.sqrt(floor / (lengths**2 / len(within) + floor))
     return mean, scale, axes, shrinkage
@@ -153,17 +205,20 @@ def _whitened(
     return points - (points @ axes.T * shrinkage) @ axes
 
 
-def _centres(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every class's centres, and the points that had no part in placing them."""
+def _centres(groups: list[np.ndarray]) -> np.ndarray:
+    """Of each group's points."""
     random = np.random.default_rng(0)
-    classes = np.unique(labels)
-    most = np.clip(_CENTRES // len(classes), 1, _CENTRES_OF_A_CLASS)
-    centres, others = [], []
-    for label in classes:
-        own = random.permutation(points[labels == label])
-        centres.append(k_means(own[::2], min(most, len(own) // 20), random))
-        others.append(own[1::2] if len(own) > 1 else own)
-    return np.concatenate(centres), np.concatenate(others)
+    most = int(np.clip(_CENTRES // len(groups), 1, _CENTRES_OF_A_CLASS))
+    found = []
+    for points in groups:
+        centres = k_means(points, min(most, len(points) // 10), random)
+        # A far row draws a centre to itself, so it must join the next.
+        own, _ = nearest(points, centres)
+        while (sizes := np.bincount(own, minlength=len(centres))).min() < FEWEST_ROWS:
+            centres = np.delete(centres, sizes.argmin(), axis=0)
+            own, _ = nearest(points, centres)
+        found += [points[own == number].mean(axis=0) for number in range(len(centres))]
+    return np.array(found)
 
 
 def _shares(numbers: np.ndarray, count: int) -> np.ndarray:

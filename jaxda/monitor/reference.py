@@ -13,8 +13,8 @@ from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain
 from jaxda.ensemble.ensemble import Ensemble, Layer
 from jaxda.monitor.limits import limits_of
-from jaxda.monitor.novelty import Novelty, Prototypes
-from jaxda.monitor.summary import SUMMARISED, Summary
+from jaxda.monitor.novelty import FEWEST_ROWS, Novelty, Prototypes
+from jaxda.monitor.summary import LEVELS, SUMMARISED, Summary
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.problem import Problem
 
@@ -100,7 +100,7 @@ class Reference:
         after = tables.get("target") or Summary.from_rows(inputs, target, embedded.features)
         if source is None:
             importance = _importance(model, inputs, target, "target")
-            limits = limits_of([after], inputs.encoder)
+            limits = limits_of([_blurred(after)], inputs.encoder)
             return cls(None, after, importance, limits, layer, None), embedded
 
         own = Embedded.sample(model, source.rows, layer, domain="source", most=SUMMARISED)
@@ -111,8 +111,13 @@ class Reference:
         if problem.output.labels and len(own.numbers) >= _FEWEST_FOR_PROTOTYPES:
             prototypes = Prototypes.fit(own.features, source.labels[own.numbers])
         importance = _importance(model, inputs, source.rows, "source")
-        limits = limits_of([before, after], inputs.encoder)
+        limits = limits_of([_blurred(before, after), _blurred(after, before)], inputs.encoder)
         return cls(before, after, importance, limits, layer, prototypes), embedded
+
+    def blurred(self) -> Self:
+        """As a model may keep it: a small file's quantiles would be its rows' own values."""
+        source = self.source and _blurred(self.source, self.target)
+        return dataclasses.replace(self, source=source, target=_blurred(self.target, self.source))
 
     def novelty(self, embedded: Embedded, outputs: np.ndarray) -> Novelty | None:
         """`outputs` are the model's for the whole file."""
@@ -146,6 +151,39 @@ class Reference:
             prototypes=Prototypes(**arrays["atlas"]) if "atlas" in arrays else None,
             standing=Standing(**about["standing"]),
         )
+
+
+def _blurred(summary: Summary, other: Summary | None = None) -> Summary:
+    """With quantiles that each stand for `FEWEST_ROWS`. A column with fewer takes `other`'s."""
+    if summary.by_presence:
+        return summary
+    quantiles = summary.quantiles.copy()
+    for at, present in enumerate(np.round(summary.rows * (1 - summary.missing))):
+        if present >= FEWEST_ROWS:
+            quantiles[at] = _pooled(quantiles[at], math.ceil(FEWEST_ROWS * len(LEVELS) / present))
+        elif present:
+            quantiles[at] = 0
+    too_few = np.round(summary.rows * (1 - summary.missing)) < FEWEST_ROWS
+    if other and too_few.any() and other.quantiles.shape == quantiles.shape:
+        quantiles[too_few] = _blurred(other).quantiles[too_few]
+    return dataclasses.replace(summary, quantiles=quantiles)
+
+
+def _pooled(quantiles: np.ndarray, levels: int) -> np.ndarray:
+    """A line through the means of so many levels each. A value that fills as many stays."""
+    if levels == 1:
+        return quantiles
+    _, which, counts = np.unique(quantiles, return_inverse=True, return_counts=True)
+    is_common = counts[which] >= levels
+    rare = np.flatnonzero(~is_common)
+    pooled = quantiles.copy()
+    if len(rare) >= levels:
+        blocks = np.array_split(rare, len(rare) // levels)
+        means = [quantiles[block].mean(dtype=float) for block in blocks]
+        pooled[rare] = np.interp(rare, [block.mean() for block in blocks], means)
+    else:
+        pooled[rare] = np.interp(rare, np.flatnonzero(is_common), quantiles[is_common])
+    return np.sort(pooled)
 
 
 def _importance(model: Ensemble, inputs: Inputs, rows: Rows, domain: Domain) -> np.ndarray:
