@@ -62,6 +62,8 @@ spec:
               value: cuda,cpu
             - name: JAXDA_CACHE
               value: /work/.cache
+            - name: HF_HOME  # so that a new pod needs no download
+              value: /work/.cache/huggingface
           resources:
             limits:
               nvidia.com/gpu: 1

@@ -77,11 +77,13 @@ install() {
 }
 
 # gcloud repeats a command whose connection drops, and only the first to make the folder starts
-# the job. The job holds the folder's lock for as long as it lives.
+# the job. The job holds the folder's lock for as long as it lives. The caches are on the share,
+# so a new slice downloads no weights again.
 start() {
   local job
   job=". venv/bin/activate && cd $mount && JAX_PLATFORMS=tpu,cpu JAXDA_PROCESSES=auto \
-    JAXDA_CACHE=$mount/.cache $(printf '%q ' "${@:2}"); echo \$? >~/$1/status"
+    JAXDA_CACHE=$mount/.cache HF_HOME=$mount/.cache/huggingface \
+    $(printf '%q ' "${@:2}"); echo \$? >~/$1/status"
   everywhere "if mkdir $1 2>/dev/null; then
     exec 9>$1/lock && flock 9
     setsid bash -c $(printf %q "$job") >$1/log 2>&1 </dev/null &

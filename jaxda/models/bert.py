@@ -13,6 +13,8 @@ from jax import Array
 from jaxda.errors import InputError
 from jaxda.models.precision import Dense
 
+Pooling = Literal["mean", "mean_sqrt_length", "max", "cls"]
+
 _IN_A_LAYER = {
     "query": "attention.self.query",
     "key": "attention.self.key",
@@ -83,9 +85,10 @@ class Layer(nn.Module):
 
 
 class Bert(nn.Module):
-    """The mean of the last layer over a text's tokens. Padding is −1."""
+    """The last layer, pooled over a text's tokens. Padding is −1."""
 
     sizes: Sizes
+    pooling: Pooling = "mean"
 
     @nn.compact
     def __call__(self, tokens: Array) -> Array:
@@ -93,7 +96,17 @@ class Bert(nn.Module):
         x = Embeddings(self.sizes, name="embeddings")(jnp.maximum(tokens, 0))
         for number in range(self.sizes.num_hidden_layers):
             x = Layer(self.sizes, name=str(number))(x, mask)
-        return (x * mask[:, :, None]).sum(axis=1) / jnp.maximum(mask.sum(axis=1)[:, None], 1)
+        return _pooled(x, mask[:, :, None], self.pooling)
+
+
+def _pooled(x: Array, mask: Array, pooling: Pooling) -> Array:
+    """A text without tokens gives zeros."""
+    if pooling == "cls":
+        return x[:, 0] * mask[:, 0]
+    if pooling == "max":
+        return jnp.where(mask.any(axis=1), x.max(axis=1, where=mask, initial=-jnp.inf), 0)
+    count = jnp.maximum(mask.sum(axis=1), 1)
+    return (x * mask).sum(axis=1) / (count if pooling == "mean" else jnp.sqrt(count))
 
 
 def from_transformers(tensors: dict[str, np.ndarray], sizes: Sizes, origin: str) -> dict[str, Any]:

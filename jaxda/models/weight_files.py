@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxda.errors import InputError
+from jaxda.errors import DiskError, InputError
 from jaxda.runtime import buckets
 
 FILENAME = "model.safetensors"
@@ -17,6 +17,8 @@ _FLOATS: dict[str, Any] = {
     "F16": np.float16,
     "BF16": jnp.bfloat16,
 }
+#: The statuses under 500 that may pass: a timeout, and too many requests.
+_PASSING = (408, 429)
 _CONVERT = (
     "jaxda reads only safetensors, since a pickle can run code; convert a PyTorch state dict with "
     f"safetensors.torch.save_file(torch.load(FILE, weights_only=True), {FILENAME!r})"
@@ -80,7 +82,12 @@ def _file_in(folder: Path) -> Path:
 
 
 def fetch(name: str, file: str, key: str, revision: str | None = None) -> Path:
-    """A file of a model on the Hub, which the config's `key` has named."""
+    """A file of a model on the Hub, which the config's `key` has named.
+
+    Raises:
+        InputError: if the Hub has no such file, or refuses it.
+        DiskError: if the Hub is out of reach, so that a job may try again.
+    """
     import huggingface_hub as hub
 
     address = repr(name)
@@ -92,7 +99,34 @@ def fetch(name: str, file: str, key: str, revision: str | None = None) -> Path:
         return Path(hub.hf_hub_download(name, file, revision=revision))
     except Exception as error:  # the client raises its own errors, its HTTP library's and the OS's
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise InputError(
+        kind = InputError if _is_final(error) else DiskError
+        raise kind(
             f"{name} is not a local path, and {address} could not be downloaded: {cause}\n"
             f"Save {file} in any folder and set {key} to that folder."
         ) from error
+
+
+def fetch_optional(name: str, file: str, key: str, revision: str | None = None) -> Path | None:
+    """None if the model has no such file. An outage is no sign of that, and raises."""
+    import huggingface_hub as hub
+
+    cached = hub.try_to_load_from_cache(name, file, revision=revision)
+    if isinstance(cached, str):
+        return Path(cached)
+    if cached is not None or hub.is_offline_mode():  # the cache has noted that there is none
+        return None
+    try:
+        return fetch(name, file, key, revision)
+    except InputError:
+        return None
+
+
+def _is_final(error: BaseException) -> bool:
+    """Whether the name is malformed or the Hub has said no, so that asking again can't help."""
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+    # The client reports some refusals as a file that its cache lacks.
+    for each in error, error.__cause__:
+        if isinstance(each, HfHubHTTPError):
+            return each.response.status_code < 500 and each.response.status_code not in _PASSING
+    return isinstance(error, HFValidationError)

@@ -1,3 +1,9 @@
+import http.server
+import json
+import shutil
+import threading
+
+import huggingface_hub
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +12,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import jaxda
 from jaxda.data.tables import prose
 from jaxda.data.tables.options import TableOptions
+from jaxda.errors import DiskError
+from jaxda.models.bert import Bert
+from jaxda.models.text_usage import ModelFiles
 from jaxda.problem.inputs import as_dataset
+from jaxda.problem.text_encoder import TextEncoder
 from tests.loop.conftest import QUICK, results
 from tests.models import bert_folder
 
@@ -88,3 +98,165 @@ def test_a_list_of_texts_is_counted_where_the_weights_cannot_be_had(monkeypatch)
         model.fit(source["review"].tolist(), source["mood"], X_target=target["review"])
     assert model.config_["model"]["text_encoder"] == "counts"
     assert model.predict(["this was lovely and great", "Awful!"]).tolist() == ["happy", "cross"]
+
+
+class Hub(http.server.BaseHTTPRequestHandler):
+    """Serves the server's `folder` as someone/tiny at its `commit`, unless it is `down`."""
+
+    def do_GET(self):
+        name, _, rest = self.path[1:].partition("/resolve/")
+        revision, _, file = rest.partition("/")
+        file = self.server.folder / file
+        headers = {"X-Repo-Commit": self.server.commit if revision == "main" else revision}
+        status, content = 404, b""
+        if self.server.down:
+            status, headers = 501, {}  # which the client does not wait to try again
+        elif name != "someone/tiny":
+            status, headers = 401, {"X-Error-Code": "RepoNotFound"}
+        elif file.is_file():
+            status, content = 200, file.read_bytes()
+            headers["ETag"] = f'"{abs(hash(content))}"'
+        else:
+            headers["X-Error-Code"] = "EntryNotFound"
+        self.send_response(status)
+        for key, value in (headers | {"Content-Length": len(content)}).items():
+            self.send_header(key, value)
+        self.end_headers()
+        self.wfile.write(content if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    return bert_folder.write(tmp_path / "tiny", [*FILLER, *MOODS[0], *MOODS[1], *TOPICS])
+
+
+@pytest.fixture
+def hub(tiny, tmp_path, monkeypatch):
+    server = http.server.HTTPServer(("127.0.0.1", 0), Hub)
+    server.folder, server.commit, server.down = tiny, "a" * 40, False
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    address = f"http://127.0.0.1:{server.server_port}"
+    settings = {
+        "ENDPOINT": address,
+        "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_HUB_CACHE": str(tmp_path / "hub"),
+        "HF_HUB_OFFLINE": False,
+        "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+        "HF_HUB_DISABLE_TELEMETRY": True,
+    }
+    for key, value in settings.items():
+        monkeypatch.setattr(huggingface_hub.constants, key, value)
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def adapt(cli, tmp_path):
+    for name, table in {"a": reviews(0, "book", 60), "b": reviews(1, "kettle", 60)}.items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    arguments = "adapt", tmp_path / "a.csv", tmp_path / "b.csv", "--label=mood"
+
+    def run(encoder):
+        flags = f"--set=model.text_encoder={encoder}", "--set=method.name=linear"
+        return cli(*arguments, "--workdir", tmp_path / "run", *flags)
+
+    return run
+
+
+def test_a_named_encoder_is_pinned_and_never_replaced(hub, adapt, tmp_path):
+    for mistake in "someone/tinny", "./no/folder", "not a name":
+        status, _, errors = adapt(mistake)
+        assert status == 2 and mistake in errors
+    assert adapt("someone/tiny")[0] == 0
+    config = (tmp_path / "run/config.toml").read_text()
+    assert f'revision = "{"a" * 40}"' in config
+
+    shutil.rmtree(tmp_path / "hub")
+    hub.down, hub.commit = True, "b" * 40
+    status, _, errors = adapt("someone/tiny")
+    assert status == 1 and "could not be downloaded" in errors
+    hub.down = False
+    assert adapt("someone/tiny")[0] == 0
+    assert (tmp_path / "run/config.toml").read_text() == config
+    assert jaxda.load(tmp_path / "run").inputs.texts.encoder.reading.revision == "a" * 40
+
+
+def test_an_outage_is_not_taken_for_a_file_that_the_model_lacks(hub):
+    ModelFiles.find("someone/tiny").network()
+    hub.down = True
+    with pytest.raises(DiskError, match="sentence_bert_config"):
+        TextEncoder.pretrained("someone/tiny", 32)
+
+
+def test_a_run_goes_on_where_its_vectors_differ_in_their_last_bits(
+    tiny, adapt, cli, tmp_path, monkeypatch
+):
+    assert adapt(tiny)[0] == 0
+    embed = TextEncoder.embed
+    monkeypatch.setattr(TextEncoder, "embed", lambda *given: np.nextafter(embed(*given), 9))
+    monkeypatch.setenv("JAXDA_CACHE", str(tmp_path / "another machine"))
+    refine = "refine", tmp_path / "run", tmp_path / "b.csv"
+    assert cli(*refine)[0] == adapt(tiny)[0] == 0
+
+    target = reviews(1, "kettle", 60)
+    for column, value in {"review": "awful book", "days": 99}.items():
+        changed = target.assign(**{column: target[column].mask(target.index == 5, value)})
+        changed.to_csv(tmp_path / "b.csv", index=False)
+        assert "has changed since the run" in cli(*refine)[2]
+
+
+def write_json(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(json.dumps(content))
+
+
+def test_the_prefix_is_the_models_own_whatever_its_folder_is_called(tiny, tmp_path):
+    def prefix(folder, **options):
+        return TextEncoder.pretrained(str(folder), 32, **options).reading.prefix
+
+    misnamed = shutil.copytree(tiny, tmp_path / "e5-small")
+    assert (prefix(misnamed), prefix(misnamed, as_published=False)) == ("", "query: ")
+    (tiny / "README.md").write_text('Each input text should start with "query: " or "passage: ".')
+    assert prefix(tiny) == "query: "
+    prompts = {"prompts": {"query": "ask: ", "sort": "kind: "}, "default_prompt_name": "sort"}
+    write_json(tiny, {"config_sentence_transformers.json": prompts})
+    assert prefix(tiny) == "kind: "
+
+
+@pytest.mark.parametrize(
+    ("mode", "pooled"),
+    [
+        ("cls_token", lambda x: x[0]),
+        ("max_tokens", lambda x: x.max(axis=0)),
+        ("mean_sqrt_len_tokens", lambda x: x.sum(axis=0) / np.sqrt(len(x))),
+    ],
+)
+def test_the_pooling_and_the_length_are_the_models_own(tiny, mode, pooled):
+    write_json(
+        tiny,
+        {
+            "modules.json": [{"path": "pool", "type": "sentence_transformers.models.Pooling"}],
+            "pool/config.json": {"pooling_mode_mean_tokens": False, f"pooling_mode_{mode}": True},
+            "sentence_bert_config.json": {"max_seq_length": 3, "do_lower_case": True},
+        },
+    )
+    encoder = TextEncoder.pretrained(str(tiny), 32)
+    _, seen = Bert(encoder.reading.sizes).apply(
+        {"params": encoder.arrays["params"]}, np.array([[1, 2, 3]]), capture_intermediates=True
+    )
+    last_layer = np.asarray(seen["intermediates"]["0"]["__call__"][0][0])
+    found = encoder.embed(["The WAS it very lovely", ""])
+    np.testing.assert_allclose(found, [pooled(last_layer), np.zeros(32)], atol=1e-5)
+
+
+def test_another_pooling_is_refused(tiny):
+    write_json(tiny, {"1_Pooling/config.json": {"pooling_mode_lasttoken": True}})
+    with pytest.raises(jaxda.InputError, match="pools its tokens by 'lasttoken'"):
+        TextEncoder.pretrained(str(tiny), 32)
