@@ -98,8 +98,9 @@ def fetch(name: str, file: str, key: str, revision: str | None = None) -> Path:
             return Path(cached)
         return Path(hub.hf_hub_download(name, file, revision=revision))
     except Exception as error:  # the client raises its own errors, its HTTP library's and the OS's
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        kind = InputError if _is_final(error) else DiskError
+        refusal = _refusal(error)
+        cause = str(refusal or error).strip().partition("\n")[0] or type(error).__name__
+        kind = InputError if refusal else DiskError
         raise kind(
             f"{name} is not a local path, and {address} could not be downloaded: {cause}\n"
             f"Save {file} in any folder and set {key} to that folder."
@@ -121,12 +122,15 @@ def fetch_optional(name: str, file: str, key: str, revision: str | None = None) 
         return None
 
 
-def _is_final(error: BaseException) -> bool:
-    """Whether the name is malformed or the Hub has said no, so that asking again can't help."""
+def _refusal(error: BaseException) -> BaseException | None:
+    """The error, if the name is malformed or the Hub has said no. Asking again can't help then."""
     from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
     # The client reports some refusals as a file that its cache lacks.
     for each in error, error.__cause__:
-        if isinstance(each, HfHubHTTPError):
-            return each.response.status_code < 500 and each.response.status_code not in _PASSING
-    return isinstance(error, HFValidationError)
+        if isinstance(each, HFValidationError):
+            return each
+        status = each.response.status_code if isinstance(each, HfHubHTTPError) else None
+        if status and status < 500 and status not in _PASSING:
+            return each
+    return None

@@ -1,6 +1,5 @@
 """What people meant by the amounts that they typed. The model's predictions show their scale."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ from jaxda.errors import InputError
 from jaxda.result import Notices, notice
 
 #: −1, as in scikit-learn, and −9, −99 and so on.
-_MARK = re.compile(r"-(1|9+)\.0")
+_MARKS = (-1, *(1 - 10**digits for digits in range(1, 10)))
 _FEW_NEGATIVE = 0.1
 #: No shift moves nearly all the labels by this factor, and cents or percentages do.
 _OTHER_UNIT = 30
@@ -36,9 +35,9 @@ def meant(
     """
     warnings = []
     marks = _marks(values, intervals[:, 0])
-    for value in np.unique(values[marks]):
-        place = places[int(np.argmax(values == value))]
-        warnings.append(notice("no_answer", place=place, label=int(value)))
+    for mark in np.unique(values[marks].round()):
+        place = places[int(np.argmax(values.round() == mark))]
+        warnings.append(notice("no_answer", place=place, label=int(mark)))
 
     rows = np.flatnonzero(np.isfinite(values) & (values != 0) & ~marks)
     strays = rows[_on_another_scale(values[rows], intervals[rows])]
@@ -57,7 +56,9 @@ def meant(
 
 def _marks(values: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     """Which labels stand for none. They may be real where anything else is negative."""
-    marks = np.array([bool(_MARK.fullmatch(str(value))) for value in values.tolist()])
+    # The labels of `data.validation` have been through float32, on the source's scale.
+    is_whole = np.isclose(values, values.round(), rtol=0, atol=1e-6 * np.abs(predictions).max())
+    marks = is_whole & np.isin(values.round(), _MARKS)
     is_signed = np.any(values[~marks] < 0) or np.mean(predictions < 0) > _FEW_NEGATIVE
     return marks & (not is_signed)
 

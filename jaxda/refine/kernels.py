@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import special
 
+from jaxda.data.keys import row_keys
 from jaxda.ensemble.blend import error_products, logits_of, stack, widened
 from jaxda.ensemble.ensemble import Layer, Outputs
 from jaxda.problem.classes import Classes, softmax
@@ -88,6 +89,10 @@ class KernelRefinement(NamedTuple):
             labels = np.r_[labels, np.full(len(others.blended), classes)]
         # Each class is dealt out evenly.
         folds = np.argsort(np.lexsort((random.random(len(labels)), labels))) % _FOLDS
+        # Copies of a row are held out together, or each would be predicted from the others.
+        keys = row_keys(np.c_[labelled.features, labelled.blended.round(5)])
+        _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+        folds = folds[firsts[groups]]
         most = min(MOST_ANCHORS, max(_KERNEL_VALUES // len(labels), 100))
         kept = np.sort(random.permutation(len(labels))[:most])
 
@@ -97,7 +102,7 @@ class KernelRefinement(NamedTuple):
         coefficients, corrections = zip(
             _kernel_logistic(gentle, kept, starts[0], truth, folds),
             _kernel_logistic(bold, kept, starts[1], truth, folds),
-            _kernel_ridge(local, kept, truth - starts[2]),
+            _kernel_ridge(local, kept, truth - starts[2], groups),
             strict=True,
         )
 
@@ -214,16 +219,23 @@ def _logistic(features: np.ndarray, offset: np.ndarray, truth: np.ndarray) -> np
 
 
 def _kernel_ridge(
-    kernel: np.ndarray, kept: np.ndarray, wanted: np.ndarray
+    kernel: np.ndarray, kept: np.ndarray, wanted: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each anchor's coefficients, and each row's prediction from all the others."""
+    """Each anchor's coefficients, and each row's prediction from the rows of other groups.
+
+    The rows of a group are alike, so they have one leverage.
+    """
     whitening = _nystrom(kernel[kept])
     features = kernel @ whitening
     covariance = features.T @ features + _NOISE * np.eye(features.shape[1])
     solver = np.linalg.solve(covariance, features.T)
     weights = solver @ wanted
     leverage = np.sum(features * solver.T, axis=1, keepdims=True)
-    return whitening @ weights, wanted - (wanted - features @ weights) / (1 - leverage)
+    totals = np.zeros_like(wanted)
+    np.add.at(totals, groups, wanted)
+    sizes = np.bincount(groups)[groups, None]
+    held_out = (features @ weights - leverage * totals[groups]) / (1 - sizes * leverage)
+    return whitening @ weights, held_out
 
 
 def _stacked(products: np.ndarray, labels: int) -> np.ndarray:

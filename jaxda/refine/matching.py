@@ -60,52 +60,54 @@ class Matches(NamedTuple):
 
 
 def by_cells(sheet: Sheet, encoded: Any, target: Target) -> Matches:
-    """Finds each row by its id if its `encoded` cells bear that out, or else by its cells."""
+    """Finds each row by the strongest evidence that its id and its `encoded` cells give."""
     rows, inputs = target.problem.target, target.problem.inputs
     by_id = _by_id(sheet.ids, target)
-    numbers = np.full(len(by_id), ELSEWHERE)
-    pairs = [(at, number) for at, own in enumerate(by_id) for number in own]
-    if pairs and not target.renumbered:
-        # Of several rows with one id the last stays, so those that were asked for go last.
-        ours, theirs = np.transpose(sorted(pairs, key=lambda pair: pair[1] in target.asked))
-        is_own_sheet = _were_asked(by_id, target)
-        agrees = _agreement(encoded[ours], rows[theirs], inputs, is_own_sheet=is_own_sheet)
-        numbers[ours[agrees]] = theirs[agrees]
-
     has_id = np.array([bool(own) for own in by_id])
+    numbers = np.full(len(by_id), ELSEWHERE)
+
+    def find_the_rest(among: np.ndarray) -> None:
+        if (lost := np.flatnonzero(numbers == ELSEWHERE)).size:
+            numbers[lost] = find(encoded[lost], rows, np.setdiff1d(among, numbers))
+
+    # First, an id with the very cells. Of several rows with one id, one that was asked for wins.
+    pairs = [(at, number) for at, own in enumerate(by_id) for number in own]
+    pairs.sort(key=lambda pair: pair[1] in target.asked)
+    ours, theirs = np.array(pairs, int).reshape(-1, 2).T
+    same = nearly = np.zeros(len(pairs), bool)
+    if pairs:
+        same = keys.row_keys(encoded[ours]) == keys.row_keys(rows[theirs])
+    numbers[ours[same]] = theirs[same]
+
     by_id_alone = (numbers == ELSEWHERE) & has_id & _are_blank(sheet, inputs)
-    for at in np.flatnonzero(by_id_alone):
+    for at in np.flatnonzero(by_id_alone).tolist():
         numbers[at] = _only_row(sheet, at, by_id[at], target, "its cells are empty")
 
-    lost = numbers == ELSEWHERE
-    if lost.any():
-        free = np.setdiff1d(np.arange(rows.shape[0]), numbers)
-        free = free[np.argsort(~np.isin(free, [*target.asked]), kind="stable")]
-        numbers[lost] = find(encoded[np.flatnonzero(lost)], rows, free)
-    return Matches(numbers, by_id_alone, lost & has_id)
+    # Then the cells of a row that was asked for, since the ids may have been sorted apart.
+    find_the_rest(np.array([*target.asked], int))
+    # Then an id with nearly its cells, and last the cells of any row.
+    if not (same.all() or target.renumbered):
+        is_own_sheet = _were_asked(by_id, target)
+        nearly = _nearly_agree(encoded[ours], rows[theirs], inputs, is_own_sheet=is_own_sheet)
+    nearly = nearly & (numbers[ours] == ELSEWHERE) & ~np.isin(theirs, numbers)
+    numbers[ours[nearly]] = theirs[nearly]
+    find_the_rest(np.arange(rows.shape[0]))
+
+    is_as_its_id = [number in own for number, own in zip(numbers, by_id, strict=True)]
+    return Matches(numbers, by_id_alone, has_id & ~np.array(is_as_its_id))
 
 
 def by_ids(sheet: Sheet, target: Target, fault: InputError) -> Matches:
     """For a sheet whose cells can't be encoded, because of `fault`. They are compared as text."""
     by_id = _by_id(sheet.ids, target)
     numbers = [_only_row(sheet, at, own, target, str(fault)) for at, own in enumerate(by_id)]
-    differs = _text_differences(sheet.cells, target.cells(numbers))
-    nowhere = np.zeros(len(numbers), bool)
-    if not differs.size:
-        return Matches(np.array(numbers), ~nowhere, nowhere)
-
-    altered = differs.mean(axis=0) > _ALTERED
-    if _were_asked(by_id, target) and not altered.all():
-        differs = differs[:, ~altered]
-    is_other = differs.any(axis=1)
-    if is_other.mean() <= 1 - _NEARLY_ALL:  # one cell has been mistyped, or holds a note
-        is_other = differs.sum(axis=1) > min(1, differs.shape[1] - 1)
-    for at in np.flatnonzero(is_other)[:1]:
+    for at in np.flatnonzero(_contradicted(sheet.cells, numbers, target))[:1]:
         raise InputError(
             f"{fault}. The id {sheet.ids[at]!r} can't stand in for the cells of "
             f"{sheet.places[at]}, since the target's row with that id has others"
         )
-    return Matches(np.array(numbers), ~nowhere, nowhere)
+    every = np.ones(len(numbers), bool)
+    return Matches(np.array(numbers), by_id_alone=every, overruled=~every)
 
 
 def find(rows: Rows, target: Rows, among: np.ndarray) -> list[int]:
@@ -180,11 +182,14 @@ def _are_blank(sheet: Sheet, inputs: Inputs) -> np.ndarray:
     return np.array([not any(row[name].strip() for name in names) for row in sheet.cells])
 
 
-def _agreement(ours: Any, theirs: Any, inputs: Inputs, *, is_own_sheet: bool) -> np.ndarray:
-    """Whether each pair is one row, but for a few columns that a spreadsheet altered in most."""
-    same = keys.row_keys(ours) == keys.row_keys(theirs)
+def _nearly_agree(ours: Any, theirs: Any, inputs: Inputs, *, is_own_sheet: bool) -> np.ndarray:
+    """Whether each pair is one row, but for a few columns that a spreadsheet altered in most.
+
+    On the run's own sheet, one more cell may have been typed over.
+    """
+    none = np.zeros(ours.shape[0], bool)
     if inputs.encoder.kind not in ("table", "matrix"):
-        return same
+        return none
     ours, theirs = sparse.csr_array(ours), sparse.csr_array(theirs)
     owners = inputs.owners
     columns = sparse.csr_array((np.ones(len(owners)), (np.arange(len(owners)), owners)))
@@ -194,14 +199,34 @@ def _agreement(ours: Any, theirs: Any, inputs: Inputs, *, is_own_sheet: bool) ->
 
     differs = differences(theirs)
     altered = differs.mean(axis=0) > _ALTERED
-    if 2 * altered.sum() >= np.count_nonzero((abs(theirs) @ columns).sum(axis=0)):
-        return same
-    agrees = differs @ ~altered == 0
+    used = np.count_nonzero((abs(theirs) @ columns).sum(axis=0))
+    if 2 * altered.sum() >= used:
+        return none
+    counts = differs @ (~altered).astype(int)
+    agrees = counts == 0
+    if is_own_sheet and used > 1 and agrees.mean() > 0.5:
+        return counts <= 1
     if is_own_sheet or not altered.any():
         return agrees
     # What is left must tell rows apart, which a few flags don't.
-    by_chance = differences(theirs[np.roll(np.arange(len(same)), 1)]) @ ~altered == 0
-    return agrees if by_chance.mean() < 1 - _NEARLY_ALL and agrees.mean() > 0.5 else same
+    by_chance = differences(theirs[np.roll(np.arange(len(none)), 1)]) @ ~altered == 0
+    return agrees if by_chance.mean() < 1 - _NEARLY_ALL and agrees.mean() > 0.5 else none
+
+
+def _contradicted(cells: list[Row], numbers: list[int], target: Target) -> np.ndarray:
+    """Which rows' cells, as text, are not those of the target rows with these numbers."""
+    theirs = target.cells(numbers)
+    differs = _text_differences(cells, theirs)
+    if not differs.size:
+        return np.zeros(len(numbers), bool)
+    altered = differs.mean(axis=0) > _ALTERED
+    # An altered column is passed over only if the others agree far more often than by chance.
+    by_chance = _text_differences(cells, [theirs[-1], *theirs[:-1]])[:, ~altered].any(axis=1)
+    if altered.any() and by_chance.mean() - differs[:, ~altered].any(axis=1).mean() < 0.5:
+        return differs.any(axis=1)
+    # A row that was asked for may have been typed over, as with a note.
+    allowed = np.where(np.isin(numbers, [*target.asked]), 0.5, 0)
+    return differs[:, ~altered].mean(axis=1) > allowed
 
 
 def _text_differences(ours: list[Row], theirs: list[Row]) -> np.ndarray:

@@ -155,10 +155,11 @@ def _check_ids(answers: Sequence[Answer], labels: TargetLabels, output: Output) 
     if isinstance(output, Classes):
         truth = truth == np.arange(outputs.shape[1])
     if matching.are_unrelated(outputs[:, : truth.shape[1]], truth):
+        place = answers[int(doubted.argmax())].place
         raise InputError(
-            f"{answers[doubted.argmax()].place}, and the other rows with only an id: the labels "
-            "fit the target's rows with those ids no better than any others, so the ids may not "
-            "be those of predictions.csv; give each row's cells too"
+            f"{place}, and the other rows with only an id: the labels fit the target's rows with "
+            "those ids no better than any others, so the ids may not be those of predictions.csv; "
+            "give each row's cells too"
         )
 
 

@@ -210,11 +210,15 @@ def test_another_files_ids_never_stand_in_for_cells_that_cant_be_read(refine, fa
         assert "give each row's cells" in refine(own[["id", "state"]], status=2)
 
 
-@pytest.mark.parametrize("form", ["a note", "a deleted column", "cleared cells", "own ids"])
+@pytest.mark.parametrize(
+    "form", ["a note", "a lost cell", "a deleted column", "cleared cells", "own ids"]
+)
 def test_the_targets_own_rows_need_no_readable_cells(ward, refine, tmp_path, form):
     sheet = ward.filled()
     if form == "a note":
         sheet.loc[3, "weight"] = "pending"
+    elif form == "a lost cell":
+        sheet.loc[3, "dose"] = "#REF!"
     elif form == "a deleted column":
         sheet = ward.target[:50].drop(columns="weight")
     elif form == "cleared cells":
@@ -226,7 +230,7 @@ def test_the_targets_own_rows_need_no_readable_cells(ward, refine, tmp_path, for
     assert kept[["id", "state"]].equals(sheet[["id", "state"]])
 
 
-def test_a_few_flags_dont_make_another_files_rows_the_targets(cli, refine, tmp_path):
+def test_a_few_flags_dont_make_two_rows_one(cli, refine, tmp_path):
     def flagged(seed):
         flags = np.random.default_rng(seed).random((6, 200)) < 0.04
         return patients(seed, rows=200).assign(**dict(zip("abcdef", flags, strict=True)))
@@ -237,6 +241,13 @@ def test_a_few_flags_dont_make_another_files_rows_the_targets(cli, refine, tmp_p
     assert cli("adapt", tmp_path / "0.csv", tmp_path / "1.csv", *flags)[0] == 0
     refine(flagged(2).drop(columns="ward")[:50], start=tmp_path / "run")
     assert pd.read_csv(tmp_path / "refined/labels.csv")["id"].isna().all()
+
+    sheet = pd.read_csv(tmp_path / "run/to_label.csv", dtype=str)
+    sheet["state"] = flagged(1).set_index("id")["state"][sheet["id"]].to_numpy()
+    refine(sheet.assign(id=sorted(sheet["id"])), start=tmp_path / "run", name="sorted apart")
+    assert pd.read_csv(tmp_path / "sorted apart/labels.csv", dtype=str).equals(sheet)
+    unreadable = sheet.assign(id=sorted(sheet["id"])).drop(columns="weight")
+    assert "can't stand in" in refine(unreadable, start=tmp_path / "run", name="no", status=2)
 
 
 @pytest.mark.parametrize("stored_by", ["this version", "0.2.0"])

@@ -17,13 +17,23 @@ def outputs(place, logit):
     return Outputs(place, blended[:, None], blended)
 
 
-def test_leaving_one_out_is_what_refitting_gives():
-    random = np.random.default_rng(0)
-    x, wanted = random.normal(size=(12, 20)), random.normal(size=(12, 2))
-    _, unseen = kernels._kernel_ridge(x @ x.T, np.arange(12), wanted)
+@pytest.mark.parametrize("different", [12, 7])
+def test_leaving_one_out_with_its_copies_is_what_refitting_gives(different):
+    random, groups = np.random.default_rng(0), np.arange(12) % different
+    x, wanted = random.normal(size=(12, 20))[groups], random.normal(size=(12, 2))
+    _, unseen = kernels._kernel_ridge(x @ x.T, np.arange(12), wanted, groups)
     for row in range(12):
-        ridge = KernelRidge(alpha=0.1).fit(np.delete(x, row, 0), np.delete(wanted, row, 0))
+        others = groups != groups[row]
+        ridge = KernelRidge(alpha=0.1).fit(x[others], wanted[others])
         np.testing.assert_allclose(unseen[row], ridge.predict(x[[row]])[0], atol=1e-6)
+
+
+def test_a_rows_copies_dont_give_its_label_away():
+    random, which = np.random.default_rng(0), np.arange(240) % 80
+    seen = outputs(random.normal(size=(80, 30))[which], np.zeros(240))
+    labels = random.integers(2, size=80)[which]
+    _, cross_fitted = kernels.KernelRefinement.fit(seen, labels, seen, classes=2, layer="rows")
+    assert np.mean(cross_fitted.argmax(axis=1) == labels) < 0.67  # chance, and three errors
 
 
 @pytest.mark.parametrize("anchors", [1000, 120])
