@@ -1,6 +1,5 @@
 """The files of a finished run, other than its model: results, candidates and sheets."""
 
-import csv
 import dataclasses
 import functools
 import hashlib
@@ -10,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pydantic
 
 from jaxda import migrate
 from jaxda.config.schema import Config
 from jaxda.config.settings import anchor, read_toml
-from jaxda.data.dataset import Dataset
+from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.folding import fold_value
 from jaxda.data.formats import table_path
 from jaxda.data.read import is_named, read
@@ -23,6 +23,7 @@ from jaxda.data.tables.encoder import TableEncoder
 from jaxda.ensemble.member import Member
 from jaxda.errors import InputError, reading
 from jaxda.predictor import storage
+from jaxda.predictor.predictor import Predictor
 from jaxda.refine import sheet
 from jaxda.refine.answers import Answer
 from jaxda.refine.matching import ELSEWHERE, Target
@@ -38,6 +39,7 @@ RESULTS = "results.json"
 FIGURES = "figures.json"
 TO_LABEL = "to_label.csv"
 LABELS = "labels.csv"
+_PREDICTIONS = "predictions.csv"
 _ASKED = "asked.json"
 _PICTURES = "pictures"
 
@@ -85,6 +87,16 @@ def read_candidates(run: Path, result: Result, module: Any) -> dict[str, Member]
 def read_asked(run: Path) -> frozenset[int]:
     """The target rows that the folder's sheets have asked for."""
     return frozenset((RunFolder(run).read_json(_ASKED) or {}).get("rows", ()))
+
+
+def has_predictions(run: Path, predictor: Predictor, rows: Rows) -> bool:
+    """Whether the run's `predictions.csv` is of these rows, but for rounding."""
+    if not (path := run / _PREDICTIONS).is_file():
+        return False
+    found = predictor.output.present(predictor.model.probabilities(rows, "target"))
+    with reading(path, "a run's predictions"):
+        written = pd.read_csv(path).iloc[:, -found.shape[1] :].to_numpy(float)
+    return written.shape == found.shape and np.allclose(found, written, 0, found.std() / 200)
 
 
 def sheet_target(run: Path, config: Config, task: Task, asked: Collection[int]) -> Target:
@@ -161,10 +173,10 @@ def _written_ids(run: Path) -> str | None:
     """The `_digest` of the ids that the run gave out. Runs of 0.2.0 have them in one file alone."""
     if digest := (RunFolder(run).read_json(_ASKED) or {}).get("ids"):
         return digest
-    if not (path := run / "predictions.csv").is_file():
+    if not (path := run / _PREDICTIONS).is_file():
         return None
-    with reading(path, "a run's predictions"), path.open(encoding="utf-8", newline="") as file:
-        return _digest([row[0] for row in csv.reader(file) if row][1:])
+    with reading(path, "a run's predictions"):
+        return _digest(pd.read_csv(path, usecols=[0], dtype=str, na_filter=False)["id"].tolist())
 
 
 def _target_cells(config: Config, task: Task, rows: list[int], run: Path | None) -> list[sheet.Row]:

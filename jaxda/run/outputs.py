@@ -32,7 +32,7 @@ def refuse_overwriting(output: str, *, run: str | None = None) -> None:
     for key, entry in _entries(run) if run else ():
         if _is_within(place, entry):
             raise InputError(
-                f"--output would overwrite {output}, the run's {key}; choose another name"
+                f"--output would overwrite the input {output}, the run's {key}; choose another name"
             )
 
 

@@ -106,7 +106,12 @@ def _read_target(origin: Path, config: Config, run: Run) -> Task:
     except InputError as error:
         hint = "if the run's target has moved, give --set data.target=PATH"
         raise InputError(f"{error}; {hint}") from error
-    if task.fingerprint["target"] != identity.stored_fingerprint(origin)["target"]:
+    is_same = task.fingerprint["target"] == identity.stored_fingerprint(origin)["target"]
+    reader = run.predictor.inputs.texts.encoder
+    if not is_same and reader and not reader.reading.as_published:
+        # 0.2.0 hashed the texts' vectors, whose last bits differ from one machine to the next.
+        is_same = files.has_predictions(origin, run.predictor, task.problem.target)
+    if not is_same:
         raise InputError(
             f"{data.target} has changed since the run, so its rows can't be told by their ids; "
             "adapt to it again, with the labels as data.validation"

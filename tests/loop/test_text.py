@@ -2,8 +2,9 @@ import http.server
 import json
 import shutil
 import threading
+from pathlib import Path
 
-import huggingface_hub
+import huggingface_hub.constants
 import numpy as np
 import pandas as pd
 import pytest
@@ -209,6 +210,17 @@ def test_a_run_goes_on_where_its_vectors_differ_in_their_last_bits(
         changed = target.assign(**{column: target[column].mask(target.index == 5, value)})
         changed.to_csv(tmp_path / "b.csv", index=False)
         assert "has changed since the run" in cli(*refine)[2]
+
+
+def test_a_stored_run_from_another_machine_is_refined_on_its_own_target_alone(cli, tmp_path):
+    stored = Path(__file__).parents[1] / "release/0.2.0"
+    run = shutil.copytree(stored / "text", tmp_path / "text")
+    target = pd.read_csv(shutil.copy(stored / "july.csv", tmp_path))
+    target[:20].to_csv(tmp_path / "back.csv", index=False)
+    assert cli("refine", run, tmp_path / "back.csv")[0] == 0
+    assert pd.read_csv(tmp_path / "text-refined/labels.csv")["id"].tolist() == [*range(20)]
+    target[::-1].to_csv(tmp_path / "july.csv", index=False)
+    assert "has changed since the run" in cli("refine", run, tmp_path / "back.csv")[2]
 
 
 def write_json(folder, files):
