@@ -26,6 +26,7 @@ _MODEL_0_1: Stored = {
     "head_first": False,
     "text_encoder": "intfloat/e5-small-v2",
     "text_tokens": 256,
+    "text_as_published": False,  # 0.2.0 lacked it too
 }
 _TRAIN_0_1: Stored = {"warmup": 0.0, "clip": 0.0, "precision": "float32"}
 _METHOD_0_1: Stored = {

@@ -79,6 +79,7 @@ class ModelConfig(Section, frozen=True):
     head_first: bool = True
     text_encoder: str = "intfloat/e5-small-v2"
     text_tokens: Annotated[int, Field(ge=8)] = 256
+    text_as_published: bool = True
     options: dict[str, Any] = {}
     start: str | None = Field(default=None, alias="from")
 

@@ -16,6 +16,7 @@ from jaxda.data.dataset import Rows
 from jaxda.errors import InputError
 from jaxda.predictor import storage
 from jaxda.refine.answers import ELSEWHERE, Answer
+from jaxda.result import Overlap
 from jaxda.run import files
 from jaxda.run.run import Run
 from jaxda.run.task import Task
@@ -58,11 +59,16 @@ def with_target(run: Run, asked: KeyedRows, target: Rows) -> Run:
         numbers = labelled.within(target_keys).tolist()
         answers = tuple(x._replace(number=n) for x, n in zip(answers, numbers, strict=True))
     frozen = run.predictor.unrefined()
+    asked_numbers = asked.within(target_keys)
+    result = run.result
+    if not np.array_equal(asked_numbers, asked.numbers):  # the rows have moved
+        result = dataclasses.replace(result, overlap=Overlap())
     return dataclasses.replace(
         run,
+        result=result,
         task=Task.from_target(target, frozen.inputs, frozen.output),
         answers=answers,
-        asked=frozenset(asked.within(target_keys).tolist()) - {ELSEWHERE},
+        asked=frozenset(asked_numbers.tolist()) - {ELSEWHERE},
         to_label=run.to_label[:0],
     )
 

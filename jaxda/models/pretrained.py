@@ -158,10 +158,7 @@ def published(backbone: str, weights: str | None, *, revision: str | None = None
 
 @functools.cache
 def _fetched(name: str, part: str, revision: str) -> Path | None:
-    try:
-        return weight_files.fetch(name, part, "model.weights", revision)
-    except InputError:
-        return None
+    return weight_files.fetch_optional(name, part, "model.weights", revision)
 
 
 def _expected_input(path: Path) -> dict[str, Any]:

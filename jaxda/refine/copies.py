@@ -42,7 +42,7 @@ def allowed_for(learned: Learned, labels: TargetLabels) -> Learned:
     again, whose label is then known. One label of each can't tell, so the range covers both.
     """
     inside = np.flatnonzero(labels.numbers >= 0)
-    others = np.delete(np.arange(len(labels.row_keys)), labels.numbers[inside])
+    others = labels.others
     originals = dict(zip(labels.row_keys[labels.numbers[inside]].tolist(), inside, strict=True))
     copies = others[np.isin(labels.row_keys[others], [*originals])]
     if learned.flaw or not copies.size:

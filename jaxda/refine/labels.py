@@ -36,6 +36,7 @@ class TargetLabels(NamedTuple):
         asked: which of the rows jaxda chose.
         skipped: some rows that were asked for have no label.
         row_keys: the whole target's, which are equal where rows are copies.
+        shared: the target rows that are source rows, which no estimate is for.
         labelled, target: the frozen model's outputs for them, and for a sample of the target.
         layer: where those outputs' features are from.
         before: the estimate of the main score without any label, if there was one.
@@ -48,6 +49,7 @@ class TargetLabels(NamedTuple):
     asked: np.ndarray
     skipped: bool
     row_keys: np.ndarray
+    shared: tuple[int, ...]
     labelled: Outputs
     target: Outputs
     layer: Layer
@@ -55,9 +57,14 @@ class TargetLabels(NamedTuple):
     before: Estimate | None
     predict: Callable[[Refinement], np.ndarray]
 
+    @property
+    def others(self) -> np.ndarray:
+        """The numbers of the target rows whose labels the model has not seen."""
+        return np.setdiff1d(np.arange(len(self.row_keys)), [*self.numbers, *self.shared])
+
     def unlabelled(self, on_target: np.ndarray) -> np.ndarray:
-        """The outputs for the target's other rows."""
-        return np.delete(on_target, self.numbers[self.numbers >= 0], axis=0)
+        """The outputs for those."""
+        return on_target[self.others]
 
 
 class Learned(NamedTuple):

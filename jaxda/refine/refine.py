@@ -51,7 +51,7 @@ class Refined(NamedTuple):
 
     Attributes:
         on_target: its outputs for the whole target.
-        rows, numbers: the rows that it learned from, and their places in the target.
+        rows: those that it learned from.
     """
 
     model: Ensemble
@@ -59,7 +59,6 @@ class Refined(NamedTuple):
     on_target: np.ndarray
     result: Result
     rows: Rows
-    numbers: np.ndarray
 
 
 def refine(
@@ -101,6 +100,7 @@ def refine(
         asked=np.isin(numbers, [*asked]),
         skipped=bool({*asked} - {answer.number for answer in answers}),
         row_keys=keys.row_keys(target),
+        shared=result.overlap.target,
         labelled=Outputs.concatenate(model.outputs(x, layer) for x in split.batches_of(rows)),
         target=model.outputs(split.select(target, split.affordable(target, _TARGET_SAMPLE)), layer),
         layer=layer,
@@ -121,7 +121,7 @@ def refine(
         model_warnings=warnings + encoded.warnings + _of_the_sample(learned, labels),
     )
     model = dataclasses.replace(model, refinement=learned.refinement)
-    return Refined(model, learned.output, learned.on_target, result, rows, numbers)
+    return Refined(model, learned.output, learned.on_target, result, rows)
 
 
 def _encoded(answers: Sequence[Answer], frozen: Ensemble, output: Output) -> Encoded:

@@ -70,7 +70,11 @@ def _texts(config: Config, datasets: dict[str, Dataset]) -> Texts:
     encoder = None
     if model.text_encoder != COUNTS:
         encoder = TextEncoder.pretrained(
-            model.text_encoder, model.text_tokens, config.train.precision
+            model.text_encoder,
+            model.text_tokens,
+            config.train.precision,
+            revision=model.revision,
+            as_published=model.text_as_published,
         )
     return Texts.fit(config.data.text, source, datasets["target"], encoder)
 

@@ -11,21 +11,20 @@ from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
 from jaxda.data.tables import prose
 from jaxda.data.tables.cells import quoted
-from jaxda.errors import InputError
-from jaxda.problem import text_encoder
+from jaxda.errors import DiskError, InputError
+from jaxda.models.text_usage import ModelFiles
 from jaxda.problem.text_encoder import COUNTS
 
 _log = logging.getLogger(__name__)
 
 
 def recognise(request: Request, source: Dataset | None) -> Request:
-    """Where a text's encoder can't be downloaded, word counts take its place."""
+    """Where the default encoder of text can't be downloaded, word counts take its place."""
     request = dataclasses.replace(request, kept=merge(found_in(source, request), request.kept))
     model = request.settings.get("model", {})
     if source is None or "from" in model or not request.data().text:
         return request
-    default = ModelConfig.model_fields["text_encoder"].default
-    return _with_available_encoder(request, str(model.get("text_encoder", default)))
+    return _with_encoder(request, model)
 
 
 def found_in(source: Dataset | None, request: Request) -> Settings:
@@ -45,18 +44,22 @@ def found_in(source: Dataset | None, request: Request) -> Settings:
     return from_dotted(found)
 
 
-def _with_available_encoder(request: Request, name: str) -> Request:
+def _with_encoder(request: Request, model: Settings) -> Request:
+    """With its commit pinned. One that the user or a stored run names is never replaced."""
+    name = str(model.get("text_encoder", ModelConfig.model_fields["text_encoder"].default))
     if name == COUNTS:
         return request
+    found = {}
     try:
-        text_encoder.files_of(name)
-    except InputError as error:
-        if error.__cause__ is None:  # a mistake in a folder, and no failed download
+        files = ModelFiles.find(name, model.get("revision"))
+        files.network()
+    except (InputError, DiskError) as error:
+        if "text_encoder" in model or "revision" in model:
             raise
         cause = str(error).replace("\n", ". ")
         _log.warning("only word counts are used, which is mostly far less accurate: %s", cause)
-        counts = {"model": {"text_encoder": COUNTS}}
-        if "text_encoder" in request.given.get("model", {}):
-            return dataclasses.replace(request, given=merge(request.given, counts))
-        return dataclasses.replace(request, kept=merge(request.kept, counts))
-    return request
+        found["text_encoder"] = COUNTS
+    else:
+        if files.revision and model.get("text_as_published", True):
+            found["revision"] = files.revision
+    return dataclasses.replace(request, kept=merge(request.kept, {"model": found}))

@@ -20,7 +20,7 @@ from jaxda.predictor.predictions import write_predictions, write_unfamiliar
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.decisions import Aim
 from jaxda.problem.problem import Labelled
-from jaxda.refine import answers, sampling
+from jaxda.refine import answers, copies, sampling
 from jaxda.refine.answers import Answer
 from jaxda.refine.refine import refine
 from jaxda.result import NOTICED_NOVELTY, SOURCE_ONLY, Check, Notices, Result, notice, verbatim
@@ -32,8 +32,6 @@ from jaxda.store.folder import RunFolder
 
 if TYPE_CHECKING:
     from jaxda.learners.base import Fitted
-
-_NO_ROWS = np.zeros(0, int)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -49,7 +47,6 @@ class Run:
         task: the data. A stored run has none until it is given its target again.
         outputs: the model's, for the target's rows.
         novelty: how unlike any source class those are.
-        labelled: those that the model has learned from.
         to_label: those that it asks for now.
     """
 
@@ -63,8 +60,7 @@ class Run:
     task: Task | None = None
     outputs: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 0)))
     novelty: Novelty | None = None
-    labelled: np.ndarray = dataclasses.field(default_factory=_NO_ROWS.copy)
-    to_label: np.ndarray = dataclasses.field(default_factory=_NO_ROWS.copy)
+    to_label: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, int))
 
     @classmethod
     def fit(
@@ -179,7 +175,6 @@ class Run:
             answers=every,
             asked=self.all_asked,
             outputs=refined.on_target,
-            labelled=refined.numbers,
         )
         run = run._with_novelty()._scored(scored)._asking()
         return dataclasses.replace(run, result=scoring.with_label_free(run.result, frozen, scored))
@@ -193,18 +188,23 @@ class Run:
         return self.asked | frozenset(self.to_label.tolist())
 
     def worth_labelling(self, count: int, seed: int) -> np.ndarray:
-        """The numbers of some target rows that have no label yet."""
+        """The numbers of some different target rows that have no label yet."""
         predictor, target = self.predictor, self._task.problem.target
-        return sampling.worth_labelling(
-            predictor.model,
-            predictor.output,
-            target,
-            on_target=self.outputs,
-            layer=predictor.model.layer_for(target, predictor.inputs),
-            labelled=np.r_[self.labelled, self.result.overlap.target].astype(int),
-            count=count,
-            seed=seed,
-        )
+
+        def draw(left_out: np.ndarray, wanted: int) -> np.ndarray:
+            return sampling.worth_labelling(
+                predictor.model,
+                predictor.output,
+                target,
+                on_target=self.outputs,
+                layer=predictor.model.layer_for(target, predictor.inputs),
+                labelled=left_out,
+                count=wanted,
+                seed=seed,
+            )
+
+        known = [*(answer.number for answer in self.answers), *self.result.overlap.target]
+        return copies.each_once(draw, target, labelled=np.array(known, int), count=count)
 
     def novelty_scores(self) -> np.ndarray:
         """For each target row, or NaN if it was not ranked."""
@@ -228,7 +228,7 @@ class Run:
             )
         if novelty and novelty.share > NOTICED_NOVELTY:
             result = result.with_warnings(model=(notice("unfamiliar_rows", share=novelty.share),))
-        predictor = dataclasses.replace(self.predictor, reference=reference)
+        predictor = dataclasses.replace(self.predictor, reference=reference.blurred())
         run = dataclasses.replace(self, predictor=predictor, result=result, novelty=novelty)
         return run._with_standing()
 

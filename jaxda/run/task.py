@@ -17,6 +17,7 @@ from jaxda.data.matrix_encoder import MatrixEncoder
 from jaxda.data.signals import flattened, holds_windows
 from jaxda.data.tables.checks import column_warnings
 from jaxda.data.tables.encoder import TableEncoder
+from jaxda.data.tables.prose import texts_of
 from jaxda.errors import InputError
 from jaxda.models.network import DIGIT_NETWORKS
 from jaxda.models.pretrained import BACKBONES
@@ -269,7 +270,12 @@ def _encode(role: str, dataset: Dataset, inputs: Inputs, output: Output) -> tupl
     if dataset.kind == "images":
         sha.update("".join(dataset.inputs.fingerprints(np.arange(len(dataset)))).encode())
     else:
-        csr = [getattr(rows, part, None) for part in ("indptr", "indices", "data")]
-        for part in csr if hasattr(rows, "indptr") else [rows]:
+        hashed = rows
+        if (reader := inputs.texts.encoder) and reader.reading.as_published:
+            for column in inputs.texts.columns:
+                sha.update(reader.fingerprint(texts_of(dataset, column.name)))
+            hashed = rows[:, len(inputs.texts.owners) :]
+        csr = [getattr(hashed, part, None) for part in ("indptr", "indices", "data")]
+        for part in csr if hasattr(hashed, "indptr") else [hashed]:
             sha.update(np.ascontiguousarray(part).data)
     return Labelled(rows, labels, tuple(unseen)), sha.hexdigest()

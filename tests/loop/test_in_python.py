@@ -66,8 +66,8 @@ def test_fit_takes_some_labels_of_the_target_and_a_new_class():
 def test_rows_with_equal_values_each_keep_their_label_and_non_answers_are_none():
     x, xt = (table[["ward"]].assign(high=table["dose"] > 10) for table in (X, XT))
     model = small("linear").fit(x, Y, X_target=xt)
-    labels = np.r_[YT[model.to_label_][:46], ["n/a", "", "unsure", "helthy"]]
-    model.refine(xt.iloc[model.to_label_], labels)
+    labels = np.r_[YT[:46], ["n/a", "", "unsure", "helthy"]]
+    model.refine(xt[:50], labels)
     assert model.report()["labelled_rows"] == 47 and len(model.classes_) == 2
 
 

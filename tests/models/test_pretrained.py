@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from jaxda.errors import InputError
+from jaxda.errors import DiskError, InputError
 from jaxda.models import weight_files
 from jaxda.models.pretrained import BACKBONES, load_weights, published
 from jaxda.models.stages import Pixels, Stages
@@ -126,7 +126,7 @@ def hub_cache(tmp_path, monkeypatch):
 
 def test_a_failed_download_gives_the_address_the_cause_and_a_way_out(hub_cache):
     address = "timm/resnet18.a1_in1k/resolve/main/model.safetensors"
-    with pytest.raises(InputError, match=f"{address}.*no route to host\n.*model.weights"):
+    with pytest.raises(DiskError, match=f"{address}.*no route to host\n.*model.weights"):
         load_weights("resnet18")
 
 
