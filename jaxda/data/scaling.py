@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from jaxda.data import signals
+from jaxda.data import bounds, signals
+from jaxda.data.bounds import Arrays, Guard
 from jaxda.data.split import dense
 from jaxda.errors import InputError
 
@@ -40,10 +41,11 @@ def is_per_domain(steps: Sequence[Step]) -> bool:
 class Scaler:
     """Applies its steps in order.
 
-    A sparse source stays sparse, so standardising then centres neither domain, and has no mean.
+    A sparse source stays sparse, so standardising then centres only its well-filled features, and
+    without a guard none. A guard also keeps wild values out of the moments, and bounds the result.
 
     Attributes:
-        statistics: {position of the step: {domain: {name: array}}}.
+        statistics: {position of the step: {domain: {name: array}}}, and any "guard" and "bounds".
         columns: the start and the stop of those that it keeps, if not all.
         dense: those columns are dense, though others have made the rows sparse.
     """
@@ -63,9 +65,14 @@ class Scaler:
         columns: Span | None = None,
         dense: bool = False,
         window: tuple[int, ...] = (),
+        guard: Guard | None = None,
     ) -> "Scaler":
         """`window` is the steps and channels that signals were flattened from."""
         statistics: dict[str, Any] = {}
+        if guard:
+            rows = cls((), {}, columns, dense).apply(source, "source")
+            statistics["guard"] = _fit_guard(guard, rows, columns)
+        masks = statistics.get("guard")
         for position, step in enumerate(steps):
             earlier = cls(tuple(steps[:position]), statistics, columns, dense)
             if step == "summarize":
@@ -75,28 +82,35 @@ class Scaler:
                 rarity = _rarity(earlier.apply(source, "source"), earlier.apply(target, "target"))
                 statistics[str(position)] = {"source": rarity, "target": rarity}
             elif step == "rescale":
-                common = _common_scale(earlier.apply(source, "source"))
+                common = _common_scale(earlier.apply(source, "source"), masks)
                 statistics[str(position)] = {"source": common, "target": common}
             elif step == "quantiles_per_domain":
                 rows = earlier.apply(source, "source")
                 ordered = ordered_columns(rows)
+                if masks:
+                    ordered = ordered[~masks["timelike"][ordered]]
                 statistics[str(position)] = {
                     "source": fit_quantiles(rows, ordered),
                     "target": fit_quantiles(earlier.apply(target, "target"), ordered),
                 }
             elif step.startswith("standardize"):
                 rows = earlier.apply(source, "source")
-                centred = not hasattr(rows, "indptr")
-                own = _moments(rows, centred=centred)
+                own = _moments(rows, masks, centred=not hasattr(rows, "indptr"))
                 other = own
                 if step == "standardize_per_domain":
-                    other = _moments(earlier.apply(target, "target"), centred=centred)
+                    other = _target_moments(earlier.apply(target, "target"), masks, own)
                 statistics[str(position)] = {"source": own, "target": other}
-        return cls(tuple(steps), statistics, columns, dense)
+        scaler = cls(tuple(steps), statistics, columns, dense)
+        if not masks:
+            return scaler
+        rows = scaler.apply(source, "source")
+        own = bounds.fit_source(rows, trusted=masks["trusted"], muted=masks["muted"])
+        return scaler._bounded(own, target)
 
     def retarget(self, target: Any) -> "Scaler":
         """The same scaler, with its per-domain statistics taken from another target."""
         statistics = dict(self.statistics)
+        bounded = statistics.pop("bounds", None)
         for position, step in enumerate(self.steps):
             if not is_per_domain([step]):
                 continue
@@ -106,9 +120,21 @@ class Scaler:
             if step == "quantiles_per_domain":
                 other = fit_quantiles(rows, own["columns"])
             else:
-                other = _moments(rows, centred="mean" in own)
+                other = _target_moments(rows, statistics.get("guard"), own)
             statistics[str(position)] = {"source": own, "target": other}
-        return dataclasses.replace(self, statistics=statistics)
+        scaler = dataclasses.replace(self, statistics=statistics)
+        return scaler._bounded(bounded["source"], target) if bounded else scaler
+
+    def for_comparing(self) -> "Scaler":
+        """With bounds that hold both domains, so that only odd rows are drawn in."""
+        if not (bounded := self.statistics.get("bounds")):
+            return self
+        widened = bounded | {"target": bounded["both"]}
+        return dataclasses.replace(self, statistics=self.statistics | {"bounds": widened})
+
+    def _bounded(self, source: Arrays, target: Any) -> "Scaler":
+        bounded = {"source": source, **bounds.fit_target(self.apply(target, "target"), source)}
+        return dataclasses.replace(self, statistics=self.statistics | {"bounds": bounded})
 
     def apply(self, rows: Any, domain: Domain) -> Any:
         """Scales a NumPy, JAX or CSR array."""
@@ -128,28 +154,59 @@ class Scaler:
                 rows = _scale_sparse(step, rows, moments)
             else:
                 rows = _scale_dense(step, rows, moments)
+        if bounded := self.statistics.get("bounds"):
+            rows = bounds.clip(rows, bounded[domain])
         return rows
 
 
-def _moments(rows: Any, *, centred: bool) -> dict[str, np.ndarray]:
+def _fit_guard(guard: Guard, rows: Any, columns: Span | None) -> Arrays:
+    """The guard's masks, with those of `trusted` far values and of `centred` sparse features."""
+    masks = {"trusted": bounds.trusted_features(rows, guard.amounts)}
+    for name, mask in {"timelike": guard.timelike, "muted": guard.muted}.items():
+        masks[name] = np.zeros(rows.shape[1], bool)
+        if mask is not None:
+            masks[name] = mask[slice(*columns or [None])]
+    if sparse.issparse(rows):
+        masks["centred"] = bounds.filled_shares(rows) > 0.5
+    return masks
+
+
+def _fit_standard(rows: Any, masks: Arrays | None) -> Any:
     from sklearn.preprocessing import StandardScaler
 
-    fitted = StandardScaler(with_mean=False).fit(rows)
-    moments = {"scale": fitted.scale_.astype(np.float32)}
+    if masks:
+        rows = bounds.without_wild(rows, masks["trusted"])
+    return StandardScaler(with_mean=False).fit(rows)
+
+
+def _centres(means: np.ndarray, masks: Arrays | None, *, centred: bool) -> Arrays:
+    """The `mean` of every feature, or an `offset` that is zero for those that stay sparse."""
     if centred:
-        moments["mean"] = fitted.mean_.astype(np.float32)
-    return moments
+        return {"mean": means.astype(np.float32)}
+    if masks and "centred" in masks:
+        return {"offset": (means * masks["centred"]).astype(np.float32)}
+    return {}
 
 
-def _common_scale(rows: Any) -> dict[str, np.ndarray]:
+def _moments(rows: Any, masks: Arrays | None, *, centred: bool) -> Arrays:
+    fitted = _fit_standard(rows, masks)
+    centres = _centres(fitted.mean_, masks, centred=centred)
+    return {"scale": fitted.scale_.astype(np.float32), **centres}
+
+
+def _target_moments(rows: Any, masks: Arrays | None, source: Arrays) -> Arrays:
+    """One week is no other scale of the seasons, so time keeps the source's moments."""
+    own = _moments(rows, masks, centred="mean" in source)
+    if not masks:
+        return own
+    return {name: np.where(masks["timelike"], source[name], own[name]) for name in source}
+
+
+def _common_scale(rows: Any, masks: Arrays | None) -> Arrays:
     """One scale for all features, which keeps a nearly constant one from being magnified."""
-    from sklearn.preprocessing import StandardScaler
-
-    variances = StandardScaler(with_mean=False).fit(rows).var_
-    moments = {"scale": np.full(len(variances), np.sqrt(variances.mean()) or 1, np.float32)}
-    if not sparse.issparse(rows):
-        moments["mean"] = rows.mean(axis=0, dtype=float).astype(np.float32)
-    return moments
+    fitted = _fit_standard(rows, masks)
+    scale = np.full(len(fitted.var_), np.sqrt(fitted.var_.mean()) or 1, np.float32)
+    return {"scale": scale, **_centres(fitted.mean_, masks, centred=not sparse.issparse(rows))}
 
 
 def _rarity(*domains: Any) -> dict[str, np.ndarray]:
@@ -167,8 +224,8 @@ def _scale_dense(step: Step, x: Any, moments: Any) -> Any:
     if step in ("l1", "l2"):
         norms = xp.linalg.norm(x, ord=int(step[1]), axis=1, keepdims=True)
         return x / xp.where(norms > 0, norms, 1)
-    if "mean" in moments:
-        x = x - moments["mean"][None]
+    if (centre := moments.get("mean", moments.get("offset"))) is not None:
+        x = x - centre[None]
     return x / moments["scale"][None]
 
 
@@ -179,7 +236,11 @@ def _scale_sparse(step: Step, x: Any, moments: Any) -> Any:
         return normalize(x, step)
     if step != "log1p" and "mean" in moments:  # it was fitted to a dense source
         return _scale_dense(step, x.toarray(), moments)
-    x = x.copy()
+    if step != "log1p" and "offset" in moments:
+        ones = sparse.csr_array(np.ones((x.shape[0], 1), np.float32))
+        x = x - ones @ sparse.csr_array(moments["offset"][None])
+    else:
+        x = x.copy()
     if step == "log1p":
         x.data = _scale_dense(step, x.data, None)
     else:
