@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from jaxda.data import split
+from jaxda.data.bounds import Guard
 from jaxda.data.dataset import Rows
 from jaxda.data.labels import Label, balancing_weights, class_numbers
 from jaxda.data.signals import FEWEST_STEPS
@@ -103,4 +104,24 @@ class Problem:
             return "signals"
         if self.inputs.encoder.kind == "table":
             return "table"
-        return "counts" if sparse.issparse(self.target) else "vectors"
+        are_counts = getattr(self.inputs.encoder, "counts", None)
+        if are_counts is None:
+            are_counts = sparse.issparse(self.target)
+        return "counts" if are_counts else "vectors"
+
+    @property
+    def guard(self) -> Guard | None:
+        """For rows of readings. Words, waves and a network's features have no odd columns."""
+        inputs, options = self.inputs, self.inputs.options
+        is_table = inputs.encoder.kind == "table"
+        if not (options.robust and options.revision >= 2 and (is_table or self.kind == "vectors")):
+            return None
+        assert self.source is not None
+        amounts = None if self.output.labels else self.source.labels
+        if inputs.encoder.kind != "table":
+            return Guard(amounts)
+        names = np.array(inputs.column_names)
+        dates = [column.name for column in inputs.encoder.columns if column.kind == "date"]
+        owners = inputs.owners.astype(int)
+        timelike = np.isin(names, dates)[owners]
+        return Guard(amounts, timelike, muted=np.isin(names, inputs.encoder.lost)[owners])

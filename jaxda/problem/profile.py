@@ -1,14 +1,16 @@
 """The few facts about a source that defaults are chosen from."""
 
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
+from jaxda.data.counts import are_counts
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
 from jaxda.data.labels import class_numbers, find_classes
 from jaxda.data.signals import FEWEST_STEPS
+from jaxda.data.tables.options import TableOptions
 
 
 class Profile(NamedTuple):
@@ -31,7 +33,12 @@ class Profile(NamedTuple):
 
     @classmethod
     def from_source(
-        cls, source: Dataset, *, counts_words: bool = False, has_classes: bool = True
+        cls,
+        source: Dataset,
+        options: TableOptions,
+        *,
+        counts_words: bool = False,
+        has_classes: bool = True,
     ) -> Self:
         inputs = source.inputs
         facts = len(source), 0, 0.0
@@ -47,8 +54,18 @@ class Profile(NamedTuple):
         if source.kind == "images":
             images = inputs if isinstance(inputs, Images) else Images.from_array(inputs[:1])
             return cls("images", *facts, image_size=images.typical_size())
-        if sparse.issparse(inputs):
+        holds_counts = sparse.issparse(inputs)
+        if options.revision >= 2:
+            holds_counts = not source.window and are_counts(inputs, scores=len(options.scores))
+        if holds_counts:
             return cls("counts", *facts)
-        deviations = inputs[:: 1 + len(source) // 2000].std(axis=0)
+        deviations = _deviations(inputs[:: 1 + len(source) // 2000])
         alike = np.quantile(deviations, 0.25) >= deviations.max() / 50
         return cls("vectors", *facts, one_scale=bool(len(deviations) >= 32 and alike))
+
+
+def _deviations(rows: Any) -> np.ndarray:
+    if not sparse.issparse(rows):
+        return rows.std(axis=0)
+    rows = rows.astype(float)
+    return np.sqrt(np.maximum((rows * rows).mean(axis=0) - rows.mean(axis=0) ** 2, 0))
