@@ -1,11 +1,12 @@
 """The user's own model, which is known only by its output in the columns `data.scores`."""
 
 import re
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
-from jaxda.data.labels import class_numbers
+from jaxda.data.labels import Label, class_numbers
 from jaxda.data.scaling import Scaler
 from jaxda.data.split import dense
 from jaxda.data.tables.cells import quoted
@@ -23,6 +24,8 @@ from jaxda.result import notice
 
 #: A label says nothing of how sure the model was.
 _BELIEF_IN_A_LABEL = 0.9
+#: In standard errors: by how much the labels must favour an order over each swap of two columns.
+_CLEAR = 2.5
 Affine = tuple[np.ndarray, np.ndarray]
 
 
@@ -85,7 +88,8 @@ def _from_numbers(columns: list[Scaled], rows: np.ndarray, problem: Problem) -> 
     whole = 1 if values.max() < 1.001 or not are_probabilities else max(100, values.max())
 
     if len(columns) == classes:
-        spread, offset = np.eye(classes)[_order(columns, problem.classes)], np.zeros(classes)
+        order = class_order([c.name for c in columns], values, labels, problem.classes.labels)
+        spread, offset = np.eye(classes)[order], np.zeros(classes)
     elif len(columns) == 1 and classes == 2:
         # The score is of whichever class has the higher ones.
         rising = values[labels == 1].sum() >= values.mean() * np.sum(labels == 1)
@@ -99,9 +103,60 @@ def _from_numbers(columns: list[Scaled], rows: np.ndarray, problem: Problem) -> 
     return (kernel @ spread / whole, bias @ spread / whole + offset), are_probabilities
 
 
-def _order(columns: list[Scaled], output: Classes) -> list[int]:
-    """Each column's class: the one that its name ends in, or else the next in sorted order."""
-    longest_first = sorted(range(len(output)), key=lambda n: -len(str(output.labels[n])))
-    endings = {n: rf"(?i)(^|[\W_]){re.escape(str(output.labels[n]))}\W*$" for n in longest_first}
-    named = [next((n for n, x in endings.items() if re.search(x, c.name)), -1) for c in columns]
-    return named if sorted(named) == [*range(len(output))] else [*range(len(output))]
+def class_order(
+    names: Sequence[str], scores: np.ndarray, labels: np.ndarray, classes: Sequence[Label]
+) -> list[int]:
+    """Each column's class: the one in its name, or else the one whose rows it scores highest.
+
+    Columns that are merely numbered are in the classes' order, unless the labels show otherwise.
+    """
+    in_order = [*range(len(classes))]
+    named = _named_classes(names, classes)
+    if sorted(named) == in_order:
+        return named
+    order, is_clear = _scored_classes(scores, labels)
+    if is_clear:
+        return order
+    if len({re.sub(r"\d+", "", name) for name in names}) == 1:
+        numbers = [[int(digits) for digits in re.findall(r"\d+", name)] for name in names]
+        return np.argsort(sorted(in_order, key=numbers.__getitem__)).tolist()
+    raise InputError(
+        f"data.scores: neither the names {quoted(list(names))} nor the source's labels show which "
+        f"column scores which of the classes {quoted(list(classes))}; put each class in its "
+        f"column's name, as in 'p_{classes[0]}'"
+    )
+
+
+def _tokens(name: object) -> str:
+    """Its words and numbers between spaces. "pHigh", "P(high)" and "p_high" are " p high "."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold()
+    found = re.findall(r"(?:(?<![^\W_])-)?\d+(?:\.\d+)?|[^\W\d_]+|[<>+]", parted)
+    return f" {' '.join(token.removesuffix('.0') for token in found)} "
+
+
+def _named_classes(names: Sequence[str], classes: Sequence[Label]) -> list[int]:
+    """For each name the class that it holds, or −1. "p_not_spam" is of "not spam", not "spam"."""
+    wanted = [*map(_tokens, classes)]
+    found = []
+    for name in map(_tokens, names):
+        held = [at for at, words in enumerate(wanted) if words in name]
+        longest = max(held, key=lambda at: len(wanted[at]), default=-1)
+        is_plain = all(wanted[at] in wanted[longest] for at in held)
+        found.append(longest if is_plain else -1)
+    return found
+
+
+def _scored_classes(scores: np.ndarray, labels: np.ndarray) -> tuple[list[int], bool]:
+    """The order in which the classes' rows rank highest in their columns, and if that is clear."""
+    from scipy import optimize, stats
+
+    ranks = stats.rankdata(scores - scores.mean(axis=1, keepdims=True), axis=0)
+    ranks = (ranks - ranks.mean(axis=0)) / np.maximum(ranks.std(axis=0), 1e-9)
+    members = labels[:, None] == np.arange(scores.shape[1])
+    # By column and class. For scores that say nothing, each is about standard normal.
+    evidence = ranks.T @ members / np.sqrt(np.maximum(members.sum(axis=0), 1))
+    _, order = optimize.linear_sum_assignment(evidence, maximize=True)
+    losses = np.diag(evidence[:, order])[:, None] - evidence[:, order]
+    # By chance, what a swap loses has a deviation of at most √8.
+    swaps = (losses + losses.T)[np.triu_indices(len(order), 1)] / np.sqrt(8)
+    return order.tolist(), bool(swaps.min() > _CLEAR)
