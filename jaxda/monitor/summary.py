@@ -91,7 +91,7 @@ class Summary:
 def _word_shares(table: Dataset, column: Prose) -> dict[str, float]:
     texts = texts_of(table, column.name)
     counts = collections.Counter(word for text in texts for word in {*words_in(text)} or [BLANK])
-    common = [word for word in column.words if " " not in word][:_WORDS]
+    common = column.plain_words[:_WORDS]
     return {word: counts[word] / len(texts) for word in (BLANK, *common)}
 
 

@@ -13,6 +13,7 @@ from jax import Array
 
 from jaxda.data.images.encoder import ImageEncoder, resized_side
 from jaxda.data.tables.columns import CLIP, OneHot, Scaled
+from jaxda.data.tables.cycles import WEEK, ZERO
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.values import CLOCK
 from jaxda.errors import InputError
@@ -61,7 +62,8 @@ class NamedColumns:
             "kind": "table",
             "shape": [None],
             "holds": "an input for each of the columns: a number, or a date in seconds since 1970 "
-            "(UTC), or NaN if it is missing; a category's text, which is empty if it is missing",
+            "(UTC), or NaN if it is missing; a category's text, which is empty if it is missing; "
+            "an identifier's digest as a number, or -1 if it is missing",
             "columns": [_describe_named(name, column) for name, column in self.columns.items()],
         }
 
@@ -103,7 +105,7 @@ def _table(columns: Sequence[Column]) -> ExportedInput:
         "kind": "table",
         "holds": "a value for each of the columns, or NaN if it is missing: a number less its "
         "offset, a date in seconds since 1970 (UTC) less its offset, or a category's position in "
-        "categories (-1 if it is not there)",
+        "categories or that of an identifier's digest in digests (-1 if it is not there)",
         "columns": [_describe(column) for column in columns],
     }
     return ExportedInput((len(columns),), "float32", notes, functools.partial(_encode, columns))
@@ -111,6 +113,8 @@ def _table(columns: Sequence[Column]) -> ExportedInput:
 
 def _describe(column: Column) -> dict[str, Any]:
     if isinstance(column, OneHot):
+        if column.digested:
+            return {"name": column.name, "kind": "identifier", "digests": column.categories}
         return column.model_dump(include={"name", "kind", "categories"})
     if not 1e-30 < column.scale < 1e30:
         raise InputError(
@@ -128,7 +132,8 @@ def _describe(column: Column) -> dict[str, Any]:
 
 def _describe_named(name: str, column: Column) -> dict[str, Any]:
     if isinstance(column, OneHot):
-        return _describe(column) | {"input": name, "dtype": "string"}
+        dtype = "int64" if column.digested else "string"
+        return _describe(column) | {"input": name, "dtype": dtype}
     described = {"name": column.name, "kind": column.kind, "input": name, "dtype": "float64"}
     return described | _unit(column)
 
@@ -138,6 +143,9 @@ def _unit(column: Scaled) -> dict[str, str]:
 
 
 def _offset(column: Scaled) -> float:
+    # In float32, seconds since 1970 are minutes out. Whole weeks change no hour and no weekday.
+    if any(cycle.name == "hour" for cycle in column.cycles):
+        return float(column.mean // WEEK * WEEK)
     return column.mean if abs(column.mean) > _FAR_FROM_ZERO * column.scale else 0.0
 
 
@@ -163,7 +171,7 @@ def _encode(columns: Sequence[Column], x: Array) -> Array:
 
     place = np.concatenate([np.arange(width) for width in widths])[None]
     is_number = by_feature([isinstance(column, Scaled) for column in columns])
-    is_indicator = place == by_feature([c.width - 1 if c.indicator else -1 for c in columns])
+    is_indicator = place == by_feature([*map(_indicator_place, columns)])
     is_squashed = by_feature([isinstance(c, Scaled) and bool(c.squash) for c in columns])
     low, high, centre, width, mean, scale = (
         by_feature(values).astype(np.float32)
@@ -175,4 +183,31 @@ def _encode(columns: Sequence[Column], x: Array) -> Array:
     bounded = jnp.clip(cells, low, high)
     squashed = jnp.where(is_squashed, width * jnp.arcsinh((bounded - centre) / width), bounded)
     standardized = jnp.where(missing, 0, jnp.clip((squashed - mean) / scale, -CLIP, CLIP))
-    return jnp.where(is_indicator, missing, jnp.where(is_number, standardized, cells == place))
+    encoded = jnp.where(is_indicator, missing, jnp.where(is_number, standardized, cells == place))
+    if not any(isinstance(column, Scaled) and column.cycles for column in columns):
+        return encoded
+    step, period, start, rate, phase = np.hstack([*map(_waves, columns)], dtype=np.float32)[:, None]
+    # Division may round a whole day down, while a remainder is exact.
+    rounded = cells - cells % step
+    waves = jnp.sin((rounded % period / period + start) * rate + phase)
+    return jnp.where(rate > 0, jnp.where(jnp.abs(waves) > ZERO, waves, 0), encoded)
+
+
+def _indicator_place(column: Column) -> int:
+    if not column.indicator:
+        return -1
+    return 1 if isinstance(column, Scaled) else column.width - 1
+
+
+def _waves(column: Column) -> np.ndarray:
+    """(5, features): the step, the period, the offset's turn, the rate (or 0), and the phase."""
+    found = np.repeat([[1.0], [1], [0], [0], [0]], column.width, axis=1)
+    if isinstance(column, OneHot):
+        return found
+    at = 1 + column.indicator
+    for cycle in column.cycles:
+        start = _offset(column) / cycle.period % 1
+        constants = cycle.step, cycle.period, start, cycle.rates, cycle.phases
+        found[:, at : at + cycle.width] = np.broadcast_arrays(*constants)
+        at += cycle.width
+    return found

@@ -23,12 +23,19 @@ class Texts:
 
     @classmethod
     def fit(
-        cls, names: Sequence[Any], source: Dataset, target: Dataset, encoder: TextEncoder | None
+        cls,
+        names: Sequence[Any],
+        source: Dataset,
+        target: Dataset,
+        encoder: TextEncoder | None,
+        *,
+        revision: int = 2,
     ) -> Self:
         columns, alone = [], len(names) == len(source.inputs.columns)
         for name in names:
             texts = texts_of(source, name)
-            column = Prose.fit(str(name), [*texts, *texts_of(target, name)])
+            both = [*texts, *texts_of(target, name)]
+            column = Prose.fit(str(name), both, drops_numbers=revision >= 2)
             if encoder:
                 some = [texts[row] for row in split.sample(len(texts), 5000)]
                 vectors = encoder.embed_cached(some, source.name)

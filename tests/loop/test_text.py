@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import jaxda
 from jaxda.data.tables import prose
+from jaxda.data.tables.identifiers import exact_digest
 from jaxda.data.tables.options import TableOptions
 from jaxda.errors import DiskError
 from jaxda.models.bert import Bert
@@ -39,7 +40,9 @@ def test_counts_are_scikit_learns_tf_idf():
     texts = [*reviews(0, "book")["review"], ""]
     column = prose.Prose.fit("review", texts)
     theirs = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit(texts)
-    expected = theirs.transform(texts)[:, [theirs.vocabulary_[word] for word in column.words]]
+    places = theirs.vocabulary_ | {exact_digest(x): at for x, at in theirs.vocabulary_.items()}
+    assert len(column.words) == len(theirs.vocabulary_) > len(column.plain_words)
+    expected = theirs.transform(texts)[:, [places[word] for word in column.words]]
     np.testing.assert_allclose(column.counts(texts).toarray(), expected.toarray(), atol=1e-4)
 
 

@@ -15,7 +15,7 @@ from jaxda.data.folding import fold_name
 from jaxda.data.labels import Label, class_numbers
 from jaxda.data.tables.cells import Cells, column_names, origin, quoted, warn_once
 from jaxda.data.tables.columns import Entry, OneHot, Scaled, fit_column
-from jaxda.data.tables.kinds import COUNTER, UNIQUE, is_counter, kind_of
+from jaxda.data.tables.kinds import COUNTER, UNIQUE, is_counter, is_record_number, kind_of
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ _DENSE_WIDTH = 1000
 _DENSE_CELLS = 100_000_000
 
 _LEARNED = ("number", "date", "category")
+_FEWEST_TO_LOSE = 20  # target rows; fewer may lack a column's values by chance
 
 
 def _match(dataset: Dataset, needed: list[str], unused: tuple[str, ...]) -> list[Any]:
@@ -47,7 +48,7 @@ def _match(dataset: Dataset, needed: list[str], unused: tuple[str, ...]) -> list
     return [own[fold_name(name)] for name in needed]
 
 
-def _kinds(source: Dataset, target: Dataset, *, robust: bool) -> dict[Any, str]:
+def _kinds(source: Dataset, target: Dataset, *, robust: bool, revision: int) -> dict[Any, str]:
     """Each source column's kind, or why it is of no use."""
     kinds = {name: kind_of(Cells(source, name)) for name in source.inputs.columns}
     if not robust:
@@ -58,6 +59,9 @@ def _kinds(source: Dataset, target: Dataset, *, robust: bool) -> dict[Any, str]:
         for name, kind in kinds.items()
         if kind == "number" and is_counter(Cells(source, name), theirs.get(fold_name(name)))
     }
+    if revision >= 2:
+        numeric = (name for name, kind in kinds.items() if kind == "number")
+        counters |= {name: COUNTER for name in numeric if is_record_number(Cells(source, name))}
     if len(counters) == sum(kind in _LEARNED for kind in kinds.values()):
         return kinds  # with nothing else to learn from, they must be meant as features
     return kinds | counters
@@ -84,17 +88,29 @@ def _score_kinds(
     return kinds
 
 
+def _is_lost(column: Scaled | OneHot, source: Cells, target: Cells) -> bool:
+    """Whether the target has no value in it, or none of the source's categories."""
+    if len(target.series) < _FEWEST_TO_LOSE:
+        return False
+    if isinstance(column, Scaled):
+        return bool(np.isnan(column.values(target)).all())
+    return not {*column.spellings(source)} & {*column.spellings(target)}
+
+
 class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
     """Standardised numbers and dates, and one-hot categories, in the source's column order.
 
     Attributes:
         unused: the source's columns that nothing could be learned from.
+        lost: the columns that tell nothing of the target's rows. They are encoded and watched,
+            but no model relies on them.
         sparse: whether `encode` returns a CSR array.
     """
 
     kind: Literal["table"] = "table"
     columns: tuple[Scaled | OneHot, ...]
     unused: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
     sparse: bool = False
 
     @classmethod
@@ -104,6 +120,7 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         target: Dataset,
         *,
         robust: bool = False,
+        revision: int = 2,
         scores: Sequence[Any] = (),
         text: Sequence[Any] = (),
         classes: Sequence[Label] = (),
@@ -112,8 +129,9 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
 
         If `robust`, tails are squashed, dates stay within the source's, and counters are left out.
         The columns of `scores` come last, in that order. Those of `text` are left to others.
+        From `revision` 2, dates have cycles, and identifiers are not kept as text.
         """
-        kinds = _kinds(source, target, robust=robust)
+        kinds = _kinds(source, target, robust=robust, revision=revision)
         score_kinds = _score_kinds(source, scores, classes)
         kinds = {name: kind for name, kind in kinds.items() if name not in score_kinds}
         prose = [name for name in kinds if fold_name(name) in map(fold_name, text)]
@@ -132,18 +150,44 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         left_out = tuple(sorted([*unused, *map(str, prose)]))
         used += score_kinds
         kinds |= score_kinds
-        columns = []
+        columns, lost = [], []
         for name, other in zip(used, _match(target, used, left_out), strict=True):
             theirs = Cells(target, other)
             if not theirs.series.count():
                 _log.warning("%s: column %r is empty", target.name, other)
-            is_robust = robust and name not in score_kinds
-            columns.append(fit_column(kinds[name], Cells(source, name), theirs, robust=is_robust))
+            is_feature = name not in score_kinds
+            column = fit_column(
+                kinds[name],
+                Cells(source, name),
+                theirs,
+                robust=robust and is_feature,
+                revision=revision,
+                private=revision >= 2 and is_feature,
+            )
+            columns.append(column)
+            if (
+                robust
+                and revision >= 2
+                and is_feature
+                and _is_lost(column, Cells(source, name), theirs)
+            ):
+                lost.append(column.name)
+        if len(lost) == len(used) - len(score_kinds) and not prose:
+            lost = []
+        if lost:
+            _log.warning(
+                "%s: not relied on, for being empty there or having none of the source's "
+                "categories: %s",
+                target.name,
+                quoted(lost),
+            )
         _log_choices(columns)
         width = sum(column.width for column in columns)
         large = width > _DENSE_WIDTH or width * max(len(source), len(target)) > _DENSE_CELLS
         smaller = width > 2 * sum(column.entries_per_row for column in columns)
-        return cls(columns=tuple(columns), unused=left_out, sparse=large and smaller)
+        return cls(
+            columns=tuple(columns), unused=left_out, lost=tuple(lost), sparse=large and smaller
+        )
 
     @property
     def width(self) -> int:
@@ -216,3 +260,9 @@ def _log_choices(columns: list[Scaled | OneHot]) -> None:
     }.items():
         if names:
             _log.info("%s: %s", choice, quoted(names))
+    for column in columns:
+        if isinstance(column, OneHot) and column.digested:
+            _log.info("column %r holds identifiers, so only their digests are stored", column.name)
+        elif isinstance(column, Scaled) and column.cycles:
+            cycles = ", ".join(cycle.name for cycle in column.cycles)
+            _log.info("column %r also gives its %s", column.name, cycles)

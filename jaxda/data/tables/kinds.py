@@ -1,17 +1,15 @@
 """Whether a source column holds numbers, dates or categories, or is of no use."""
 
-import re
-
 import numpy as np
 
 from jaxda.data.folding import fold_name
 from jaxda.data.tables import spread
 from jaxda.data.tables.cells import Cells, origin
+from jaxda.data.tables.identifiers import ID_NAME
 from jaxda.data.tables.values import LIKE_EXPONENT, ZERO_PADDED, is_currency, matches
 
 UNIQUE = "different in nearly every row"
 COUNTER = "a counter, which later rows would outgrow"
-ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 
 _HANDFUL = 10
 # What is surely meant as a number or a date, even if it cannot be read.
@@ -99,6 +97,16 @@ def _holds_measures(cells: Cells) -> bool:
     if lettered.any() and not has_marks:
         return False
     return (len(units) == 1 and bool(cells.unit)) or (many and len(units) <= 3)
+
+
+def is_record_number(source: Cells) -> bool:
+    """Whether it is named as an id, and nearly all its numbers are whole and differ."""
+    if not ID_NAME.search(source.name) or source.unit:
+        return False
+    numbers = source.numbers()
+    numbers = numbers[~np.isnan(numbers)]
+    differ = len(np.unique(numbers)) >= max(_HANDFUL, 0.9 * len(numbers))
+    return differ and bool((numbers == np.round(numbers)).all())
 
 
 def is_counter(source: Cells, target: Cells | None) -> bool:

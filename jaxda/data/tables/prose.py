@@ -15,6 +15,7 @@ from jaxda.data import split
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
 from jaxda.data.tables.cells import Cells, column_names
+from jaxda.data.tables.identifiers import exact_digest, is_digest
 from jaxda.data.tables.kinds import UNIQUE, is_declared, kind_of
 from jaxda.errors import InputError
 
@@ -24,13 +25,18 @@ _WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:['’][^\W{_UNSPACED}]+)?"
 _WORDS_OF_PROSE = 4.5  # in an average row
 _VOCABULARY = 20_000
 _COUNTED_ROWS = 50_000
+# A term is common if it is in so many different texts, and in this share of them.
+_COMMON = 10
+_COMMON_SHARE = 0.01
+_NUMBER = re.compile(r"(\d\D*){3}")  # perhaps part of a phone number or an account
 
 
 class Prose(pydantic.BaseModel, frozen=True, extra="forbid"):
     """One column.
 
     Attributes:
-        words, rarity: the words and pairs of words that are counted, and their weights.
+        words, rarity: the words and pairs of words that are counted, and their weights. Rare
+            ones and numbers may identify someone, so their digests stand in.
         mean, scale: what standardises its vectors, if there is a text encoder.
     """
 
@@ -41,19 +47,42 @@ class Prose(pydantic.BaseModel, frozen=True, extra="forbid"):
     scale: float = 1.0
 
     @classmethod
-    def fit(cls, name: str, texts: Sequence[str]) -> Self:
-        """The commonest that are in two texts or more, with their inverse document frequency."""
+    def fit(cls, name: str, texts: Sequence[str], *, drops_numbers: bool = True) -> Self:
+        """The commonest that are in two texts or more, with their inverse document frequency.
+
+        With `drops_numbers`, rare numbers are left out: few guesses would undo their digests.
+        """
         some = [texts[row] for row in split.sample(len(texts), _COUNTED_ROWS)]
-        counts = collections.Counter(term for text in some for term in {*_terms(text)})
+        copies = collections.Counter(some)
+        counts, in_different = collections.Counter[str](), collections.Counter[str]()
+        for text, count in copies.items():
+            terms = {*_terms(text)}
+            in_different.update(terms)
+            counts.update([*terms] * count)
+        fewest = max(_COMMON, _COMMON_SHARE * len(copies))
+        common = {term for term, count in in_different.items() if count >= fewest}
         ranked = sorted(counts, key=lambda term: (-counts[term], term))[:_VOCABULARY]
+        if drops_numbers:
+            ranked = [term for term in ranked if term in common or not _NUMBER.search(term)]
         words = [term for term in ranked if counts[term] > 1] or ranked or [""]
         rarity = 1 + np.log((1 + len(some)) / (1 + np.array([counts[term] for term in words])))
-        return cls(name=name, words=tuple(words), rarity=tuple(rarity.round(4).tolist()))
+        stored = [x if x in common and not _NUMBER.search(x) else exact_digest(x) for x in words]
+        return cls(name=name, words=tuple(stored), rarity=tuple(rarity.round(4).tolist()))
+
+    @property
+    def plain_words(self) -> list[str]:
+        """The single words that are stored as text, the commonest first."""
+        return [word for word in self.words if " " not in word and not is_digest(word)]
 
     def counts(self, texts: Sequence[str]) -> Any:
         """TF-IDF, with the log of each count, as rows of length 1."""
         numbers = _numbers(self.words)
-        found = [[numbers[term] for term in _terms(text) if term in numbers] for text in texts]
+
+        @functools.lru_cache(maxsize=4 * _VOCABULARY)
+        def number_of(term: str) -> int | None:
+            return numbers[term] if term in numbers else numbers.get(exact_digest(term))
+
+        found = [[x for x in map(number_of, _terms(text)) if x is not None] for text in texts]
         starts = np.cumsum([0, *map(len, found)], dtype=np.int32)
         indices = np.array([number for own in found for number in own], np.int32)
         shape = len(texts), len(self.words)

@@ -12,6 +12,8 @@ import numpy as np
 
 from jaxda.data.folding import MISSING, fold_code, fold_value
 from jaxda.data.tables.columns import CLIP, OneHot, Scaled
+from jaxda.data.tables.cycles import ZERO, Cycle
+from jaxda.data.tables.identifiers import as_number
 from jaxda.data.tables.spread import Squash
 from jaxda.predictor.onnx.graph import Graph, Tensor, integers
 
@@ -23,16 +25,18 @@ def encode(graph: Graph, columns: Mapping[str, Scaled | OneHot]) -> Tensor:
     numbers, cells, blocks = [], [], []
     # Where each of the blocks' features belongs.
     number_places: list[int] = []
-    category_places: list[int] = []
+    other_places: list[int] = []
     width = 0
     for name, column in columns.items():
         if isinstance(column, OneHot):
-            blocks.append(_one_hot(graph, graph.input(name, (), object), column))
-            category_places += range(width, width + column.width)
+            blocks.append(_one_hot(graph, name, column))
+            other_places += range(width, width + column.width)
         else:
             numbers.append(column)
             cells.append(graph.op("Unsqueeze", graph.input(name, (), np.float64), integers([1])))
             number_places.append(width)
+            blocks += [_waves(graph, cells[-1], cycle) for cycle in column.cycles]
+            other_places += range(width + 1 + column.indicator, width + column.width)
         width += column.width
     flagged = [at for at, column in enumerate(numbers) if column.indicator]
     if numbers:
@@ -43,21 +47,41 @@ def encode(graph: Graph, columns: Mapping[str, Scaled | OneHot]) -> Tensor:
     if flagged:
         flags = graph.cast(is_missing, np.float32)
         blocks.append(graph.op("Gather", flags, integers(flagged), axis=1))
-    places = category_places + number_places + [number_places[at] + 1 for at in flagged]
+    places = other_places + number_places + [number_places[at] + 1 for at in flagged]
     joined = graph.op("Concat", *blocks, axis=1)
     features = graph.op("Gather", joined, integers(np.argsort(places)), axis=1)
     return Tensor(features, (graph.rows, width), np.dtype(np.float32))
 
 
-def _one_hot(graph: Graph, text: Tensor, column: OneHot) -> str:
-    positions = _positions(column)
+def _waves(graph: Graph, seconds: str, cycle: Cycle) -> str:
+    """`Cycle.waves`, with zeros for a missing date."""
+    step = np.array(cycle.step, np.float64)
+    rounded = graph.op("Mul", graph.op("Floor", graph.op("Div", seconds, step)), step)
+    periods = graph.op("Div", rounded, np.array(cycle.period, np.float64))
+    turns = graph.op("Sub", periods, graph.op("Floor", periods))
+    angles = graph.op("Add", graph.op("Mul", turns, cycle.rates[None]), cycle.phases[None])
+    waves = graph.op("Sin", angles)
+    is_kept = graph.op("Greater", graph.op("Abs", waves), np.array(ZERO))
+    return graph.op("Where", is_kept, graph.cast(waves, np.float32), np.zeros((), np.float32))
+
+
+def _one_hot(graph: Graph, name: str, column: OneHot) -> str:
+    """ONNX can't digest text, so an identifier comes as its digest."""
+    positions: dict[Any, int]
+    if column.digested:
+        positions = {as_number(digest): at for at, digest in enumerate(column.categories)}
+        positions[-1] = len(column.categories)
+        given, keys = graph.input(name, (), np.int64), {"keys_int64s": list(positions)}
+    else:
+        positions = _positions(column)
+        given, keys = graph.input(name, (), object), {"keys_strings": list(positions)}
     found = graph.op(
         "LabelEncoder",
-        text,
+        given,
         domain="ai.onnx.ml",
-        keys_strings=list(positions),
         values_int64s=list(positions.values()),
         default_int64=-1,
+        **keys,
     )
     found = graph.op("Unsqueeze", found, integers([1]))
     return graph.cast(graph.op("Equal", found, integers([range(column.width)])), np.float32)
