@@ -107,7 +107,7 @@ def test_sparse_rows_stay_sparse_and_agree_with_an_export():
 @pytest.mark.parametrize("lost", [np.nan, "elsewhere"])
 def test_a_column_that_the_target_has_lost_leaves_the_work_to_the_others(lost):
     truth, noise = normal(0).T
-    best = truth if lost is np.nan else truth.round().astype(str)
+    best = truth if lost is np.nan else [f"grade {x:.0f}" for x in truth]
     source = pd.DataFrame({"best": best, "second": truth + 0.5 * noise})
     target = source.assign(best=lost)
     found = predicted(source, truth, target, pd.DataFrame)

@@ -78,3 +78,15 @@ def test_sparse_columns_and_an_svmlight_file_give_the_dense_result(tmp_path):
         found.append(model.predict_proba(x[300:]))
     assert np.mean(found[0].argmax(axis=1) == labels[300:]) > 0.85
     np.testing.assert_allclose(found[1:], [found[0]] * 2, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_auto_takes_wide_sparse_readings():
+    readings = sparse.random_array((400, 2500), density=0.02, rng=0) * -50
+    sensors = READINGS[:, :1] + 0.5 * np.random.default_rng(0).normal(size=(400, 30))
+    rows = sparse.hstack([readings, 10 * sensors], format="csr")
+    labels = READINGS[:, 0] > 0
+    model = jaxda.DomainAdaptiveClassifier(steps=20, config={"model.hidden": [4]})
+    model.fit(rows[:300], labels[:300], X_target=rows[300:])
+    assert model.score(rows[300:], labels[300:]) > 0.85
