@@ -14,6 +14,7 @@ Stored = dict[str, Any]
 # The keys that 0.1.0 lacked, with the values that describe what it did.
 _DATA_0_1: Stored = {
     "robust": False,
+    "revision": 1,
     "pool": True,
     "task": "classification",
     "scores": [],
@@ -102,7 +103,7 @@ def defaulted_keys(
 
 def manifest(stored: Stored) -> Stored:
     """A model's `model.json`."""
-    options = {"robust": _DATA_0_1["robust"], **stored["table_options"]}
+    options = {"robust": _DATA_0_1["robust"], "revision": 1, **stored["table_options"]}
     return {**stored, "table_options": options}
 
 

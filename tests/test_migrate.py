@@ -16,9 +16,10 @@ def stored_config(run):
     return tomllib.loads((run / "config.toml").read_text(encoding="utf-8"))
 
 
-def test_a_current_config_is_left_as_it_is():
+def test_a_config_of_0_2_keeps_its_encoding():
     configs = [stored_config(path.parent) for path in RELEASE.glob("0.2.0*/**/config.toml")]
-    assert configs and [migrate.config(config) for config in configs] == configs
+    expected = [config | {"data": config["data"] | {"revision": 1}} for config in configs]
+    assert configs and [migrate.config(config) for config in configs] == expected
 
 
 def test_an_old_run_opens_with_the_settings_that_it_had():

@@ -63,6 +63,8 @@ class ClassJudge:
 
     def measure(self, source: Labelled, target: Any) -> geometry.Geometry:
         rescales = self._problem.kind not in ("counts", "images")
+        if self._problem.kind == "vectors" and not isinstance(source.rows, np.ndarray):
+            rescales = False  # ranks would make wide sparse rows dense
         classes = len(self._problem.output)
         return geometry.measure(
             source.rows, source.labels, target, classes, rescales, groups=source.groups

@@ -112,7 +112,7 @@ def _comparable(first: Member, problem: Problem, source: Rows, target: Rows) -> 
 
     def points(rows: Rows, domain: Domain) -> Any:
         if len(rows.shape) == 2:
-            return first.scaler.apply(rows, domain)
+            return first.scaler.for_comparing().apply(rows, domain)
         return first.layer("features", rows, domain).reshape(rows.shape[0], -1)
 
     return points(source, "source"), points(target, "target")

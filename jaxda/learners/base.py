@@ -96,6 +96,7 @@ def fit_scaler(steps: tuple[Step, ...], problem: Problem, start: Member | None) 
         columns=columns,
         dense=dense,
         window=window or (),
+        guard=problem.guard,
     )
 
 

@@ -34,7 +34,8 @@ from jaxda.runtime import buckets, hosts, plugins
 from jaxda.store import tensors
 from jaxda.store.files import replacing_folder
 
-FORMAT, CORRECTION_FORMAT = 2, 1
+FORMAT = 3
+CORRECTION_FORMAT = 1
 _OWN_FILE = re.compile(r"model\.json|(\w+-\w{16}|correction\d*)\.safetensors|\.DS_Store")
 
 

@@ -88,6 +88,14 @@ class Inputs:
         """A data entry, or anything `as_dataset` takes, a bounded number of rows at a time."""
         if isinstance(raw, str | os.PathLike):
             yield from read_chunks(os.fspath(raw), self.options)
+        elif (
+            sparse.issparse(raw)
+            and isinstance(self.encoder, MatrixEncoder)
+            and self.encoder.sparse is False
+        ):
+            whole = as_dataset(raw, "the input", self.options)
+            step = max(1, _CHUNK_VALUES // self.encoder.width)  # since encoding makes them dense
+            yield from (whole.take(slice(at, at + step)) for at in range(0, len(whole), step))
         elif isinstance(raw, np.ndarray) and raw.ndim >= 2 and raw.size:
             step = max(1, _CHUNK_VALUES // raw[0].size)
             for start in range(0, len(raw), step):

@@ -36,13 +36,17 @@ def choose_inputs(config: Config, datasets: dict[str, Dataset], output: Output) 
             source,
             datasets["target"],
             robust=options.robust,
+            revision=options.revision,
             scores=options.scores,
             text=options.text,
             classes=output.labels,
         )
     else:
         # The test set has no say, so that it changes nothing in the model.
-        encoder = MatrixEncoder.fit([data for role, data in datasets.items() if role != "test"])
+        others = [data for role, data in datasets.items() if role not in ("source", "test")]
+        encoder = MatrixEncoder.fit(
+            [source, *others], scores=len(options.scores), by_values=options.revision >= 2
+        )
     return Inputs(options, encoder, texts=_texts(config, datasets))
 
 
@@ -76,7 +80,9 @@ def _texts(config: Config, datasets: dict[str, Dataset]) -> Texts:
             revision=model.revision,
             as_published=model.text_as_published,
         )
-    return Texts.fit(config.data.text, source, datasets["target"], encoder)
+    return Texts.fit(
+        config.data.text, source, datasets["target"], encoder, revision=config.data.revision
+    )
 
 
 def _check_scores(options: TableOptions, source: Dataset) -> None:

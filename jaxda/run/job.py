@@ -147,7 +147,7 @@ def _profile(request: Request, source: Dataset | None) -> Profile | None:
     encoder = request.settings.get("model", {}).get("text_encoder")
     counts_words = bool(data.text) and encoder == COUNTS
     has_classes = data.task == "classification"
-    return Profile.from_source(source, counts_words=counts_words, has_classes=has_classes)
+    return Profile.from_source(source, data, counts_words=counts_words, has_classes=has_classes)
 
 
 def _describe(config: Config, source: Profile, datasets: dict[str, Dataset]) -> str:

@@ -21,7 +21,7 @@ def vectors(seed):
 
 
 def counts(seed):
-    rates = 0.05 + 2 * (np.arange(30) % 3 == LABELS[:, None])
+    rates = 0.02 + 2 * (np.arange(300) % 30 == LABELS[:, None])
     return sparse.csr_array(np.random.default_rng(seed).poisson(rates).astype(np.float32))
 
 

@@ -10,7 +10,8 @@ from jaxda.data import split
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name, fold_value
 from jaxda.data.tables.cells import Cells, column_names
-from jaxda.data.tables.kinds import ID_NAME, is_declared, kind_of
+from jaxda.data.tables.identifiers import ID_NAME
+from jaxda.data.tables.kinds import is_declared, kind_of
 from jaxda.errors import InputError
 
 #: Fewer values may as well be categories that the target spells differently.

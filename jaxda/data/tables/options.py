@@ -71,6 +71,7 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
         sheet: the name of a workbook's sheet. By default, the only one with data.
         files: options for some files alone, by their role in a run or by their `file_key`.
         robust: keep outliers, counters and later dates from misleading the model.
+        revision: of the rules by which rows are encoded. Runs of 0.2.0 and before have 1.
     """
 
     label: Column | None = None
@@ -90,6 +91,7 @@ class TableOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
     sheet: Column | None = None
     files: dict[str, FileOptions] = {}
     robust: bool = True
+    revision: Literal[1, 2] = 2
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())  # pydantic's own fails on `files`

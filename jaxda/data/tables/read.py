@@ -30,6 +30,7 @@ from jaxda.data.tables.options import (
 from jaxda.data.tables.raw import RawTable, assign_roles, check_named_columns
 from jaxda.data.tables.schema import Scan
 from jaxda.data.tables.text_files import open_delimited, open_json_lines
+from jaxda.data.tables.time_index import with_index_as_column, with_named_times
 from jaxda.data.tables.typed_files import open_frame, open_parquet, open_workbook
 from jaxda.data.tables.values import as_text, clean
 from jaxda.errors import InputError
@@ -54,7 +55,9 @@ def from_frame(
 
     Unless `every_row` is needed, totals are left out. The index tells which rows are kept.
     """
-    table = open_frame(frame, options, name)
+    table = with_named_times(
+        open_frame(with_index_as_column(frame, options), options, name), options
+    )
     return _Reader(table, options, limited=False, every_row=every_row).whole()
 
 
@@ -79,16 +82,20 @@ def open_table(path: Path, options: TableOptions) -> tuple[RawTable, TableOption
     """The table, and the options for this very file."""
     path = Path(path)
     options = options.for_files(file_key(path))
+    return with_named_times(_open_file(path, options), options), options
+
+
+def _open_file(path: Path, options: TableOptions) -> RawTable:
     suffix, _ = split_suffixes(path)
     if path.is_dir() or (path.is_file() and suffix in PARQUET_SUFFIXES):
-        return open_parquet(path, options), options
+        return open_parquet(path, options)
     if not path.is_file():
         raise InputError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
     if suffix in EXCEL_SUFFIXES:
-        return open_workbook(path, options), options
+        return open_workbook(path, options)
     if suffix in JSON_SUFFIXES:
-        return open_json_lines(path, options), options
-    return open_delimited(path, options), options
+        return open_json_lines(path, options)
+    return open_delimited(path, options)
 
 
 def decimal_of(table: RawTable, options: TableOptions) -> str | None:
