@@ -7,6 +7,7 @@ from pathlib import Path
 import jaxda
 from jaxda import migrate
 from jaxda.config.request import Request
+from jaxda.config.settings import merge
 from jaxda.run.files import read_config
 
 RELEASE = Path(__file__).parent / "release"
@@ -18,7 +19,11 @@ def stored_config(run):
 
 def test_a_config_of_0_2_keeps_its_encoding():
     configs = [stored_config(path.parent) for path in RELEASE.glob("0.2.0*/**/config.toml")]
-    expected = [config | {"data": config["data"] | {"revision": 1}} for config in configs]
+    added = {
+        "data": {"revision": 1, "folds": "random"},
+        "model": {"text_as_published": False},
+    }
+    expected = [merge(config, added) for config in configs]
     assert configs and [migrate.config(config) for config in configs] == expected
 
 
