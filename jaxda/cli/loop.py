@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from jaxda.cli.models import Input, Module, Reading, Run
+from jaxda.cli.models import Input, Module, Reading, RunArgument
 from jaxda.runtime.buckets import as_addresses, local_entry, local_run
 
 Labels = Annotated[
@@ -25,7 +25,7 @@ ShowExamples = Annotated[
 
 
 def refine(
-    run: Run,
+    run: RunArgument,
     labels: Labels,
     workdir: Refined = None,
     module: Module = None,
@@ -50,7 +50,11 @@ def refine(
 
 
 def check(
-    run: Run, entry: Input, workdir: Checked = None, module: Module = None, reading: Reading = None
+    run: RunArgument,
+    entry: Input,
+    workdir: Checked = None,
+    module: Module = None,
+    reading: Reading = None,
 ) -> None:
     """Compare a new file with the run's data, and say whether to adapt again."""
     from jaxda.report.terminal import print_check
@@ -66,7 +70,7 @@ def check(
     print(as_addresses(f"Results: {folder / 'results.json'}\nReport: {report}"))
 
 
-def report(run: Run, module: Module = None, show_examples: ShowExamples = False) -> None:
+def report(run: RunArgument, module: Module = None, show_examples: ShowExamples = False) -> None:
     """Write a run's report.html: the verdict, diagnostics and pictures."""
     from jaxda.run.report import write_report
     from jaxda.store.mirror import writable_folder

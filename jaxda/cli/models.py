@@ -10,7 +10,7 @@ from jaxda.cli.job import job
 from jaxda.errors import InputError
 from jaxda.runtime.buckets import is_address
 
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A finished run's folder.")]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A finished run's folder.")]
 Input = Annotated[str, typer.Argument(metavar="INPUT", help="A file, a folder or a benchmark.")]
 Output = Annotated[str, typer.Option(metavar="FILE", help="The file to write.")]
 Domain = Annotated[Literal["target", "source"], typer.Option(help="Where the input comes from.")]
@@ -30,7 +30,7 @@ Correction = Annotated[
 
 
 def predict(
-    run: Run,
+    run: RunArgument,
     entry: Input,
     output: Output,
     domain: Domain = "target",
@@ -66,7 +66,7 @@ def embed(
 
 
 def export(
-    run: Run,
+    run: RunArgument,
     output: Output,
     domain: Domain = "target",
     module: Module = None,

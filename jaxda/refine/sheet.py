@@ -69,7 +69,8 @@ def label_column(options: TableOptions) -> str:
 def reading_options(options: TableOptions) -> TableOptions:
     """How a run's sheets are read. They are UTF-8 with a header, whatever its own files are."""
     kept = options.model_dump(
-        include={"id", "group", "weight", "array", "ignore", "categorical", "day_first", "robust"}
+        include={"id", "group", "weight", "array", "ignore", "categorical", "day_first"}
+        | {"robust", "revision"}
     )
     own = {key: x for key, x in options.files.items() if key == "validation"}
     return TableOptions(label=label_column(options), files=own, **kept)

@@ -212,6 +212,12 @@ class Cells:
         """Which of the distinct values are dates, in either order."""
         return ~np.isnan(np.fmax(*self._dates.values()))
 
+    def lack_century(self) -> np.ndarray:
+        """Which rows have a year of two digits. `seconds` takes those for 1950 to 2049."""
+        if self.holds_times or self.holds_numbers:
+            return np.zeros(len(self.series), bool)
+        return self.by_row(values.lacks_century(self.coded[1]), False)
+
     def date_orders(self) -> DateOrders:
         """Those of the files that show whether their day comes before their month."""
         if self.holds_times or self.holds_numbers:
@@ -247,11 +253,4 @@ class Cells:
             self.by_row(np.isnan(seconds) & ~self.gaps, False),
             f"is not a date{form}; write it as 2024-01-31, or train with the column in data.ignore",
         )
-        for at in np.flatnonzero(values.lacks_century(text))[:1]:
-            day = np.datetime64(int(seconds[at]), "s").astype("datetime64[D]")
-            message = (
-                f"column {self.name!r} has years of two digits, which are read as 1950 to 2049: "
-                f"{text[at].as_py()!r} is {day}"
-            )
-            warn_once(self.dataset, f"century {self.name}", message)
         return self.by_row(seconds, np.nan)

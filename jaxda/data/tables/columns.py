@@ -27,6 +27,7 @@ RARE = "(rare)"
 
 # For each row, a feature's position within the column's own features, and its value.
 Entry = tuple[int | np.ndarray, np.ndarray]
+_CENTURY = 36_525 * 86_400  # seconds
 
 
 class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -39,6 +40,7 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
         bounds: a value beyond them counts as the nearer one.
         squash: draws in the tails. The mean and the scale are those of its output.
         cycles: a date's waves, which follow its trend and the indicator. The bounds spare them.
+        latest: a date with a year of two digits that would be later is a century earlier.
     """
 
     kind: Literal["number", "date"]
@@ -52,6 +54,7 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
     bounds: tuple[float, float] | None = None
     squash: spread.Squash | None = None
     cycles: tuple[Cycle, ...] = ()
+    latest: float | None = None
 
     @property
     def width(self) -> int:
@@ -63,9 +66,12 @@ class Scaled(pydantic.BaseModel, frozen=True, extra="forbid"):
 
     def values(self, cells: Cells) -> np.ndarray:
         """The numbers, or the dates in seconds since 1970, with NaN where one is missing."""
-        if self.kind == "date":
-            return cells.seconds(self.day_first, self.date_orders)
-        return cells.numbers(self.unit)
+        if self.kind == "number":
+            return cells.numbers(self.unit)
+        seconds = cells.seconds(self.day_first, self.date_orders)
+        if self.latest is None:
+            return seconds
+        return seconds - _CENTURY * (cells.lack_century() & (seconds > self.latest))
 
     def entries(self, cells: Cells) -> Iterator[Entry]:
         numbers = self.values(cells)
@@ -197,6 +203,9 @@ def _fit_scaled(
     elif orders := source.date_orders() + target.date_orders():
         fitted = {"date_orders": orders} if robust else {"day_first": orders[0][1]}
     unscaled = Scaled(kind=kind, name=source.name, mean=0, scale=1, indicator=False, **fitted)
+    if kind == "date" and revision >= 2:
+        fitted["latest"] = _end_of_century(unscaled, source, target)
+        unscaled = unscaled.model_copy(update={"latest": fitted["latest"]})
     numbers = unscaled.values(source)
     others = unscaled.values(target)
     present = numbers[~np.isnan(numbers)]
@@ -213,6 +222,16 @@ def _fit_scaled(
         fitted["cycles"] = fit_cycles(ordinary)
     gaps = len(present) < len(numbers) or bool(np.isnan(others).any())
     return Scaled(kind=kind, name=source.name, mean=mean, scale=scale, indicator=gaps, **fitted)
+
+
+def _end_of_century(column: Scaled, *files: Cells) -> float | None:
+    """Years of two digits lie on a circle, which is cut where they leave the widest gap."""
+    seconds = np.concatenate([column.values(cells)[cells.lack_century()] for cells in files])
+    seconds = np.unique(seconds[~np.isnan(seconds)])
+    gaps = np.diff(seconds)
+    if not gaps.size or gaps.max() <= _CENTURY - np.ptp(seconds):
+        return None
+    return float(seconds[gaps.argmax()] + gaps.max() / 2)
 
 
 def _fit_one_hot(source: Cells, target: Cells, *, robust: bool, private: bool) -> OneHot:

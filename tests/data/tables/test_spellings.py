@@ -184,9 +184,9 @@ def test_dates(column, date):
     assert np.isnan(seconds[2])
 
 
-def test_a_year_of_two_digits_is_read_aloud(column, caplog):
-    assert days(values(column("1-Jan-50|1-Jan-49"))) == ["1950-01-01", "2049-01-01"]
-    assert "'1-Jan-50' is 1950-01-01" in caplog.text
+def test_a_year_of_two_digits_is_near_the_columns_others(column):
+    assert days(values(column("1-Jan-50|1-Jan-49"))) == ["1950-01-01", "1949-01-01"]
+    assert days(values(column("1-Jan-99|1-Jan-01"))) == ["1999-01-01", "2001-01-01"]
 
 
 def test_each_file_has_its_own_order_of_day_and_month(column):
