@@ -1,5 +1,6 @@
 """Rows that give each other's labels away never meet across a split, and others are left alone."""
 
+import functools
 import json
 
 import numpy as np
@@ -12,10 +13,15 @@ import jaxda
 from jaxda.auto import geometry
 from jaxda.config.request import Request
 from jaxda.data import split
+from jaxda.data.benchmarks.catalogue import data_root
+from jaxda.data.read import read
+from jaxda.data.tables import entities
+from jaxda.data.tables.options import TableOptions
 from jaxda.estimator.examples import as_datasets
 from jaxda.run.job import Job
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+LABELLED = TableOptions(label="label")
 PEOPLE = np.arange(800) // 20
 
 
@@ -207,3 +213,25 @@ def test_coin_flips_of_people_are_estimated_as_coin_flips_for_your_own_model_too
     assert max(x["signals"].get("source_accuracy", 0) for x in report["candidates"]) < 0.75
     low, high = report["estimated_range"]
     assert low < 0.6 and high > 0.5 and report["estimated_target_accuracy"] < 0.7
+
+
+@pytest.mark.slow
+def test_no_real_table_loses_a_column_that_its_target_could_use():
+    abouts = sorted(data_root().glob("shifts/*/about.json"))
+    if not abouts:
+        pytest.skip("needs shifts/ under JAXDA_DATA")
+    lost = []
+    for path in abouts:
+        about = json.loads(path.read_bytes())
+        if about["kind"] not in ("classification", "regression"):
+            continue
+        table = functools.cache(lambda name, at=path.parent: read(f"{at}/{name}.csv.gz", LABELLED))
+        for source, target in about["tasks"]:
+            labels = table(source).labels
+            if about["kind"] == "classification":
+                labels = pd.factorize(labels)[0]
+            else:
+                labels = labels.astype(float)
+            found = entities.find_entities(table(source), table(target), labels)
+            lost += [(path.parent.name, source, target, each.column) for each in found]
+    assert lost == []
