@@ -14,6 +14,7 @@ from jaxda.config.schema import Config
 from jaxda.ensemble.blend import Blend, Calibration, pruned
 from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
+from jaxda.problem.error_model import ErrorModel
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.problem.regression import Regression
 from jaxda.result import OWN_MODEL, Estimate, HeldOutSource, Notice, Verdict, notice
@@ -23,6 +24,9 @@ _SHARPNESS = 4.0
 #: Where the rows have moved, the error is expected to grow by the first share, and may by the last.
 _GROWTH = 0.5
 _MOST_GROWTH = 2.5
+#: The log of the factor that the MAE may be off by: on like rows, and when measured on one row.
+_LIKE_ROWS = 0.14
+_ONE_ROW = 1.4
 #: The log likelihood ratio, for each column, from which an offset is believed.
 _OFFSET_EVIDENCE = 2.0
 
@@ -69,17 +73,26 @@ class RegressionJudge:
         output = self._problem.output
         assert isinstance(output, Regression)
         base = _baseline(evidence)
-        held_out = base.mean(evidence.held_out)
-        output = output.with_intervals(held_out, evidence.held_out_labels)
-        source = output.score(held_out, evidence.held_out_labels)
+        held_out, truth = base.mean(evidence.held_out), evidence.held_out_labels
+        output = output.with_intervals(held_out, truth)
         sources = domains.scores(base, base, evidence.domains, output)
-        # Nothing in the rows shows how far the label itself has moved.
-        moved = evidence.geometry.moved
-        growth = 1 + _GROWTH * moved
-        factors = growth, 0.85, 1.15 + _MOST_GROWTH * moved
+        blend = _choose(evidence, base, sources)
+        on_target = blend.on_target(evidence.target)
+
+        assert evidence.rows is not None
+        unseen, target = evidence.rows
+        error_model = ErrorModel.fit(
+            unseen.rows, held_out, truth, groups=unseen.groups, seed=self._config.seed
+        )
+        if error_model:
+            held_out = error_model.appended(unseen.rows, held_out)
+            on_target = error_model.appended(target, on_target)
+        source = output.score(held_out, truth)
+        stretch, factors = _growth(output, held_out, on_target, moved=evidence.geometry.moved)
         return Ruling(
-            blend=_choose(evidence, base, sources),
-            output=output.stretched(growth),
+            blend=blend,
+            output=output.stretched(stretch),
+            error_model=error_model,
             baseline=Blend({OWN_MODEL: 1.0}) if OWN_MODEL in evidence.held_out else base,
             source=source,
             estimate=Estimate(*(source.mae * factor for factor in factors)),
@@ -109,6 +122,25 @@ def is_offset(source: np.ndarray, target: np.ndarray) -> bool:
     log_likelihoods = -np.sum(np.log(spread) + gaps**2 / spread, axis=2) / 2
     log_ratio = log_likelihoods.max() - log_likelihoods[:, 0].max()
     return bool(kept.any() and log_ratio > _OFFSET_EVIDENCE * kept.sum())
+
+
+def _growth(
+    output: Regression, held_out: np.ndarray, on_target: np.ndarray, *, moved: float
+) -> tuple[float, Estimate]:
+    """What multiplies the source's intervals, and its MAE, on the target.
+
+    Nothing in the rows shows how far the label itself has moved, so a share is added for that. The
+    rows may show that they are harder ones, which counts towards the share.
+    """
+    harder = max(output.margin(on_target).mean() / output.margin(held_out).mean(), 1)
+    stretch = max((1 + _GROWTH * moved) / harder, 1)
+    # On a log scale, the errors of larger labels are larger too.
+    wider = output.widths(on_target).mean() / output.widths(held_out).mean()
+    doubt = np.exp(np.hypot(_LIKE_ROWS, _ONE_ROW / np.sqrt(len(held_out))))
+    most = (doubt + _MOST_GROWTH * moved) * max(wider / min(harder, 1 + _GROWTH * moved), 1)
+    return float(stretch), Estimate(
+        float(stretch * wider), float(min(wider, 1) / doubt), float(most)
+    )
 
 
 def _baseline(evidence: Evidence) -> Blend:

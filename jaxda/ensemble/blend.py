@@ -56,7 +56,7 @@ def logits_of(probabilities: Any) -> Any:
 
 def widened(probabilities: Any, classes: int) -> Any:
     """With a probability of 0 for each further class."""
-    padding = [(0, 0)] * (probabilities.ndim - 1) + [(0, classes - probabilities.shape[-1])]
+    padding = [(0, 0)] * (probabilities.ndim - 1) + [(0, max(classes - probabilities.shape[-1], 0))]
     return probabilities.__array_namespace__().pad(probabilities, padding)
 
 

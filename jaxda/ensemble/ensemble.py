@@ -14,6 +14,7 @@ from jaxda.data.scaling import Domain
 from jaxda.data.split import batches_of, dense
 from jaxda.ensemble.blend import Blend, Calibration, widened
 from jaxda.ensemble.member import Member
+from jaxda.problem.error_model import ErrorModel
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.output import Output
 from jaxda.store import tensors
@@ -30,7 +31,7 @@ class Outputs(NamedTuple):
     Attributes:
         features: (rows, width) in some `Layer`.
         votes: (rows, members, classes) each member's probabilities.
-        blended: (rows, classes) the ensemble's own.
+        blended: (rows, classes) the ensemble's own, and then any error model's column.
     """
 
     features: Any
@@ -79,6 +80,7 @@ class Ensemble:
         calibration: for each domain that has one.
         networks: how many of the first members give the features. By default, all.
         refinement: what labelled target rows have added. It applies to the target alone.
+        error_model: a regressor's. It adds a column to the outputs: each interval's relative width.
     """
 
     members: tuple[Member, ...]
@@ -86,13 +88,16 @@ class Ensemble:
     calibration: dict[Domain, Calibration] = dataclasses.field(default_factory=dict)
     networks: int | None = None
     refinement: Refinement | None = None
+    error_model: ErrorModel | None = None
 
     def probabilities(self, rows: Rows, domain: Domain) -> np.ndarray:
         if self.refinement and domain == "target":
             frozen = (self.outputs(batch, self.refinement.layer) for batch in batches_of(rows))
             refined = [self.refinement(outputs.in_float64()) for outputs in frozen]
             return np.concatenate(refined, dtype=np.float32)
-        return self._unrefined(lambda at: self.members[at].probabilities(rows, domain), domain)
+        return self._unrefined(
+            rows, lambda at: self.members[at].probabilities(rows, domain), domain
+        )
 
     def function(self, domain: Domain) -> Callable[[Array], Array]:
         """`probabilities` in pure JAX."""
@@ -100,20 +105,20 @@ class Ensemble:
         def probabilities(rows: Array) -> Array:
             votes = [member.function(domain)(rows) for member in self.members]
             if not self.refinement or domain != "target":
-                return self._unrefined(votes.__getitem__, domain)
+                return self._unrefined(rows, votes.__getitem__, domain)
             features = rows
             if self.refinement.layer != "rows":
                 first = self.members[0]
                 layers, _ = first.layers(first.scaler.apply(rows, domain), domain)
                 features = jax.vmap(jnp.ravel)(layers[self.refinement.layer])
-            return self.refinement(self._outputs(features, votes))
+            return self.refinement(self._outputs(rows, features, votes))
 
         return probabilities
 
     def outputs(self, rows: Rows, layer: Layer) -> Outputs:
         """What it makes of target rows before any refinement."""
         votes = [member.probabilities(rows, "target") for member in self.members]
-        return self._outputs(self.embed(rows, layer), votes)
+        return self._outputs(rows, self.embed(rows, layer), votes)
 
     def layer_for(self, rows: Rows, inputs: Inputs) -> Layer:
         """Where such rows are best compared: as they are, unless sparse, signals or images."""
@@ -162,18 +167,19 @@ class Ensemble:
     def _weights(self) -> Sequence[float]:
         return self.weights or [1 / len(self.members)] * len(self.members)
 
-    def _outputs(self, features: Any, votes: Sequence[Any]) -> Outputs:
+    def _outputs(self, rows: Any, features: Any, votes: Sequence[Any]) -> Outputs:
         stacked = votes[0].__array_namespace__().stack(votes, axis=1)
-        return Outputs(features, stacked, self._blended(votes.__getitem__, "target"))
+        return Outputs(features, stacked, self._blended(rows, votes.__getitem__, "target"))
 
-    def _unrefined(self, vote: Callable[[int], Any], domain: Domain) -> Any:
-        blended = self._blended(vote, domain)
+    def _unrefined(self, rows: Any, vote: Callable[[int], Any], domain: Domain) -> Any:
+        blended = self._blended(rows, vote, domain)
         return widened(blended, self.refinement.classes) if self.refinement else blended
 
-    def _blended(self, vote: Callable[[int], Any], domain: Domain) -> Any:
+    def _blended(self, rows: Any, vote: Callable[[int], Any], domain: Domain) -> Any:
         """`vote` gives a member's outputs by its number, so those of no weight are never run."""
         mean = sum(weight * vote(at) for at, weight in enumerate(self._weights) if weight)
-        return self.calibration[domain](mean) if domain in self.calibration else mean
+        blended: Any = self.calibration[domain](mean) if domain in self.calibration else mean
+        return self.error_model.appended(rows, blended) if self.error_model else blended
 
 
 def _digest(member: Member) -> str:

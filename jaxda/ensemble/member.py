@@ -18,6 +18,7 @@ from jaxda.errors import unknown
 from jaxda.models.layers import Layers, Variables, in_domain
 from jaxda.models.network import Forest, Neighbours, Network, Readout
 from jaxda.problem.classes import softmax
+from jaxda.problem.log_scale import LogScale
 from jaxda.training.inference import as_input, by_shards, forward, infer_rows
 
 
@@ -44,6 +45,8 @@ class Member:
     custom_module: nn.Module | None = None
     #: Added to the target's logits. Only models in format 1 have it.
     target_bias: tuple[float, ...] | None = None
+    #: For a regressor whose output is in the label's unit, the scale that the others learned.
+    log_scale: LogScale | None = None
 
     @property
     def module(self) -> nn.Module:
@@ -68,10 +71,10 @@ class Member:
         return forward(self.module, *self._weights(domain), as_input(self.module, scaled))
 
     def link(self, logits: Any, domain: Domain) -> Any:
-        """The probabilities that its logits stand for. Regression's one output stays as it is."""
+        """The probabilities that its logits stand for, or regression's standardised output."""
         logits = logits.astype(np.float32)
         if self.num_classes == 1:
-            return logits
+            return self.log_scale.forward(logits) if self.log_scale else logits
         if domain == "target" and self.target_bias:
             logits = logits + np.array([self.target_bias], np.float32)
         return softmax(logits)

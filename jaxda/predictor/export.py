@@ -5,10 +5,9 @@ import json
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 from jax import Array
 
 from jaxda.data.scaling import Domain
@@ -20,7 +19,6 @@ from jaxda.predictor.predictor import Predictor
 from jaxda.problem.classes import Classes
 from jaxda.problem.inputs import Encoder
 from jaxda.problem.output import Output
-from jaxda.problem.regression import Regression
 from jaxda.store.files import replacing
 from jaxda.training.inference import infer
 
@@ -32,55 +30,79 @@ Function = Callable[[Array], Array]
 Description = dict[str, Any]
 
 
+class _Product(NamedTuple):
+    """One exported file: its path, what it makes of the model's outputs, and its description."""
+
+    path: Path
+    finish: Callable[[Any], Any]
+    described: Description
+
+
 def write_export(predictor: Predictor, output: Path, domain: Domain) -> None:
-    """Writes the model, weights included, and beside it a JSON file that says how to call it."""
+    """Writes the model, weights included, and beside it a JSON file that says how to call it.
+
+    A regressor gets a second such pair, which gives each prediction with its interval.
+    """
     if texts := predictor.inputs.texts.columns:
         raise InputError(
             f"the column of text {texts[0].name!r} can't be exported, since its tokenizer and its "
             "word counts are no array operations; serve this model with jaxda.load"
         )
 
-    def probabilities(rows: Array) -> Array:
+    def outputs(rows: Array) -> Array:
         if embedder := predictor.inputs.embedder:
             backbone = backbone_module(embedder.name)
             (rows,) = infer(backbone, embedder.variables, None, rows, ("logits",))
-        found = predictor.model.function(domain)(rows)
-        return found if predictor.labels else predictor.output.decide(found)
+        return predictor.model.function(domain)(rows)
 
-    about: Description = {
-        "format": FORMAT,
-        "domain": domain,
-        **_described(predictor.output),
-        "holds_training_rows": predictor.holds_training_rows,
-    }
     serialize = _as_onnx if output.suffix.lower() == ".onnx" else _as_jax
-    serialized, description = serialize(probabilities, predictor.inputs.encoder, about)
-    beside = output.parent / f"{output.name}.json"
-    with replacing(beside) as text, replacing(output) as binary:
-        binary.write(serialized)
-        text.write(_as_json(description).encode())
-    if predictor.holds_training_rows:
-        _log.warning("%s holds labelled rows, from which their values can be worked out", output)
-    _log.info("Wrote %s, and its classes and input to %s", output, beside)
-
-
-def _described(output: Output) -> Description:
-    if isinstance(output, Regression):
-        knots = output.mean + output.scale * np.array(output.knots)
-        margins = output.scale * np.array(output.margins)
-        return {
-            "output": {"name": "prediction", "shape": [None], "holds": "the amount"},
-            # Half the 90% interval's width is linear in the prediction between these.
-            "interval": {"predictions": knots.tolist(), "margins": margins.tolist()},
+    for path, finish, described in _products(predictor.output, output):
+        about: Description = {
+            "format": FORMAT,
+            "domain": domain,
+            **described,
+            "holds_training_rows": predictor.holds_training_rows,
         }
-    assert isinstance(output, Classes)
-    shape = [None, len(output)]
-    return {
-        "classes": output.labels,
-        "output": {"name": "probabilities", "shape": shape, "holds": "each class's probability"},
-        # A row's label is the class with the greatest weight × probability.
-        "decision_weights": output.weights or [1] * len(output),
+        function = _composed(outputs, finish)
+        serialized, description = serialize(function, predictor.inputs.encoder, about)
+        beside = path.parent / f"{path.name}.json"
+        with replacing(beside) as text, replacing(path) as binary:
+            binary.write(serialized)
+            text.write(_as_json(description).encode())
+        if predictor.holds_training_rows:
+            _log.warning("%s holds labelled rows, from which their values can be worked out", path)
+        _log.info("Wrote %s, and its input and output to %s", path, beside)
+
+
+def _products(output: Output, path: Path) -> list[_Product]:
+    if isinstance(output, Classes):
+        shape = [None, len(output)]
+        described = {
+            "classes": output.labels,
+            "output": {
+                "name": "probabilities",
+                "shape": shape,
+                "holds": "each class's probability",
+            },
+            # A row's label is the class with the greatest weight × probability.
+            "decision_weights": output.weights or [1] * len(output),
+        }
+        return [_Product(path, output.present, described)]
+    second = path.with_name(f"{path.stem}.interval{path.suffix}")
+    prediction = {"name": "prediction", "shape": [None], "holds": "the amount"}
+    interval = {
+        "name": "interval",
+        "shape": [None, 3],
+        "holds": "the amount, and the low and the high end of its 90% interval",
     }
+    return [
+        _Product(path, output.decide, {"output": prediction, "interval_file": second.name}),
+        _Product(second, output.present, {"output": interval}),
+    ]
+
+
+def _composed(first: Function, second: Function) -> Function:
+    return lambda rows: second(first(rows))
 
 
 def _as_json(description: Description) -> str:

@@ -61,7 +61,9 @@ def write_unfamiliar(folder: Path, novelty: Novelty, ids: np.ndarray | None) -> 
 def _layout(output: Output) -> tuple[list[str], Callable[[np.ndarray], list[Any]]]:
     """The columns' names, and all but the ids from what `Output.present` gives."""
     if isinstance(output, Regression):
-        decimals = 6 - int(np.log10(output.scale))  # a millionth of its spread is beyond any model
+        # A millionth of its spread, or of its small values, is beyond any model.
+        size = min(output.scale, output.log_scale.knee) if output.log_scale else output.scale
+        decimals = 6 - int(np.log10(size))
         return ["id", "prediction", "low", "high"], lambda rows: [*rows.round(decimals).T]
     labels = _column(output.labels)
 

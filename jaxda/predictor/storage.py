@@ -23,7 +23,9 @@ from jaxda.monitor.reference import Reference
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.classes import Classes
 from jaxda.problem.embedding import Embedder
+from jaxda.problem.error_model import ErrorModel
 from jaxda.problem.inputs import Encoder, Inputs
+from jaxda.problem.log_scale import LogScale
 from jaxda.problem.output import Output
 from jaxda.problem.regression import Regression
 from jaxda.problem.text_encoder import Reading, TextEncoder
@@ -48,6 +50,7 @@ class _Member(pydantic.BaseModel, extra="forbid"):
     target_bias: tuple[float, ...] | None = None
     columns: Span | None = None
     dense: bool = False
+    log_scale: LogScale | None = None
 
 
 class _Refinement(pydantic.BaseModel, extra="forbid"):
@@ -76,6 +79,7 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     text_encoder: Reading | None = None
     text_weights: str | None = None
     quantity: Regression | None = None
+    error_model: str | None = None
 
 
 @hosts.first_only
@@ -125,6 +129,7 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
             target_bias=member.target_bias,
             columns=member.scaler.columns,
             dense=member.scaler.dense,
+            log_scale=member.log_scale,
         )
         members.append(described)
     refined = None
@@ -132,7 +137,7 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         added = refinement.classes - predictor.members[0].num_classes
         arrays = store("refinement", refinement.state())
         refined = _Refinement(layer=refinement.layer, arrays=arrays, new_classes=added)
-    output = predictor.output
+    output, error_model = predictor.output, predictor.model.error_model
     manifest = _Manifest(
         format=FORMAT,
         classes=predictor.labels,
@@ -148,6 +153,7 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         networks=predictor.model.networks,
         decision_weights=output.weights if isinstance(output, Classes) else None,
         quantity=output if isinstance(output, Regression) else None,
+        error_model=store("errors", error_model._asdict()) if error_model else None,
         refinement=refined,
         texts=predictor.inputs.texts.columns,
         text_encoder=reader.reading if reader else None,
@@ -174,13 +180,17 @@ def load(
     folder = model_folder(buckets.local_run(run))
     manifest = _read_manifest(folder / "model.json")
     members = _members(folder, manifest, module, correction)
-    refinement = reference = None
+    refinement = reference = error_model = None
     if refined := manifest.refinement:
         kind = ResidualRefinement if manifest.quantity else KernelRefinement
         refinement = kind.from_state(refined.layer, _fetch(folder, "refinement", refined.arrays))
     if manifest.reference:
         reference = Reference.from_state(_fetch(folder, "reference", manifest.reference))
-    model = Ensemble(members, manifest.weights, manifest.calibration, manifest.networks, refinement)
+    if manifest.error_model:
+        error_model = ErrorModel(**_fetch(folder, "errors", manifest.error_model))
+    model = Ensemble(
+        members, manifest.weights, manifest.calibration, manifest.networks, refinement, error_model
+    )
     output = manifest.quantity or Classes(manifest.classes, manifest.decision_weights)
     return Predictor(output, _inputs(folder, manifest), model, reference)
 
@@ -232,6 +242,7 @@ def _members(
             variables=_fetch(folder, "network", saved.network),
             corrections=corrections,
             target_bias=saved.target_bias,
+            log_scale=saved.log_scale,
             custom_module=_custom_module(saved.architecture, module, classes, folder),
         )
         members.append(member)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
-from jaxda.data.dataset import Dataset
+from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.labels import MISSING, Label
 from jaxda.result import Estimate, Scores, Shares, TaskName
 
@@ -16,7 +16,8 @@ class Output(Protocol):
     """The way from a model's outputs to decisions and scores.
 
     `outputs` has shape (rows, len(self)): each class's probability, or one standardised
-    prediction. `truth` has each row's label as `encode` gives it.
+    prediction, which its interval's relative width may follow. `truth` has each row's label as
+    `encode` gives it.
 
     Attributes:
         main: the score that is estimated, and that models are compared by.
@@ -33,6 +34,9 @@ class Output(Protocol):
 
     def __len__(self) -> int:
         """The width of a model's last layer."""
+
+    def suited_to(self, rows: Rows, source: Dataset) -> Self:
+        """With its labels on the scale that suits the source, whose encoded rows these are."""
 
     def encode(self, dataset: Dataset) -> tuple[np.ndarray, list[Label]]:
         """A data set's labels as models see them, and any classes that this output lacks."""

@@ -7,25 +7,29 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from jaxda.data import numeric_labels
-from jaxda.data.dataset import Dataset
+from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.labels import Label
+from jaxda.problem import log_scale
+from jaxda.problem.error_model import conformal_margin
+from jaxda.problem.log_scale import LogScale
 from jaxda.problem.output import Outcome
 from jaxda.result import MAIN_SCORE, Estimate, RegressionScores, TaskName
 
-COVERAGE = 0.9
-_KNOTS = 5
-_ROWS_OF_A_KNOT = 30
 #: Without an estimate, how many times the source's error a later file's may be.
 _SLACK = 1.5
 
 
 @dataclasses.dataclass(frozen=True)
 class Regression:
-    """An `Output` of one standardised column. All but `mean` and `scale` are in its units.
+    """An `Output` of one standardised column, on a log scale if that suits the label.
+
+    A model's outputs may have a second column, from its `ErrorModel`, that multiplies the margin.
 
     Attributes:
-        floor: what nothing is predicted below, where values pile up above 0 as counts do.
-        knots, margins: predictions, and half the interval's width at each. It is linear between.
+        mean, scale: the label's mean and deviation, in its own unit.
+        floor: the output that stands for 0, if no label has been negative. Nor is any result then.
+        knots, margins: outputs, and half the interval's width at each. It is linear between. Only
+            stored models have more than one.
         unit: what stands beside the source's labels.
     """
 
@@ -35,6 +39,7 @@ class Regression:
     knots: tuple[float, ...] = (0.0,)
     margins: tuple[float, ...] = (1.645,)
     unit: str = ""
+    log_scale: LogScale | None = None
 
     task: ClassVar[TaskName] = "regression"
     main: ClassVar[str] = MAIN_SCORE[task]
@@ -44,8 +49,15 @@ class Regression:
     def fit(cls, values: np.ndarray, unit: str = "") -> Self:
         mean = float(values.mean())
         scale = float(values.std()) or 1.0
-        piles_up = values.min() >= 0 and np.quantile(values, 0.1) < scale / 2
-        return cls(mean, scale, -mean / scale if piles_up else None, unit=unit)
+        return cls(mean, scale, -mean / scale if values.min() >= 0 else None, unit=unit)
+
+    def suited_to(self, rows: Rows, source: Dataset) -> Self:
+        values = numeric_labels.values(source, self.unit)
+        chosen = log_scale.choose(rows, values, source.groups)
+        if chosen is None:
+            return self
+        floor = None if self.floor is None else float(chosen.forward(np.zeros(())))
+        return dataclasses.replace(self, floor=floor, log_scale=chosen)
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -58,44 +70,40 @@ class Regression:
         return self.standardize(numeric_labels.values(dataset, self.unit)), []
 
     def decode(self, truth: np.ndarray, unseen: Sequence[Label] = ()) -> np.ndarray:
-        return self.mean + self.scale * truth.astype(float)
+        return self._in_unit(truth.astype(float))
 
     def standardize(self, values: np.ndarray) -> np.ndarray:
+        if self.log_scale:
+            return self.log_scale.forward(values).astype(np.float32)
         return ((values - self.mean) / self.scale).astype(np.float32)
 
     def decide(self, outputs: Any) -> Any:
-        """It takes a NumPy or a JAX array."""
-        found = outputs[:, 0]
-        if self.floor is not None:
-            found = outputs.__array_namespace__().maximum(found, self.floor)
-        return self.mean + self.scale * found
+        """It takes a NumPy or a JAX array, as `margin` and `present` do."""
+        found = self._in_unit(outputs[:, 0])
+        return found if self.floor is None else found.__array_namespace__().maximum(found, 0)
 
-    def margin(self, outputs: np.ndarray) -> np.ndarray:
-        return np.interp(outputs[:, 0], self.knots, self.margins)
+    def margin(self, outputs: Any) -> Any:
+        """Half the width of each row's interval, on the scale of the outputs."""
+        xp = outputs.__array_namespace__()
+        margins = xp.interp(outputs[:, 0], xp.asarray(self.knots), xp.asarray(self.margins))
+        return margins * relative_widths(outputs)
 
-    def present(self, outputs: np.ndarray) -> np.ndarray:
+    def widths(self, outputs: np.ndarray) -> np.ndarray:
+        """Of the intervals in the label's unit, before any floor. Errors go with these."""
+        middle, margin = outputs[:, 0], self.margin(outputs)
+        return self.decode(middle + margin) - self.decode(middle - margin)
+
+    def present(self, outputs: Any) -> Any:
         """(rows, 3): the prediction, and the ends of its 90% interval."""
         margin = self.margin(outputs)[:, None]
-        middle = outputs.astype(float)
+        middle = outputs[:, :1].astype(margin.dtype)
         columns = middle, middle - margin, middle + margin
-        return np.stack([self.decide(column) for column in columns], axis=1)
+        return outputs.__array_namespace__().stack([self.decide(x) for x in columns], axis=1)
 
     def with_intervals(self, outputs: np.ndarray, truth: np.ndarray) -> Self:
-        """They follow the size of these errors, and hold 90% of them."""
-        errors = np.abs(outputs[:, 0] - truth)
-        count = int(np.clip(len(truth) // _ROWS_OF_A_KNOT, 1, _KNOTS))
-        groups = np.array_split(np.argsort(outputs[:, 0], kind="stable"), count)
-        knots = tuple(float(outputs[rows].mean()) for rows in groups)
-        sizes = tuple(float(errors[rows].mean() + errors.mean() / 10 + 1e-9) for rows in groups)
-        return dataclasses.replace(self, knots=knots, margins=sizes).conformal(outputs, truth)
-
-    def conformal(self, outputs: np.ndarray, truth: np.ndarray, coverage: float = COVERAGE) -> Self:
-        """With the intervals stretched to hold so many such rows (split conformal prediction)."""
-        ratios = np.sort(np.abs(outputs[:, 0] - truth) / self.margin(outputs))
-        rank = int(np.ceil(coverage * (len(ratios) + 1)))
-        if rank > len(ratios):  # too few rows can show that they are narrow, but not wide
-            return self.stretched(max(ratios[-1], 1))
-        return self.stretched(ratios[rank - 1])
+        """They hold 90% of such rows (conformal prediction)."""
+        ratios = np.abs(outputs[:, 0] - truth) / relative_widths(outputs)
+        return dataclasses.replace(self, knots=(0.0,), margins=(conformal_margin(ratios),))
 
     def stretched(self, factor: float) -> Self:
         margins = tuple(max(float(factor * margin), 1e-9) for margin in self.margins)
@@ -109,7 +117,7 @@ class Regression:
 
     def errors(self, outputs: np.ndarray, truth: np.ndarray) -> np.ndarray:
         """Each row's absolute error, in the label's unit."""
-        return np.abs(self.decide(outputs.astype(float)) - self.mean - self.scale * truth)
+        return np.abs(self.decide(outputs.astype(float)) - self.decode(truth))
 
     def score(
         self, outputs: np.ndarray, truth: np.ndarray, unseen: Sequence[Label] = ()
@@ -158,3 +166,13 @@ class Regression:
     def falls_short(self, outputs: np.ndarray, truth: np.ndarray, level: float) -> bool:
         error = self.errors(outputs, truth).mean()
         return bool(error * (1 - 1.5 / np.sqrt(len(truth))) > level)
+
+    def _in_unit(self, standardised: Any) -> Any:
+        if self.log_scale:
+            return self.log_scale.inverse(standardised)
+        return self.mean + self.scale * standardised
+
+
+def relative_widths(outputs: Any) -> Any:
+    """What an error model has made of each row, if there is one."""
+    return outputs[:, 1] if outputs.shape[1] > 1 else 1.0

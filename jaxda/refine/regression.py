@@ -10,7 +10,8 @@ from scipy import special
 
 from jaxda.data import numeric_labels
 from jaxda.ensemble.ensemble import Layer, Outputs
-from jaxda.problem.regression import Regression
+from jaxda.problem.error_model import conformal_margin
+from jaxda.problem.regression import Regression, relative_widths
 from jaxda.refine.anchors import MOST_ANCHORS, Anchors
 from jaxda.refine.labels import Encoded, Learned, TargetLabels
 from jaxda.result import Estimate, notice
@@ -20,8 +21,11 @@ _VARIANCES = ((0.03, 3), (0, 1), (0, 0.3, 3), (0, 0.3, 2))
 #: As many of those settings as the frozen model counts for.
 _UNCHANGED = 8
 _INVERSE_TEMPERATURE = 0.4  # for each row, up to 200
-#: A little over 90%, since the rows that set the intervals also chose those settings.
-_COVERAGE = 0.915
+#: The labels are cross-validated in this many folds over their number, but in at least five.
+_FOLD_ROWS = 1250
+_FEWEST_FOLDS = 5
+#: The most entries of kernel matrices that are inverted at once.
+_ENTRIES = 4_000_000
 _Z = 1.645
 #: Fewer rows can raise the estimate, but neither lower it nor narrow its range.
 _FEW = 10
@@ -36,6 +40,7 @@ class ResidualRefinement(NamedTuple):
     Attributes:
         levels: (2, anchors) each anchor's prediction, and its expected error.
         spread: (2, knots) predictions, and the error that is expected at each, relative to others.
+            An error model's column multiplies it.
         scales: the predictions' mean and deviation on the target, and a typical error.
         coefficients: (kernels, anchors).
     """
@@ -57,9 +62,10 @@ class ResidualRefinement(NamedTuple):
         output: Regression,
         layer: Layer,
     ) -> tuple[Self, np.ndarray]:
-        """A mean over the settings, by their leave-one-out errors; and each row's prediction so.
+        """With each row's prediction by a fit that never saw its label.
 
-        Rows past `MOST_ANCHORS` only measure it.
+        Leaving one out is not enough for that, since the label would still help to choose the
+        settings, and which other rows count for less. Rows past `MOST_ANCHORS` only measure it.
         """
         labelled, target = labelled.in_float64(), target.in_float64()
         kept = np.sort(np.random.default_rng(0).permutation(len(truth))[:MOST_ANCHORS])
@@ -67,7 +73,8 @@ class ResidualRefinement(NamedTuple):
         usual = output.margin(target.blended).mean()
         noise = output.margin(own.blended) / usual
         residuals = truth[kept] - own.blended[:, 0]
-        scales = target.blended.mean(), target.blended.std() + 1e-6, np.abs(residuals).mean() + 1e-6
+        predictions = target.blended[:, 0]
+        scales = predictions.mean(), predictions.std() + 1e-6, np.abs(residuals).mean() + 1e-6
         blank = cls(
             layer=layer,
             anchors=Anchors.fit(own, target),
@@ -78,23 +85,17 @@ class ResidualRefinement(NamedTuple):
         )
         kernels = np.array(blank._kernels(own))
 
-        coefficients = [np.zeros(kernels.shape[:2])] * _UNCHANGED
-        misses = [residuals] * _UNCHANGED
-        for variances in map(np.array, itertools.product(*_VARIANCES)):
-            weights, missed = _robust_fit(np.tensordot(variances, kernels, 1), residuals, noise)
-            coefficients.append(np.outer(variances, weights))
-            misses.append(missed)
-        errors = np.mean(np.abs(misses) / noise, axis=1) + 1e-9
-        shares = special.softmax(-_INVERSE_TEMPERATURE * min(len(kept), 200) * np.log(errors))
-        mean = np.tensordot(shares, coefficients, 1)
-        fitted = blank._replace(coefficients=mean.astype(np.float32))
+        coefficients = _coefficients(kernels, residuals, noise)
+        fitted = blank._replace(coefficients=coefficients.astype(np.float32))
         cross_fitted = fitted(labelled)
-        cross_fitted[kept, 0] = truth[kept] - shares @ misses
+        cross_fitted[kept, 0] = own.blended[:, 0] + _cross_validated(kernels, residuals, noise)
         return fitted, cross_fitted
 
     def __call__(self, frozen: Outputs) -> Any:
         pairs = zip(self._kernels(frozen), self.coefficients, strict=True)
-        return frozen.blended + sum(kernel @ each[:, None] for kernel, each in pairs)
+        correction = sum(kernel @ each[:, None] for kernel, each in pairs)
+        # An error model's column stays as it is.
+        return frozen.blended + correction * np.eye(1, frozen.blended.shape[1], dtype=np.float32)
 
     @property
     def classes(self) -> int:
@@ -127,7 +128,8 @@ class ResidualRefinement(NamedTuple):
         place, votes = self.anchors.coordinates(frozen)
         linear, distances = self.anchors.compare(place)
 
-        sizes = self._expected_error(prediction)[:, None] * anchor_errors[None]
+        expected = self._expected_error(prediction) * relative_widths(frozen.blended)
+        sizes = expected[:, None] * anchor_errors[None]
         slopes = (prediction - mean)[:, None] * (anchor_predictions - mean)[None] / deviation**2
         dissent = votes - votes.mean(axis=1, keepdims=True)
         anchor_dissent = self.anchors.votes - self.anchors.votes.mean(axis=1, keepdims=True)
@@ -147,8 +149,9 @@ def encode(output: Regression, typed: np.ndarray, places: Sequence[str]) -> Enco
     usable = np.isfinite(truth)
     middle = 0.0
     if usable.any():
-        low, middle, high = np.quantile(truth[usable], [0.1, 0.5, 0.9])
-        usable &= np.abs(truth - middle) <= _WILD * max(high - low, 1)
+        deviations = (values - output.mean) / output.scale
+        low, middle, high = np.quantile(deviations[usable], [0.1, 0.5, 0.9])
+        usable &= np.abs(deviations - middle) <= _WILD * max(high - low, 1)
 
     warnings = []
     left_out = np.flatnonzero(~usable)
@@ -172,11 +175,16 @@ def learn(output: Regression, labels: TargetLabels) -> Learned:
         labels.labelled, truth, labels.target, output=output, layer=labels.layer
     )
     on_target = labels.predict(refinement)
-    output = _following(refinement, output, labels.target).conformal(cross_fitted, truth, _COVERAGE)
+    output = _following(refinement, output, labels.target)
+    ratios = np.abs(cross_fitted[:, 0] - truth) / output.margin(cross_fitted)
+    stretch = conformal_margin(ratios)
+    if len(truth) < _FEW:  # they can show that the intervals are narrow, but not that they are wide
+        stretch = max(ratios.max(), 1)
+    output = output.stretched(stretch)
 
     others = labels.unlabelled(on_target)
-    margins = output.margin(others if len(others) else on_target)
-    error = measure(output.errors(cross_fitted, truth), output.margin(cross_fitted), margins)
+    widths = output.widths(others if len(others) else on_target)
+    error = measure(output.errors(cross_fitted, truth), output.widths(cross_fitted), widths)
     if len(truth) < _FEW:
         before = labels.before or Estimate(error.value, 0.0, 10 * error.high)
         error = Estimate(
@@ -205,15 +213,43 @@ def _following(refinement: ResidualRefinement, output: Regression, target: Outpu
     return dataclasses.replace(output, knots=tuple(np.quantile(after, ranks).tolist()))
 
 
+def _cross_validated(kernels: np.ndarray, residuals: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Each row's correction, from the rows outside its fold."""
+    count = len(residuals)
+    corrections = np.zeros(count)
+    if count == 1:
+        return corrections
+    folds = min(max(_FOLD_ROWS // count, _FEWEST_FOLDS), count)
+    for number in range(folds):
+        inside = np.arange(count) % folds == number
+        with_rest = kernels[:, :, ~inside]
+        coefficients = _coefficients(with_rest[:, ~inside], residuals[~inside], noise[~inside])
+        corrections[inside] = np.einsum("kij,kj->i", with_rest[:, inside], coefficients)
+    return corrections
+
+
+def _coefficients(kernels: np.ndarray, residuals: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """(kernels, rows): a mean over the settings, by their leave-one-out errors."""
+    settings = np.array([*itertools.product(*_VARIANCES)])
+    batches = np.array_split(settings, 1 + len(settings) * kernels[0].size // _ENTRIES)
+    fits = [_robust_fit(np.tensordot(x, kernels, 1), residuals, noise) for x in batches]
+    weights, misses = map(np.concatenate, zip(*fits, strict=True))
+    misses = np.r_[misses, [residuals] * _UNCHANGED]
+    errors = np.mean(np.abs(misses) / noise, axis=1) + 1e-9
+    shares = special.softmax(-_INVERSE_TEMPERATURE * min(len(residuals), 200) * np.log(errors))
+    return settings.T @ (shares[: len(settings), None] * weights)
+
+
 def _robust_fit(
-    kernel: np.ndarray, residuals: np.ndarray, noise: np.ndarray
+    kernels: np.ndarray, residuals: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients and leave-one-out misses. A row that is missed by far then counts for less."""
-    variances = noise**2
+    """Each kernel's coefficients and leave-one-out misses. Far misses then count for less."""
+    variances = noise[None] ** 2
     for _ in range(2):
-        inverse = np.linalg.inv(kernel + np.diag(variances))
-        weights = inverse @ residuals
-        missed = weights / np.diag(inverse)
+        inverses = np.linalg.inv(kernels + variances[:, None] * np.eye(len(noise)))
+        weights = inverses @ residuals
+        missed = weights / np.diagonal(inverses, axis1=1, axis2=2)
         sizes = np.abs(missed) / noise
-        variances = noise**2 * np.maximum(sizes / (1.5 * np.median(sizes) + 1e-12), 1) ** 1.5
+        usual = 1.5 * np.median(sizes, axis=1, keepdims=True) + 1e-12
+        variances = noise**2 * np.maximum(sizes / usual, 1) ** 1.5
     return weights, missed

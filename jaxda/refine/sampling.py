@@ -77,7 +77,7 @@ def _doubt(outputs: Outputs, output: Output) -> tuple[np.ndarray, np.ndarray]:
     """Each row's relative chance, and the model's opinion of it on the features' scale."""
     blended = outputs.blended
     if isinstance(output, Regression):
-        return output.margin(blended), blended / (blended.std() + 1e-9)
+        return output.widths(blended), blended[:, :1] / (blended[:, 0].std() + 1e-9)
     opinion = (blended + widened(outputs.votes.mean(axis=1), blended.shape[1])) / 2
     doubt = np.maximum(1 - opinion.max(axis=1), 1e-6).astype(float)
     return _BY_DOUBT * doubt / doubt.mean() + 1 - _BY_DOUBT, np.sqrt(opinion)
