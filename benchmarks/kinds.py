@@ -2,13 +2,16 @@
 
 import argparse
 import collections
+import itertools
 import json
 import logging
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from benchmarks import plain, tasks
 from benchmarks.harness import print_table
@@ -25,6 +28,8 @@ from jaxda.run.run import Run
 from jaxda.store.folder import RunFolder
 
 LABELS, DRAWS = 50, (0, 1)
+#: The most rows of a set that are cut into random halves.
+HALVED_ROWS = 6000
 
 
 def frames(task: Task) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -47,11 +52,15 @@ def by_set(rows: Sequence[tuple[Task, Sequence[float]]], mean: Any = np.mean) ->
         yield [name, len(own), *mean(own, axis=0)]
 
 
-def quantity(task: Task) -> list[float]:
-    """Errors and widths are over the plain models', whose intervals are set by 50 random rows."""
+def trained(task: Task) -> Run:
     job = Job.plan(task.request, None, task.read())
     session = Session(RunFolder(folder_of(task)))
-    run = Run.conclude(job, job.learner.fit(job.task.problem, session))
+    return Run.conclude(job, job.learner.fit(job.task.problem, session))
+
+
+def quantity(task: Task) -> list[float]:
+    """Errors and widths are over the plain models', whose intervals are set by 50 random rows."""
+    run = trained(task)
     source, target = frames(task)
     labels, truth = source.pop("label").to_numpy(float), target.pop("label").to_numpy(float)
     errors = np.abs(
@@ -103,6 +112,52 @@ def show_quantities() -> None:
     print(f"\nAt most 1.1 times plain's: {sum(x[1] <= 1.1 for _, x in rows)} of {len(rows)} tasks.")
 
 
+def random_halves() -> Iterator[Task]:
+    """Each regression set with no shift: all its domains, shuffled together and cut in two."""
+    for family, own in itertools.groupby(tasks.of_kind("regression"), lambda task: task.family):
+        task = next(own)._replace(family=family, name="halves")
+        files = sorted(Path(task.settings["data.source"]).parent.glob("*.csv.gz"))
+        table = pd.concat(map(pd.read_csv, files)).sample(frac=1, random_state=0)[:HALVED_ROWS]
+        folder_of(task).mkdir(parents=True, exist_ok=True)
+        paths = {f"data.{x}": str(folder_of(task) / f"{x}.csv") for x in ("source", "target")}
+        table[::2].to_csv(paths["data.source"], index=False)
+        table[1::2].to_csv(paths["data.target"], index=False)
+        yield task._replace(settings=task.settings | paths)
+
+
+def fifths(column: pd.Series) -> pd.Series:
+    """Equal values stay together, so a column of categories or of few values is cut by value."""
+    if column.nunique() <= 5 or not pd.api.types.is_numeric_dtype(column):
+        return column
+    return pd.qcut(column, 5, duplicates="drop")
+
+
+def coverages(task: Task) -> list[Any]:
+    """Overall, and in the parts of the columns. Intervals of one width are set on the same rows."""
+    run = trained(task)
+    _, target = frames(task)
+    truth = target.pop("label")
+    output = run.predictor.output
+    row: list[Any] = [task.family, len(truth)]
+    for outputs in (run.outputs, run.outputs[:, :1]):
+        _, low, high = output.present(outputs).T
+        held = truth.between(low, high)
+        by_column = (held.groupby(fifths(x), observed=True) for _, x in target.items())
+        parts = pd.concat(x.agg(["mean", "size"]).reset_index(drop=True) for x in by_column)
+        parts = parts[parts["size"] >= 30]
+        row += [f"{held.mean():.1%}", f"{parts['mean'].min():.1%}"]
+        row.append(f"{np.sum(parts['mean'] < 0.8)} of {len(parts)}")
+    by_chance = stats.binom.cdf(np.ceil(0.8 * parts["size"]) - 1, parts["size"], 0.9).sum()
+    return [*row, float(by_chance)]
+
+
+def show_intervals() -> None:
+    parts = ["In the worst fifth", "Fifths under 80%"]
+    header = ["Set", "Rows", "Intervals hold", *parts, "Of one width, they hold", *parts]
+    rows = map(coverages, random_halves())
+    print_table("90% intervals with no shift", [*header, "Fifths expected by chance"], rows)
+
+
 def accuracies(task: Task, other: Any) -> list[float]:
     """Of `other`, which gives probabilities as `plain.plain` does; the baseline; and `auto`."""
 
@@ -146,6 +201,7 @@ def show_sources() -> None:
 def main() -> None:
     parts = {
         "quantities": show_quantities,
+        "intervals": show_intervals,
         "text": show_text,
         "signals": show_signals,
         "sources": show_sources,

@@ -17,8 +17,9 @@ _QUANTILES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.9
 _MOST_COLUMNS = 64
 #: A ramp needs this many rows on each side, so that none describes a single row.
 _FEWEST_ROWS = 8
-#: The z-score at which a ramp is taken in, and that down to which it is then fitted.
-_ENTER = 3.0
+#: By the number of rows, the z-score at which a ramp is taken in. Among few, a false one is steep.
+_ENTER = {100: 3.0, 1000: 2.0}
+#: The z-score down to which it is then fitted.
 _STAY = 0.5
 _RATE = 0.3
 _ROUNDS = 200
@@ -177,11 +178,12 @@ def _boost(ramps: np.ndarray, errors: np.ndarray) -> np.ndarray:
     centred = ramps - ramps.mean(axis=0)
     norms = np.linalg.norm(centred, axis=0)
     ratios = (errors / errors.mean() + 0.05).astype(np.float32)  # exact hits have no logarithm
+    enter = np.interp(len(errors), [*_ENTER], [*_ENTER.values()])
     for _ in range(_ROUNDS):
         gradient = np.minimum(ratios / ratios.mean(), _WILD)
         gradient = gradient / gradient.mean() - 1
         slopes = gradient @ centred / norms
-        needed = np.where(weights == 0, _ENTER, _STAY) * gradient.std()
+        needed = np.where(weights == 0, enter, _STAY) * gradient.std()
         best = np.argmax(np.abs(slopes) * (np.abs(slopes) > needed))
         if abs(slopes[best]) <= needed[best]:
             break

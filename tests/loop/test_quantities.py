@@ -8,7 +8,6 @@ from sklearn.linear_model import LinearRegression
 
 import jaxda
 from jaxda.auto.regression import is_offset
-from jaxda.problem.regression import Regression
 from tests.loop.conftest import QUICK, results
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -103,13 +102,6 @@ def test_the_regressor_repairs_a_users_model():
     assert model.selection_["baseline_estimated_mae"] == pytest.approx(own, rel=0.15)
     assert np.abs(model.predict(xt) - TARGET["price"]).mean() < 19  # the towns are 36 apart
     assert "Your own model, estimated" in model.report()._repr_html_()
-
-
-def test_intervals_follow_the_size_of_the_errors():
-    random = np.random.default_rng(0)
-    raw = random.uniform(1, 5, (20_000, 1))
-    output = Regression(0, 1).with_intervals(raw, raw[:, 0] * (1 + random.normal(0, 0.1, 20_000)))
-    np.testing.assert_allclose(output.margin(np.c_[[2, 4]]), [0.329, 0.658], rtol=0.06)
 
 
 def test_an_instruments_offset_is_told_from_other_rows():

@@ -2,7 +2,7 @@
 
 A correction can memorise 50 rows of many columns, so in-sample figures would be far too good.
 A tolerance is three standard errors of the mean over the draws, plus the optimism of the estimates:
-about 2 points of accuracy, and 4% of an error.
+about 2 points of accuracy. An error's estimate is up to 4% too high, since folds have fewer rows.
 """
 
 import numpy as np
@@ -112,11 +112,6 @@ def test_the_intervals_hold_and_are_little_wider_than_the_noise(tilted):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(
-    raises=AssertionError,
-    strict=True,
-    reason="the estimate is about 8% too low, so its range holds about 80% of the time",
-)
 def test_the_estimated_error_is_not_optimistic_with_many_columns():
     draws = refined_regressors(columns=20, times=100)
     assert draws.estimate.mean() == pytest.approx(draws.truth.mean(), rel=0.04)
