@@ -25,8 +25,8 @@ _SHARPNESS = 4.0
 _GROWTH = 0.5
 _MOST_GROWTH = 2.5
 #: The log of the factor that the MAE may be off by: on like rows, and when measured on one row.
-_LIKE_ROWS = 0.14
-_ONE_ROW = 1.4
+_LIKE_ROWS = 0.15
+_ONE_ROW = 1.6
 #: The log likelihood ratio, for each column, from which an offset is believed.
 _OFFSET_EVIDENCE = 2.0
 
@@ -136,7 +136,7 @@ def _growth(
     stretch = max((1 + _GROWTH * moved) / harder, 1)
     # On a log scale, the errors of larger labels are larger too.
     wider = output.widths(on_target).mean() / output.widths(held_out).mean()
-    doubt = np.exp(np.hypot(_LIKE_ROWS, _ONE_ROW / np.sqrt(len(held_out))))
+    doubt = np.exp(max(_LIKE_ROWS, _ONE_ROW / np.sqrt(len(held_out))))
     most = (doubt + _MOST_GROWTH * moved) * max(wider / min(harder, 1 + _GROWTH * moved), 1)
     return float(stretch), Estimate(
         float(stretch * wider), float(min(wider, 1) / doubt), float(most)

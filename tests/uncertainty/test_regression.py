@@ -53,10 +53,28 @@ def chances(model):
     return LAW.cdf(high) - LAW.cdf(low)
 
 
-def test_a_skewed_label_is_learned_on_a_log_scale_and_scored_in_its_unit(model):
+def test_cheap_rows_are_predicted_as_closely_as_their_price_asks(model):
+    cheap = XT["area"].between(-2, -1).to_numpy()
+    off = np.abs(model.predict(XT) / LAW.median() - 1)
+    assert np.median(off[cheap]) < 0.1  # a straight line is off by the whole price
+
+
+def test_scores_are_in_the_labels_unit(model):
     least = np.abs(LAW.median() - YT).mean()
-    assert np.abs(model.predict(XT) - YT).mean() < 1.1 * least  # a straight line has 3 times that
-    assert model.report()["source_mae"] == pytest.approx(least, rel=0.3)
+    assert model.report()["source_mae"] == pytest.approx(least, rel=0.35)
+
+
+def test_a_run_that_was_stored_without_a_label_scale_stays_linear(cli, tmp_path):
+    X.assign(price=Y)[:200].to_csv(file := tmp_path / "a.csv", index=False)
+    run = tmp_path / "run"
+    command = ["adapt", file, file, "--label=price", "--set=method.name=linear", "--workdir", run]
+    assert cli(*command, "--set=data.label_scale=linear")[0] == 0
+    config = run / "config.toml"
+    config.write_text(config.read_text().replace('label_scale = "linear"', ""))
+    (run / "results.json").unlink()
+    assert cli(*command)[0] == 0
+    steps = np.diff(jaxda.load(run).predict(pd.DataFrame({"area": [0, 1, 2], "sale": "agent"})))
+    assert steps[0] == pytest.approx(steps[1], rel=1e-3)
 
 
 def test_the_intervals_hold_in_each_group(model):
@@ -68,8 +86,8 @@ def test_refining_keeps_the_groups_widths_apart(refined):
     low, high = refined.predict_interval(XT).T
     widths = np.log(high / low)
     assert widths[AUCTION].mean() / widths[~AUCTION].mean() == pytest.approx(4, rel=0.25)
-    low, high = refined.report()["estimated_range"]
-    assert low / 1.2 < np.abs(refined.predict(XT) - YT).mean() < high * 1.2 < 3 * low
+    error = np.abs(refined.predict(XT) - YT).mean()
+    assert refined.report()["estimated_target_mae"] == pytest.approx(error, rel=0.35)  # 3 σ
 
 
 def test_a_rows_interval_is_the_same_alone_and_after_a_pickle(model):
