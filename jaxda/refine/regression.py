@@ -21,7 +21,7 @@ _VARIANCES = ((0.03, 3), (0, 1), (0, 0.3, 3), (0, 0.3, 2))
 #: As many of those settings as the frozen model counts for.
 _UNCHANGED = 8
 _INVERSE_TEMPERATURE = 0.4  # for each row, up to 200
-#: The labels are cross-validated in this many folds over their number, but in at least five.
+#: Folds times labels. Few labels are cheap to fit again, and can spare only a few at a time.
 _FOLD_ROWS = 1250
 _FEWEST_FOLDS = 5
 #: The most entries of kernel matrices that are inverted at once.
