@@ -70,7 +70,7 @@ def _run(task: Task, path: Path) -> None:
         evidence = gather(trained, ClassJudge(job.config, problem, RULE))
     domains = {Path(name).name: each._asdict() for name, each in evidence.domains.items()}
     stored = {
-        "evidence": evidence._asdict()
+        "evidence": {name: x for name, x in evidence._asdict().items() if name != "rows"}
         | {"geometry": evidence.geometry._asdict(), "domains": domains},
         "scored": {n: x.probabilities(scored.rows, "target") for n, x in trained.members.items()},
         "truth": scored.labels,

@@ -14,21 +14,20 @@ Stored = dict[str, Any]
 # The keys that 0.1.0 lacked, with the values that describe what it did.
 _DATA_0_1: Stored = {
     "robust": False,
-    "revision": 1,
     "pool": True,
     "task": "classification",
     "scores": [],
     "text": [],
 }
 # The same, of those that 0.2.0 lacked too.
-_DATA_0_2: Stored = {"folds": "random"}
+_DATA_0_2: Stored = {"revision": 1, "folds": "random", "label_scale": "linear"}
 _MODEL_0_1: Stored = {
     "fixed_statistics": False,
     "head_first": False,
     "text_encoder": "intfloat/e5-small-v2",
     "text_tokens": 256,
-    "text_as_published": False,  # 0.2.0 lacked it too
 }
+_MODEL_0_2: Stored = {"text_as_published": False}
 _TRAIN_0_1: Stored = {"warmup": 0.0, "clip": 0.0, "precision": "float32"}
 _METHOD_0_1: Stored = {
     "class_weighted": False,
@@ -175,7 +174,7 @@ def estimator(state: Stored) -> Stored:
 def _tables(config: Stored, own_keys: Collection[str]) -> Iterator[tuple[str, Stored, Stored]]:
     """Each table of a config: its dotted path, itself, and what the keys that it may lack meant."""
     yield "data", config["data"], _DATA_0_1 | _DATA_0_2
-    yield "model", config["model"], _MODEL_0_1
+    yield "model", config["model"], _MODEL_0_1 | _MODEL_0_2
     yield "train", config["train"], _TRAIN_0_1
     if "pretrain" in config:
         yield "pretrain", config["pretrain"], _TRAIN_0_1

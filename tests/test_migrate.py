@@ -20,7 +20,7 @@ def stored_config(run):
 def test_a_config_of_0_2_keeps_its_encoding():
     configs = [stored_config(path.parent) for path in RELEASE.glob("0.2.0*/**/config.toml")]
     added = {
-        "data": {"revision": 1, "folds": "random"},
+        "data": {"revision": 1, "folds": "random", "label_scale": "linear"},
         "model": {"text_as_published": False},
     }
     expected = [merge(config, added) for config in configs]

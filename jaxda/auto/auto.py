@@ -57,8 +57,9 @@ class Auto:
             data_warnings=ruling.data_warnings,
             model_warnings=ruling.model_warnings,
         )
+        model = trained.ensemble(ruling.blend)
         return Fitted(
-            model=trained.ensemble(ruling.blend),
+            model=dataclasses.replace(model, error_model=ruling.error_model),
             steps=trained.steps,
             seconds=trained.seconds,
             selected_by=notice("label_free_signals"),

@@ -4,9 +4,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from jaxda.data.dataset import Rows
 from jaxda.ensemble.blend import Blend
 from jaxda.problem.classes import class_priors
+from jaxda.problem.error_model import ErrorModel
 from jaxda.problem.output import Output
+from jaxda.problem.problem import Labelled
 from jaxda.result import (
     Estimate,
     HeldOutSource,
@@ -37,6 +40,7 @@ class Evidence(NamedTuple):
         per_domain: the candidates that scale each domain on its own.
         geometry: how the domains' rows lie, as the judge measured it.
         domains: by the source's name, where there are several.
+        rows: those that `held_out` and `target` are for.
     """
 
     kind: Literal["table", "counts", "wide"]
@@ -48,6 +52,7 @@ class Evidence(NamedTuple):
     per_domain: tuple[str, ...]
     geometry: Any
     domains: dict[str, HeldOutDomain] = {}  # noqa: RUF012
+    rows: tuple[Labelled, Rows] | None = None
 
     @property
     def classes(self) -> int:
@@ -85,3 +90,4 @@ class Ruling(NamedTuple):
     label_shift: LabelShift | None = None
     data_warnings: Notices = ()
     model_warnings: Notices = ()
+    error_model: ErrorModel | None = None

@@ -71,7 +71,7 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
         geometry = judge.measure(source._replace(rows=source_points), target_points)
         for name in trained.members:
             outputs(name)
-        held_out_labels, held_out = _held_out(trained, is_dear)
+        unseen, held_out = _held_out(trained, is_dear)
         trained.wait()
 
     members = trained.members
@@ -81,27 +81,28 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
         labels=source.labels,
         source={name: outputs(name)[0] for name in members},
         target={name: outputs(name)[1] for name in members},
-        held_out_labels=held_out_labels,
+        held_out_labels=unseen.labels,
         held_out=held_out,
         per_domain=tuple(name for name in members if is_per_domain(members[name].scaler.steps)),
         geometry=geometry,
         domains={} if is_dear else leave_one_out(trained, others),
+        rows=(unseen, target),
     )
 
 
-def _held_out(trained: Candidates, is_dear: bool) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Some source labels, and what each control predicts for them unseen."""
+def _held_out(trained: Candidates, is_dear: bool) -> tuple[Labelled, dict[str, np.ndarray]]:
+    """Some source rows, and what each control predicts for them unseen."""
     problem = trained.problem
     assert problem.source is not None
     labels = problem.source.labels
     folds = [] if is_dear else split.folds(labels, problem.source.groups, trained.config.seed)
     if folds:
         found = {name: trained.cross_validate(name, folds) for name in trained.controls}
-        return labels[np.concatenate(folds)], found
+        return problem.source.take(np.concatenate(folds)), found
     trained.wait()
     data = _sample(problem.holdout or problem.source)
     members = trained.members
-    return data.labels, {n: members[n].probabilities(data.rows, "source") for n in trained.controls}
+    return data, {n: members[n].probabilities(data.rows, "source") for n in trained.controls}
 
 
 def _comparable(first: Member, problem: Problem, source: Rows, target: Rows) -> tuple[Any, Any]:

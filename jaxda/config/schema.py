@@ -49,6 +49,7 @@ class DataConfig(TableOptions, frozen=True):
     test: str | None = None
     validation: str | None = None
     task: Literal["classification", "regression"] = "classification"
+    label_scale: Literal["auto", "linear"] = "auto"
     holdout: Fraction = 0.1
     folds: Literal["auto", "random"] = "auto"
     time: Column | None = None

@@ -42,7 +42,9 @@ class Own:
         columns = [Scaled(kind="number", name="", mean=0, scale=1, indicator=False)] * count
         if isinstance(inputs.encoder, TableEncoder):
             columns = inputs.encoder.columns[-count:]  # type: ignore[assignment]
+        log_scale = None
         if isinstance(output, Regression):
+            log_scale = output.log_scale
             (kernel, bias), are_probabilities = _from_predictions(columns, output), False
         elif isinstance(columns[0], OneHot):
             (kernel, bias), are_probabilities = _from_labels(columns[0], output), True
@@ -51,7 +53,8 @@ class Own:
             (kernel, bias), are_probabilities = _from_numbers(columns, rows, problem)
         weights = {"kernel": kernel.astype(np.float32), "bias": bias.astype(np.float32)}
         architecture = Readout(probabilities=are_probabilities)
-        member = Member(architecture, len(output), scaler, {"params": {"logits": weights}})
+        variables = {"params": {"logits": weights}}
+        member = Member(architecture, len(output), scaler, variables, log_scale=log_scale)
         return Fitted(Ensemble((member,)), 0, 0.0, notice("single_fit"))
 
 
@@ -59,6 +62,8 @@ def _from_predictions(columns: list[Scaled], output: Regression) -> Affine:
     column, *others = columns
     if others:
         raise InputError("for regression, data.scores is the one column of your predictions")
+    if output.log_scale:  # which the member applies
+        return np.eye(column.width, 1) * column.scale, np.array([column.mean])
     kernel = np.eye(column.width, 1) * column.scale / output.scale
     return kernel, output.standardize(np.array([column.mean]))
 

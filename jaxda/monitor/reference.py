@@ -188,6 +188,7 @@ def _pooled(quantiles: np.ndarray, levels: int) -> np.ndarray:
 
 def _importance(model: Ensemble, inputs: Inputs, rows: Rows, domain: Domain) -> np.ndarray:
     """Each column's share of all that the model relies on."""
+    model = dataclasses.replace(model, error_model=None)
     if inputs.encoder.kind not in ("table", "matrix"):
         return np.ones(1)
     owners = inputs.owners

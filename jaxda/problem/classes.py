@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from jaxda.data.dataset import Dataset
+from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.labels import MISSING, Label, class_numbers
 from jaxda.errors import unknown
 from jaxda.problem.output import Outcome
@@ -35,6 +35,9 @@ class Classes:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def suited_to(self, rows: Rows, source: Dataset) -> Self:
+        return self
 
     def encode(self, dataset: Dataset) -> tuple[np.ndarray, list[Label]]:
         if dataset.labels is None:

@@ -24,7 +24,7 @@ from jaxda.refine import answers, copies, sampling
 from jaxda.refine.answers import Answer
 from jaxda.refine.refine import refine
 from jaxda.result import NOTICED_NOVELTY, SOURCE_ONLY, Check, Notices, Result, notice, verbatim
-from jaxda.run import files, identity, scoring
+from jaxda.run import files, identity, intervals, scoring
 from jaxda.run.job import Job
 from jaxda.run.task import Task
 from jaxda.runtime import buckets, notices
@@ -93,11 +93,10 @@ class Run:
             group_size: given for the members of a sweep, which are only scored.
         """
         config, task, problem = job.config, job.task, job.task.problem
-        outputs = fitted.model.probabilities(problem.target, "target")
+        predictor = intervals.predictor_of(job, fitted)
+        outputs = predictor.model.probabilities(problem.target, "target")
         if not np.isfinite(outputs).all():
             raise TrainingError("training diverged: some predictions are not finite")
-        output = fitted.output or scoring.with_intervals(problem, fitted.model)
-        predictor = Predictor(output, problem.inputs, fitted.model)
         result = scoring.of_training(config, task, fitted, predictor, group_size=group_size)
         result = dataclasses.replace(result, data_warnings=verbatim(*logged) + result.data_warnings)
         run = cls(config, predictor, result, fitted.candidates, task=task, outputs=outputs)

@@ -14,7 +14,6 @@ from jaxda.config.schema import Config
 from jaxda.data import keys, split
 from jaxda.data.dataset import Rows
 from jaxda.ensemble.blend import widened
-from jaxda.ensemble.ensemble import Ensemble
 from jaxda.ensemble.member import Member
 from jaxda.learners.base import on_source, source_scores
 from jaxda.monitor.drift import unseen_classes
@@ -43,16 +42,6 @@ if TYPE_CHECKING:
     from jaxda.learners.base import Fitted
 
 _ROWS = 5000
-
-
-def with_intervals(problem: Problem, model: Ensemble) -> Output:
-    """The problem's output, with any intervals set by the best labelled rows that there are."""
-    data = problem.validation or problem.holdout or problem.source
-    if data is None or problem.output.labels:  # classes have none, so nothing need be predicted
-        return problem.output
-    data = data.at_most(_ROWS)
-    outputs = model.probabilities(data.rows, "target" if problem.validation else "source")
-    return problem.output.with_intervals(outputs, data.labels)
 
 
 def of_training(

@@ -102,7 +102,8 @@ def prepare(
         warnings += of_columns
     if "source" in datasets:
         declared = declared.with_dates(datasets["source"], inputs)
-    task = _encoded(config, datasets, inputs, output, declared)
+    may_rescale = config.data.label_scale == "auto" and not start
+    task = _encoded(config, datasets, inputs, output, declared, may_rescale=may_rescale)
     if config.data.preprocess and task.problem.kind == "images":
         raise InputError("data.preprocess applies to feature vectors, and this model takes images")
     return dataclasses.replace(task, warnings=tuple(warnings))
@@ -196,6 +197,8 @@ def _encoded(
     inputs: Inputs,
     output: Output,
     declared: folds.Declared,
+    *,
+    may_rescale: bool,
 ) -> Task:
     """Takes each data set out of `datasets` as it is encoded, so that its memory is freed."""
     about = None
@@ -203,8 +206,11 @@ def _encoded(
         about = dataclasses.replace(datasets["source"], inputs=None, labels=None)
     target_ids, originals = datasets["target"].ids, _originals(datasets["target"])
     encoded, fingerprint, summaries, row_keys = {}, {}, {}, {}
-    for role in list(datasets):
-        encoded[role], fingerprint[role] = _encode(role, datasets[role], inputs, output)
+    for role in sorted(datasets, key=lambda role: role != "source"):
+        rows = inputs.encode(datasets[role], cached=True)
+        if role == "source" and may_rescale:
+            output = output.suited_to(rows, datasets[role])
+        encoded[role], fingerprint[role] = _encode(role, datasets[role], rows, inputs, output)
         if role in ("source", "target") and isinstance(inputs.encoder, TableEncoder):
             summaries[role] = Summary.from_table(datasets[role], inputs)
         if about is not None:
@@ -259,8 +265,9 @@ def _labelled_rows(data: Labelled) -> Labelled | None:
     return data.where(is_labelled(data.labels))
 
 
-def _encode(role: str, dataset: Dataset, inputs: Inputs, output: Output) -> tuple[Labelled, str]:
-    rows = inputs.encode(dataset, cached=True)
+def _encode(
+    role: str, dataset: Dataset, rows: Rows, inputs: Inputs, output: Output
+) -> tuple[Labelled, str]:
     if not hasattr(rows, "ndim") and fits(rows.shape, rows.dtype):
         rows = rows[:]
     labels, unseen = output.encode(dataset)

@@ -73,8 +73,8 @@ def writable_file(name: str) -> Iterator[Path]:
     place = buckets.Place(name)
     with _stand_in(place) as file:
         yield file
-        for made in sorted(file.parent.iterdir(), reverse=True):  # an export has a second file
-            buckets.Place(place.address + made.name.removeprefix(file.name)).upload(made, ".")
+        for made in sorted(file.parent.iterdir(), reverse=True):  # an export has several files
+            buckets.Place(place.address.removesuffix(file.name) + made.name).upload(made, ".")
 
 
 @contextlib.contextmanager
