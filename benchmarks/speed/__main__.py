@@ -32,7 +32,7 @@ from jaxda.cli import process
 from jaxda.errors import InputError
 
 _FOLDER = Path(__file__).parents[2] / "runs" / "benchmarks" / "speed"
-_PEERS = "PyTorch", "torch.compile", "skada", "adapt"
+_PEERS = "PyTorch", "torch.compile", "ott-jax", "skada", "adapt"
 _SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Case]]] = {
     "kernels": lambda options: kernels.cases(options.quick),
     "methods": lambda options: methods.cases(options.quick, options.adapt_python),
@@ -102,7 +102,7 @@ def run_section(name: str, options: argparse.Namespace) -> Iterator[Outcome]:
 
 def describe(seconds: float) -> dict[str, str]:
     versions = [f"Python {platform.python_version()}"]
-    for package in "jax", "flax", "optax", "torch", "transformers", "skada":
+    for package in "jax", "flax", "optax", "torch", "transformers", "ott-jax", "skada":
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions.append(f"{package} {metadata.version(package)}")
     flops, traffic = hardware.peak_flops() / 1e9, hardware.bytes_per_second(1 << 28) / 1e9

@@ -113,10 +113,10 @@ def cases(quick: bool) -> Iterator[Case]:
     entry = Entry("jaxda", lambda: Command(*toy, to_first_step=True))
     yield Case("The same, on data that needs no scikit-learn", [entry], target=Target(seconds=3))
     singly = Entry("32 commands", lambda: Command(*_jaxda("train"), scale=32), "scaled from one")
-    yield Case("A sweep of 32 small models", [_sweep(32), singly], target=Target(5, singly.peer))
+    yield Case("A sweep of 32 small models", [_sweep(32), singly], target=Target(5, (singly.peer,)))
     if not on_cpu():
         few = _sweep(4)._replace(peer="4 members")
-        yield Case("A sweep of 64 small models", [_sweep(64), few], target=Target(1, few.peer))
+        yield Case("A sweep of 64 small models", [_sweep(64), few], target=Target(1, (few.peer,)))
 
 
 def memory_cases(quick: bool) -> Iterator[Case]:

@@ -31,10 +31,10 @@ class Entry(NamedTuple):
 
 
 class Target(NamedTuple):
-    """A ratio over the fastest variant of `over`, or else a limit in seconds or bytes."""
+    """A ratio over the fastest variant of the peers `over`, or else a limit in seconds or bytes."""
 
     ratio: float | None = None
-    over: str = "PyTorch"
+    over: tuple[str, ...] = ("PyTorch",)
     seconds: float | None = None
     memory: float | None = None
 

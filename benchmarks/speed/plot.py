@@ -10,6 +10,7 @@ _STYLES = {
     "jaxda": ("o", "#0072b2"),
     "PyTorch": ("s", "#d55e00"),
     "torch.compile": ("D", "#e69f00"),
+    "ott-jax": ("X", "#56b4e9"),
     "skada": ("^", "#009e73"),
     "adapt": ("v", "#cc79a7"),
 }

@@ -56,9 +56,10 @@ def _target(outcome: Outcome) -> Sequence[str]:
     target, ours = outcome.case.target, outcome.results[0]
     assert target and ours.seconds
     if target.ratio:
-        rivals = [x.seconds for x in outcome.results if x.peer == target.over and x.seconds]
+        rivals = [x.seconds for x in outcome.results if x.peer in target.over and x.seconds]
         ratio = min(rivals, default=0) / ours.seconds
-        goal, met = f"{target.ratio:g} × over {target.over}", ratio >= target.ratio
+        goal = f"{target.ratio:g} × over {' and '.join(target.over)}"
+        met = ratio >= target.ratio
         measured = f"{_figures(ratio)} ×" if rivals else ""
     elif target.seconds:
         goal, measured = duration(target.seconds), duration(ours.seconds)

@@ -27,11 +27,10 @@ def kernel_total(
     x: Tensor, y: Tensor, own: int | None = None, kernels: Callable = gaussians
 ) -> Tensor:
     """Σ k(x, y). `own` is the diagonal, if any, on which a row meets itself."""
-    norms = x.square().sum(dim=1)[:, None] + y.square().sum(dim=1)
-    distances = torch.addmm(norms, x, y.T, alpha=-2)
+    squares = distances(x, y)
     if own is not None:
-        distances.diagonal(own).zero_()  # the narrow kernels would magnify its rounding
-    return sum(kernel.sum() for kernel in kernels(distances.relu_()))  # type: ignore[return-value]
+        squares.diagonal(own).zero_()  # the narrow kernels would magnify its rounding
+    return sum(kernel.sum() for kernel in kernels(squares.relu_()))  # type: ignore[return-value]
 
 
 def mmd2(source: Tensor, target: Tensor, kernels: Callable = gaussians) -> Tensor:
@@ -63,6 +62,72 @@ def coral(source: Tensor, target: Tensor) -> Tensor:
 
 def mean_discrepancy(source: Tensor, target: Tensor) -> Tensor:
     return (source.mean(dim=0) - target.mean(dim=0)).square().sum()
+
+
+def distances(x: Tensor, y: Tensor) -> Tensor:
+    norms = x.square().sum(dim=1)[:, None] + y.square().sum(dim=1)
+    return torch.addmm(norms, x, y.T, alpha=-2)
+
+
+def joint_mmd2(
+    source: Tensor, target: Tensor, bandwidths: Sequence[Sequence[float]], narrow: int
+) -> Tensor:
+    """Over all the features, and the first `narrow` of them."""
+
+    def factor(x: Tensor, y: Tensor, widths: Sequence[float]) -> Tensor:
+        d = distances(x, y)
+        return sum((d * (-math.log2(math.e) / b)).exp2_() for b in widths)  # type: ignore[return-value]
+
+    def mean(x: Tensor, y: Tensor) -> Tensor:
+        second = factor(x[:, :narrow], y[:, :narrow], bandwidths[1])
+        return (factor(x, y, bandwidths[0]) * second).mean()
+
+    return mean(source, source) + mean(target, target) - 2 * mean(source, target)
+
+
+def soft_minimum(costs: Tensor, potential: Tensor) -> Tensor:
+    return math.log(len(potential)) - (potential - costs).logsumexp(dim=1)
+
+
+def entropic_cost(x: Tensor, y: Tensor, epsilon: float, tolerance: float) -> Tensor:
+    """Log-domain iterations with no gradient, which then follows from the plan."""
+    costs = distances(x, y) / epsilon
+    with torch.no_grad():
+        g, error = torch.zeros_like(costs[0]), math.inf
+        while error > tolerance:
+            f = soft_minimum(costs, g)
+            new = (f + g) / 2 if x is y else soft_minimum(costs.T, f)
+            g, error = new, (g - (f if x is y else new)).expm1().abs().mean()
+        f = g if x is y else f
+        plan = (f[:, None] + g - costs).exp() / costs.numel()
+    return epsilon * (f.mean() + g.mean() + (plan * (costs - costs.detach())).sum())
+
+
+def sinkhorn(source: Tensor, target: Tensor, epsilon: float, tolerance: float) -> Tensor:
+    within = sum(entropic_cost(x, x, epsilon, tolerance) for x in (source, target))
+    return entropic_cost(source, target, epsilon, tolerance) - within / 2
+
+
+def sliced_wasserstein(source: Tensor, target: Tensor, normal: Tensor) -> Tensor:
+    directions = normal / normal.norm(dim=1, keepdim=True)
+    x, y = ((directions @ rows.T).sort(dim=1).values for rows in (source, target))
+    return (x - y).square().mean()
+
+
+def mmd_test(
+    arrays: Sequence[np.ndarray], bandwidth: float, permutations: int, compiled: bool
+) -> TorchFunction:
+    def p_value(source: Tensor, target: Tensor) -> Tensor:
+        points = torch.cat([source, target])
+        kernel = (distances(points, points) / -bandwidth).exp()
+        orders = torch.rand(permutations, len(points), device=points.device).argsort(dim=1)
+        orders = torch.cat([torch.arange(len(points), device=points.device)[None], orders])
+        signs = torch.where(orders < len(source), 1 / len(source), -1 / len(target))
+        statistics = (signs @ kernel * signs).sum(dim=1)
+        return (statistics >= statistics[0]).float().mean()
+
+    test, inputs = compiler(compiled)(p_value), [tensor(x) for x in arrays]
+    return TorchFunction(lambda: {"p": test(*inputs)})
 
 
 def critic_loss(critic: Callable, features: Tensor, fraction: Tensor, gamma: float) -> Tensor:

@@ -8,7 +8,7 @@ from jax import Array
 from pydantic import PositiveInt
 
 from jaxda import losses
-from jaxda.losses.wasserstein import Critic, relu_critic_loss
+from jaxda.losses.adversarial import Critic, relu_critic_loss
 from jaxda.methods.base import Context, Weight, static, total
 from jaxda.methods.marginal import Marginal
 from jaxda.models.mlp import Scorer

@@ -33,6 +33,14 @@ def unbiased_mmd2(source, target, bandwidths):
     return within - 2 * mean_kernel(itertools.product(source, target), bandwidths)
 
 
+def joint_mmd2(source, target, bandwidths):
+    def mean(x, y):
+        pairs = itertools.product(zip(*x, strict=True), zip(*y, strict=True))
+        return np.mean([np.prod([*map(kernel, p, q, bandwidths)]) for p, q in pairs])
+
+    return mean(source, source) + mean(target, target) - 2 * mean(source, target)
+
+
 def linear_mmd2(source, target, bandwidths):
     starts = range(0, min(len(source), len(target)) - 1, 2)
     quads = [(*source[i : i + 2], *target[i : i + 2]) for i in starts]

@@ -43,7 +43,10 @@ def both(tiling=SMALL):
     """The tuned and the plain sum, as functions of 11 points and of the widths."""
     left = normal(11, 2, seed=1)
     right = left * np.float32([[1, -0.5]])
-    tuned = functools.partial(kernel_sum, tiling=tiling)
+
+    def tuned(x, left, right, widths):
+        return kernel_sum([x], left, right, [widths], tiling)
+
     return [lambda x, widths, f=f: f(x, left, right, widths) for f in (tuned, plain_sum)]
 
 
@@ -87,6 +90,18 @@ def test_equal_rows_in_different_tiles(tiling, scale):
     assert_close(*(with_gradients(f)(points, WIDTHS) for f in both(tiling)))
 
 
+def test_two_layers_and_the_gradients_by_every_operand():
+    def plain(layers, left, right, widths):
+        first, second = map(kernel, layers, layers, widths)
+        return jnp.sum(left @ right.T * first * second)
+
+    left = normal(11, 2, seed=1)
+    layers, widths = [normal(11, 3), normal(11, 2, seed=2)], [WIDTHS[::2], WIDTHS[:1]]
+    operands = layers, left, left * np.float32([[1, -0.5]]), widths
+    sums = functools.partial(kernel_sum, tiling=SMALL), plain
+    assert_close(*(jax.jit(jax.value_and_grad(f, (0, 1, 2, 3)))(*operands) for f in sums))
+
+
 def test_one_close_pair_keeps_a_narrow_kernel_alive():
     points = 10 * normal(11, 3)
     points[9] = points[0] + 0.3
@@ -104,7 +119,8 @@ def test_the_papers_kernels_over_many_tiles():
 
 def lowerable(tiling=None):
     def f(points):
-        return kernel_sum(points, points[:, :2], points[:, :2], jnp.array(PAPER_BANDWIDTHS), tiling)
+        widths = jnp.array(PAPER_BANDWIDTHS)
+        return kernel_sum([points], points[:, :2], points[:, :2], [widths], tiling)
 
     return jax.jit(jax.value_and_grad(f))
 

@@ -50,3 +50,22 @@ def test_certain_predictions(name, balanced, collapsed):
         value, gradient = loss(logits)
         assert value == pytest.approx(expected, abs=1e-3)
         assert np.isfinite(gradient).all()
+
+
+@pytest.mark.parametrize(
+    "name", ["entropy", "mutual_information", "nuclear_norm", "class_confusion"]
+)
+@pytest.mark.parametrize("weights", [None, np.arange(7.0)])
+def test_minus_infinity_rules_a_class_out(name, weights):
+    ruled_out = np.zeros((7, 4), bool)
+    ruled_out[:, 3] = ruled_out[1, :2] = ruled_out[4, 2] = True
+    logits = np.pad(LOGITS, ((0, 0), (0, 1)))
+    loss = jax.jit(jax.value_and_grad(getattr(losses, name)))
+    value, gradient = loss(np.where(ruled_out, -np.inf, logits), weights=weights)
+    limit, wanted = loss(np.where(ruled_out, -500, logits), weights=weights)
+    assert value == pytest.approx(limit)
+    np.testing.assert_allclose(gradient, wanted, atol=1e-7, equal_nan=False)
+
+
+def test_entropy_is_that_of_the_classes_left():
+    assert losses.entropy(np.float32([[0, -np.inf, 0]])) == pytest.approx(np.log(2))

@@ -28,6 +28,9 @@ LOSSES = {
     "conditional": lambda by, s, t: by.class_conditional_mmd2(
         s, t, *LABELS, BANDWIDTHS, *[5] * (by is losses)
     ),
+    "joint": lambda by, s, t: by.joint_mmd2(
+        [s, s[:, 0] - s[:, 1]], [t, t[:, 0] - t[:, 1]], [BANDWIDTHS, (1.0, 4.0, 9.0)]
+    ),
     "means": lambda by, s, t: by.mean_discrepancy(s, t),
     "coral": lambda by, s, t: by.coral(s, t),
 }
@@ -182,6 +185,21 @@ def test_bytes_do_not_wrap_around():
 def test_samples_of_different_shapes_are_refused(name):
     with pytest.raises(AssertionError):
         compiled(name)(np.zeros((5, 2, 2)), np.zeros((7, 4)))
+
+
+def test_joint_mmd2_sees_a_dependence_that_no_layer_shows():
+    bits = np.float32([[0], [1]])
+    # With k = exp(−1) between 0 and 1, the means of the product are (1 + k²) / 2 and k.
+    value = losses.joint_mmd2([bits, bits], [bits, 1 - bits], [1.0, 1.0])
+    assert value == pytest.approx((1 - np.exp(-1)) ** 2, rel=1e-5)
+
+
+def test_joint_mmd2_needs_a_list_with_an_entry_for_each_layer():
+    source, target = samples(2, 2)
+    with pytest.raises(TypeError, match="list of layers"):
+        losses.joint_mmd2(source, target, BANDWIDTHS)
+    with pytest.raises(ValueError, match="2, 2 and 1"):
+        losses.joint_mmd2([source, source], [target, target], [1.0])
 
 
 @pytest.mark.parametrize("name", ["unbiased", "linear", "coral"])

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from jaxda import losses
-from jaxda.losses.wasserstein import relu_critic_loss
+from jaxda.losses.adversarial import relu_critic_loss
 from jaxda.models.mlp import Scorer
 from tests.losses import reference
 
