@@ -135,7 +135,6 @@ def _sinkhorn(rows: int) -> Case:
 
 
 def _sliced(rows: int) -> Case:
-    """All have the same directions. PyTorch is given them, while the others draw them as timed."""
     key = jax.random.key(0)
     loss = functools.partial(losses.sliced_wasserstein, projections=PROJECTIONS)
 

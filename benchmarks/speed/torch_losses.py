@@ -109,6 +109,7 @@ def sinkhorn(source: Tensor, target: Tensor, epsilon: float, tolerance: float) -
 
 
 def sliced_wasserstein(source: Tensor, target: Tensor, normal: Tensor) -> Tensor:
+    normal = normal + 0 * torch.randn_like(normal)  # the work of a draw, with a known result
     directions = normal / normal.norm(dim=1, keepdim=True)
     x, y = ((directions @ rows.T).sort(dim=1).values for rows in (source, target))
     return (x - y).square().mean()

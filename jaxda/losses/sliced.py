@@ -42,8 +42,8 @@ def sliced_wasserstein(
     lengths = jnp.linalg.norm(directions, axis=1, keepdims=True)
     # Far from the origin, the projections' differences would cancel.
     origin = jax.lax.stop_gradient(s.rows[:1])
-    x, source_order = _sort(matmul(directions, (s.rows - origin).T) / lengths)
-    y, target_order = _sort(matmul(directions, (t.rows - origin).T) / lengths)
+    x, source_order = _sort(matmul(s.rows - origin, directions.T).T / lengths)
+    y, target_order = _sort(matmul(t.rows - origin, directions.T).T / lengths)
     if s.weights is not None or t.weights is not None:
         i, j, widths = _weighted_steps(_levels(s, source_order), _levels(t, target_order))
         gaps = _take(x, i) - _take(y, j)

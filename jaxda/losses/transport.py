@@ -30,7 +30,9 @@ from jaxda.losses.samples import (
 _RELATIVE_EPSILON = 0.05
 _EASY_SPREAD = 32.0  # a mean cost, in units of ε, at which the iterations converge from any start
 _COOLING = 0.25
-_COARSE_ITERATIONS = 50
+_COARSE_ITERATIONS = 150
+_PLAIN_ITERATIONS = 8
+_MOST_OVERSHOOT = 0.9
 _LARGEST_SCALING = 1e10  # two of them still leave an entry that has underflowed negligible
 _LEAST_WEIGHT = 1e-20  # it keeps a masked row's potential finite
 
@@ -226,13 +228,26 @@ def _round(
         return (error > tolerance) & (iteration < budget) & ~too_large
 
     def update(state: Any) -> Any:
-        _, v, _, iteration = state
-        u = 1 / matmul(kernel, b * v)
-        sums = matmul(a * u, kernel)
-        return u, 1 / sums, jnp.sum(b * jnp.abs(v * sums - 1)), iteration + 1
+        u, v, _, iteration = state
+        # A problem that is still unsolved after many steps is one that gains from overshooting.
+        overshoot = jnp.clip(1 - _PLAIN_ITERATIONS / (iteration + 1), 0, _MOST_OVERSHOOT)
+        u, row_error = _rescale(u, matmul(kernel, b * v), a, overshoot)
+        v, column_error = _rescale(v, matmul(a * u, kernel), b, overshoot)
+        return u, v, jnp.maximum(row_error, column_error), iteration + 1
 
     start = jnp.ones_like(f), v, jnp.full_like(temperature, jnp.inf), jnp.zeros_like(budget)
     u, v, error, taken = jax.lax.while_loop(unfinished, update, start)
+    # With one margin exact the plan sums to 1, and ⟨a, f⟩ + ⟨b, g⟩ has a second-order error.
+    v = 1 / matmul(a * u, kernel)
     f = f + temperature * jnp.log(u)
     g = g + temperature * jnp.log(v)
     return Transport(f, g, a * u, kernel, b * v), error, taken
+
+
+def _rescale(scaling: Array, sums: Array, weights: Array, overshoot: Array) -> tuple[Array, Array]:
+    """One over-relaxed update (after Thibault et al., 2017), and the margin's error before it."""
+    margin = scaling * sums
+    # Within this limit each update still raises the dual objective, so the iterations converge.
+    change = jnp.clip(1 / margin - 1, -0.3, 0.3)
+    relaxed = (1 + overshoot.astype(sums.dtype) * change) / sums
+    return relaxed, jnp.sum(weights * jnp.abs(margin - 1))
