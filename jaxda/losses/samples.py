@@ -74,7 +74,8 @@ def as_sample(rows: Array, weights: ArrayLike | None, *, min_rows: int = 1) -> S
     # A traced weight can't raise an error, so a negative one shows as NaN.
     weights = jnp.where(weights < 0, jnp.nan, weights)
     weights = _as_counts(jnp.where(kept, weights, 0))
-    empty = weights.sum() < min_rows - 0.999
+    # Anything clearly above min_rows − 1 will do, since the formulas divide by the excess.
+    empty = weights.sum() < min_rows - 1 + 1e-3
     weights = jnp.where(empty, 1, weights)
     # A copy keeps the rows' centre and range, and is an input that any critic accepts.
     stand_in = jax.lax.stop_gradient(rows[jnp.argmax(kept)][None])
@@ -84,6 +85,7 @@ def as_sample(rows: Array, weights: ArrayLike | None, *, min_rows: int = 1) -> S
 
 
 def _as_counts(weights: Array) -> Array:
+    """w · Σ w / Σ w · min(w, 1), with no underflow, and exactly w for whole numbers."""
     largest = jax.lax.stop_gradient(weights.max())
     relative = jnp.where(largest == 0, 1, weights) / jnp.where(largest == 0, 1, largest)
     unit = jnp.sum(relative * jnp.minimum(weights, 1)) / relative.sum()

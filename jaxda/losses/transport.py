@@ -102,7 +102,8 @@ def _divergence(max_iterations: int, *problem: Array) -> Array:
 @_divergence.defjvp
 def _divergence_jvp(max_iterations: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
     value, gradients = _divergence_and_gradients(max_iterations, *primals)
-    return value, sum(jnp.sum(g * t) for g, t in zip(gradients, tangents[:-1], strict=True))
+    changes = (jnp.sum(g * t) for g, t in zip(gradients, tangents[:-1], strict=True))
+    return value, sum(changes, jnp.zeros_like(value))
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -110,7 +111,7 @@ def _divergence_and_gradients(
     max_iterations: int, x: Array, y: Array, a: Array, b: Array, epsilon: Array, tolerance: Array
 ) -> tuple[Array, list[Array]]:
     """S_ε, and its gradients by x, y, a, b and ε."""
-    limits = {"tolerance": tolerance, "max_iterations": max_iterations}
+    limits: dict[str, Any] = {"tolerance": tolerance, "max_iterations": max_iterations}
     within_x = solve_symmetric(squared_distances(x) / epsilon, a, **limits)
     within_y = solve_symmetric(squared_distances(y) / epsilon, b, **limits)
     between = solve(cross_distances(x, y) / epsilon, a, b, start=within_y.g, **limits)
@@ -148,7 +149,7 @@ def solve_symmetric(
 
     def update(state: Any) -> Any:
         u, _, iteration = state
-        sums = matmul(kernel, a * u)
+        sums = _matvec(kernel, a * u)
         return jnp.sqrt(u / sums), jnp.sum(a * jnp.abs(u * sums - 1)), iteration + 1
 
     start = jnp.ones_like(a), jnp.full_like(a, jnp.inf, shape=()), 0
@@ -179,6 +180,7 @@ def solve(
         a, b: the margins, of shapes (n,) and (m,).
         start: a guess at g.
     """
+    costs, a, b = varying_alike((costs, a, b))
     a = jnp.maximum(a, _LEAST_WEIGHT)
     b = jnp.maximum(b, _LEAST_WEIGHT)
 
@@ -197,7 +199,7 @@ def solve(
         return transport, jnp.maximum(_COOLING * temperature, 1), error, iteration
 
     g = jnp.zeros_like(b) if start is None else start
-    temperature = jnp.maximum(matmul(a, matmul(costs, b)) / _EASY_SPREAD, 1)
+    temperature = jnp.maximum(jnp.sum(a * _matvec(costs, b)) / _EASY_SPREAD, 1)
     # The loop's first round replaces all but g.
     transport = Transport(a, g, a, jnp.zeros_like(costs), b)
     error = jnp.full_like(temperature, jnp.inf)
@@ -231,14 +233,14 @@ def _round(
         u, v, _, iteration = state
         # A problem that is still unsolved after many steps is one that gains from overshooting.
         overshoot = jnp.clip(1 - _PLAIN_ITERATIONS / (iteration + 1), 0, _MOST_OVERSHOOT)
-        u, row_error = _rescale(u, matmul(kernel, b * v), a, overshoot)
-        v, column_error = _rescale(v, matmul(a * u, kernel), b, overshoot)
+        u, row_error = _rescale(u, _matvec(kernel, b * v), a, overshoot)
+        v, column_error = _rescale(v, _matvec(a * u, kernel), b, overshoot)
         return u, v, jnp.maximum(row_error, column_error), iteration + 1
 
     start = jnp.ones_like(f), v, jnp.full_like(temperature, jnp.inf), jnp.zeros_like(budget)
     u, v, error, taken = jax.lax.while_loop(unfinished, update, start)
     # With one margin exact the plan sums to 1, and ⟨a, f⟩ + ⟨b, g⟩ has a second-order error.
-    v = 1 / matmul(a * u, kernel)
+    v = 1 / _matvec(a * u, kernel)
     f = f + temperature * jnp.log(u)
     g = g + temperature * jnp.log(v)
     return Transport(f, g, a * u, kernel, b * v), error, taken
@@ -251,3 +253,11 @@ def _rescale(scaling: Array, sums: Array, weights: Array, overshoot: Array) -> t
     change = jnp.clip(1 / margin - 1, -0.3, 0.3)
     relaxed = (1 + overshoot.astype(sums.dtype) * change) / sums
     return relaxed, jnp.sum(weights * jnp.abs(margin - 1))
+
+
+def _matvec(x: Array, y: Array) -> Array:
+    """A matrix times a vector, either way round, in full precision."""
+    # The CPU's products always have it, and asking for it there picks a far slower routine.
+    if jax.default_backend() == "cpu":
+        return x @ y
+    return matmul(x, y)

@@ -10,7 +10,9 @@ from jaxda.methods.coral import CORAL
 from jaxda.methods.dan import DAN
 from jaxda.methods.dann import DANN
 from jaxda.methods.ddc import DDC
+from jaxda.methods.deepjdot import DeepJDOT
 from jaxda.methods.gfk import GFK
+from jaxda.methods.jan import JAN
 from jaxda.methods.ldc import LDC
 from jaxda.methods.mcc import MCC
 from jaxda.methods.mdd import MDD
@@ -44,6 +46,8 @@ METHODS: dict[str, type] = {
     "conditional_mmd": ConditionalMMD,
     "mdd": MDD,
     "mean_teacher": MeanTeacher,
+    "jan": JAN,
+    "deepjdot": DeepJDOT,
 }
 
 __all__ = [
@@ -54,6 +58,7 @@ __all__ = [
     "DANN",
     "DDC",
     "GFK",
+    "JAN",
     "LDC",
     "MCC",
     "MDD",
@@ -65,6 +70,7 @@ __all__ = [
     "AdaBN",
     "ConditionalMMD",
     "Context",
+    "DeepJDOT",
     "MeanTeacher",
     "Method",
     "SelfTraining",

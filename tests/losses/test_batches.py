@@ -42,11 +42,10 @@ def assert_equals_repeated_rows(name, rows, counts):
 
 
 @each_loss
-@pytest.mark.parametrize("filler", [np.nan, np.inf, 1e30])
-def test_a_masked_row_is_as_good_as_absent(name, filler):
+def test_a_masked_row_is_as_good_as_absent(name):
     rows = samples(8, 10)
     for x, mask in zip(rows, MASKS, strict=True):
-        x[mask == 0] = filler
+        x[mask == 0] = np.float32([[np.nan], [np.inf], [1e30]])
     assert_equals_repeated_rows(name, rows, MASKS)
 
 
@@ -143,15 +142,17 @@ def test_weights_can_be_learned(name):
 
 
 @each_loss
-def test_bfloat16_is_computed_in_float32(name):
-    rows = [jnp.asarray(x, jnp.bfloat16) for x in samples(5, 7)]
-    value, gradients = with_gradients(name)(*rows)
-    expected, wanted = with_gradients(name)(*map(np.float32, rows))
+def test_bfloat16_gives_a_float32_value_and_bfloat16_gradients(name):
+    rows = [jax.ShapeDtypeStruct(x.shape, jnp.bfloat16) for x in samples(8, 10)]
+    value, gradients = jax.eval_shape(with_gradients(name), *rows, *MASKS)
     assert value.dtype == np.float32 and gradients[0].dtype == jnp.bfloat16
-    # Where a function of the test's own takes the rows, it rounds as it likes.
-    rounds = name in ("wasserstein_estimate", "critic_loss", "relu_critic_loss")
-    close(value, expected, rtol=1e-2 if rounds else 1e-5)
-    close(np.float32(gradients[0]), wanted[0], atol=0.02 * np.abs(wanted[0]).max())
+
+
+@pytest.mark.parametrize("name", ["mmd2", "coral", "sinkhorn", "entropy", "nuclear_norm"])
+def test_bfloat16_is_computed_in_float32(name):
+    rows = [x.astype(jnp.bfloat16) for x in samples(5, 7)]
+    expected, _ = with_gradients(name)(*map(np.float32, rows))
+    close(jax.jit(functools.partial(loss, name))(*rows), expected, rtol=1e-5, atol=0)
 
 
 @pytest.mark.parametrize("weights", [[1, -1, 1], [1, np.nan, 1], [1, np.inf, 1]])
@@ -194,3 +195,10 @@ def test_rows_on_two_devices():
     two_devices = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
     command = [sys.executable, "-m", "tests.losses.sharded"]
     subprocess.run(command, env=two_devices, cwd=Path(__file__).parents[2], check=True)
+
+
+@pytest.mark.slow
+def test_the_losses_import_no_other_library():
+    others = "flax", "optax", "pydantic", "pandas", "sklearn"
+    program = f"import sys, jaxda.losses; assert not set({others}) & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)

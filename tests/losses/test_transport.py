@@ -180,3 +180,13 @@ def test_sliced_distance_inside_vmap_and_scan():
 def test_sliced_distance_refuses_options_that_give_no_distance(options):
     with pytest.raises(ValueError, match="at least 1"):
         losses.sliced_wasserstein(jnp.ones((2, 2)), jnp.ones((2, 2)), KEY, **options)
+
+
+def test_sinkhorns_second_derivative_in_forward_mode():
+    source, target = map(np.float64, samples(6, 9))
+    change = np.random.default_rng(0).normal(size=source.shape)
+    with jax.enable_x64(True):
+        gradient = jax.grad(lambda x: losses.sinkhorn(x, target, 2.0, tolerance=1e-11))
+        with_change = jax.jit(lambda x: jax.jvp(gradient, (x,), (change,)))
+        expected = slope(lambda x: with_change(x)[0], source, change)
+        np.testing.assert_allclose(with_change(source)[1], expected, atol=1e-4)
