@@ -86,7 +86,7 @@ def sinkhorn(
     y = t.rows - target_mean[None]
     if epsilon is None:
         variance = s.mean(jnp.sum(x**2, axis=1)) + t.mean(jnp.sum(y**2, axis=1))
-        epsilon = jnp.where(variance < 1e-30, 1, _RELATIVE_EPSILON * variance)
+        epsilon = jnp.maximum(_RELATIVE_EPSILON * variance, 1e-30)
     epsilon = positive("epsilon", epsilon, x.dtype)
     problem = x, y, s.counts / s.size, t.counts / t.size, epsilon, jnp.asarray(tolerance, x.dtype)
     divergence = _divergence(max_iterations, *varying_alike(problem))

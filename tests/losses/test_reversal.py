@@ -8,7 +8,7 @@ X = np.float32([0.1, -2, 3e7])
 
 def test_is_exactly_the_identity():
     np.testing.assert_array_equal(jax.jit(reverse_gradient)(X, 0.3), X)
-    assert reverse_gradient(np.float32(-np.inf)) == -np.inf
+    assert jax.jit(reverse_gradient)(-np.inf) == -np.inf
 
 
 def test_the_gradient_is_reversed_and_scaled_and_none_reaches_the_scale():

@@ -95,7 +95,7 @@ def test_the_default_epsilon_follows_the_rows_scale(scale):
     source, target = samples(20, 20)
     value, gradients = sinkhorn(source, target)
     scaled, by_scaled = sinkhorn(scale * source, scale * target)
-    assert float(scaled) == pytest.approx(scale**2 * float(value), rel=1e-4, abs=0)
+    assert float(scaled) == pytest.approx(scale**2 * float(value), rel=1e-4, abs=1e-30)
     np.testing.assert_allclose(by_scaled, scale * np.array(gradients), atol=1e-3 * scale)
 
 
