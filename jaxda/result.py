@@ -46,11 +46,21 @@ class Estimate(NamedTuple):
     high: float
 
 
+class Gaussian(NamedTuple):
+    mean: list[float]
+    covariance: list[list[float]]
+
+
+#: The metrics of a classifier that are estimated, besides any that its decisions go by.
+ESTIMATED = ("accuracy", "auroc", "recall", "precision", "f1", "cost")
+
+
 @dataclasses.dataclass(frozen=True)
 class ClassScores:
     """With two classes, F1, AUROC and average precision are the rarer one's.
 
-    With more, they are the mean over the classes, each against the rest.
+    With more, they are the mean over the classes, each against the rest. `cost` is the mean over
+    the rows, if the classes have costs.
     """
 
     accuracy: float
@@ -60,6 +70,8 @@ class ClassScores:
     average_precision: float | None
     recall: dict[str, float]
     majority_baseline: float
+    precision: dict[str, float] = dataclasses.field(default_factory=dict)
+    cost: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -261,6 +273,7 @@ class Result:
         findings: what was recognised in the data, and has shaped the model or its validation.
         source_weights: each source's share of the training, where several are kept apart.
         estimates: by metric, on the target's rows that were not learned from.
+        recalibration: how far a classifier's probabilities can be believed there.
         own_estimate: the main score of the user's own model there.
         label_free_estimate: the main score's, before the model was refined.
         labelled_rows: how many target rows it was refined with.
@@ -285,6 +298,7 @@ class Result:
     predicted_shares: Shares | None = None
 
     estimates: dict[str, Estimate] = dataclasses.field(default_factory=dict)
+    recalibration: Gaussian | None = None
     own_estimate: Estimate | None = None
     label_free_estimate: Estimate | None = None
     labelled_rows: int = 0

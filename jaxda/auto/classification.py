@@ -14,6 +14,7 @@ from jaxda.auto.rule import Judgement, Rule, judge
 from jaxda.config.schema import Config
 from jaxda.data.scaling import Scaler
 from jaxda.ensemble.member import Member
+from jaxda.ensemble.recalibration import Recalibration
 from jaxda.errors import InputError
 from jaxda.problem.classes import (
     Classes,
@@ -25,6 +26,7 @@ from jaxda.problem.classes import (
 from jaxda.problem.decisions import Aim
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.result import (
+    ESTIMATED,
     NOTICED_LABEL_SHIFT,
     OWN_MODEL,
     ClassScores,
@@ -78,6 +80,11 @@ class ClassJudge:
         source = output.score(held_out, evidence.held_out_labels)
         expected = accuracy_of_decisions(output.decide(on_target), on_target, judged.estimate)
         judged = judged._replace(estimate=expected)
+        doubt = 0.1 + 0.25 * judged.moved
+        recalibration = Recalibration.independent(
+            len(output), likeliest=(0, doubt / 2), slope=(1, doubt), bias=(0, doubt)
+        )
+        estimates = recalibration.estimates(on_target, output, [*ESTIMATED, self._aim.metric])
         shift = output.label_shift(evidence.prior, on_target.mean(axis=0))
         is_news = shift.suspected and self._prevalence is None
         return Ruling(
@@ -85,7 +92,8 @@ class ClassJudge:
             output=output,
             baseline=judged.baseline,
             source=source,
-            estimate=expected,
+            estimates=estimates | {"accuracy": expected},
+            recalibration=recalibration.figures(),
             verdict=verdict(judged, evidence, output, source, self._aim.metric),
             signals=_signals(judged, evidence),
             held_out_sources=judged.held_out_sources,

@@ -12,6 +12,7 @@ from jaxda.problem.output import Output
 from jaxda.problem.problem import Labelled
 from jaxda.result import (
     Estimate,
+    Gaussian,
     HeldOutSource,
     LabelShift,
     Notice,
@@ -82,7 +83,7 @@ class Ruling(NamedTuple):
     output: Output
     baseline: Blend
     source: Scores
-    estimate: Estimate
+    estimates: dict[str, Estimate]
     verdict: Verdict
     signals: dict[str, dict[str, float]]
     held_out_sources: tuple[HeldOutSource, ...]
@@ -91,3 +92,4 @@ class Ruling(NamedTuple):
     data_warnings: Notices = ()
     model_warnings: Notices = ()
     error_model: ErrorModel | None = None
+    recalibration: Gaussian | None = None

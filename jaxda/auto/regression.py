@@ -95,7 +95,7 @@ class RegressionJudge:
             error_model=error_model,
             baseline=Blend({OWN_MODEL: 1.0}) if OWN_MODEL in evidence.held_out else base,
             source=source,
-            estimate=Estimate(*(source.mae * factor for factor in factors)),
+            estimates={"mae": Estimate(*(source.mae * factor for factor in factors))},
             verdict=_verdict(evidence, sources),
             signals=_signals(evidence, output),
             held_out_sources=sources,

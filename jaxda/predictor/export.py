@@ -23,7 +23,7 @@ from jaxda.store.files import replacing
 from jaxda.training.inference import infer
 
 _log = logging.getLogger(__name__)
-FORMAT = 1
+FORMAT = 2
 PLATFORMS = ("cpu", "cuda", "tpu")
 
 Function = Callable[[Array], Array]

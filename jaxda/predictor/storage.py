@@ -73,6 +73,8 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     calibration: dict[Domain, Calibration] = {}
     networks: int | None = None
     decision_weights: tuple[float, ...] | None = None
+    positive: int | None = None
+    costs: tuple[float, ...] | None = None
     refinement: _Refinement | None = None
     reference: str | None = None
     texts: tuple[Prose, ...] = ()
@@ -138,6 +140,7 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         arrays = store("refinement", refinement.state())
         refined = _Refinement(layer=refinement.layer, arrays=arrays, new_classes=added)
     output, error_model = predictor.output, predictor.model.error_model
+    classes = output if isinstance(output, Classes) else Classes(())
     manifest = _Manifest(
         format=FORMAT,
         classes=predictor.labels,
@@ -151,7 +154,9 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         weights=predictor.model.weights,
         calibration=predictor.model.calibration,
         networks=predictor.model.networks,
-        decision_weights=output.weights if isinstance(output, Classes) else None,
+        decision_weights=classes.weights,
+        positive=classes.positive,
+        costs=classes.costs,
         quantity=output if isinstance(output, Regression) else None,
         error_model=store("errors", error_model._asdict()) if error_model else None,
         refinement=refined,
@@ -191,8 +196,10 @@ def load(
     model = Ensemble(
         members, manifest.weights, manifest.calibration, manifest.networks, refinement, error_model
     )
-    output = manifest.quantity or Classes(manifest.classes, manifest.decision_weights)
-    return Predictor(output, _inputs(folder, manifest), model, reference)
+    classes = Classes(
+        manifest.classes, manifest.decision_weights, manifest.positive, manifest.costs
+    )
+    return Predictor(manifest.quantity or classes, _inputs(folder, manifest), model, reference)
 
 
 def save_member(

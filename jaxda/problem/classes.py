@@ -9,6 +9,7 @@ import numpy as np
 from jaxda.data.dataset import Dataset, Rows
 from jaxda.data.labels import MISSING, Label, class_numbers
 from jaxda.errors import unknown
+from jaxda.problem import metrics
 from jaxda.problem.output import Outcome
 from jaxda.result import MAIN_SCORE, ClassScores, Estimate, LabelShift, Shares, TaskName
 
@@ -24,10 +25,15 @@ class Classes:
     Attributes:
         weights: a row gets the class with the greatest weight × probability. By default they are
             equal, so that it gets the likeliest.
+        positive: of two classes, the one whose recall, precision and F1 are meant. By default it is
+            the rarer among the scored rows.
+        costs: of missing each class.
     """
 
     labels: tuple[Label, ...]
     weights: tuple[float, ...] | None = None
+    positive: int | None = None
+    costs: tuple[float, ...] | None = None
 
     task: ClassVar[TaskName] = "classification"
     main: ClassVar[str] = MAIN_SCORE[task]
@@ -70,9 +76,11 @@ class Classes:
         self, outputs: np.ndarray, truth: np.ndarray, unseen: Sequence[Label] = ()
     ) -> ClassScores:
         names = (*self.labels, *unseen)
-        right = self.decide(outputs) == truth
+        decided = self.decide(outputs)
+        right = decided == truth
         present, counts = np.unique(truth, return_counts=True)
         recall = {str(names[c]): float(right[truth == c].mean()) for c in present}
+        precision = {str(names[c]): float(right[decided == c].mean()) for c in np.unique(decided)}
         return ClassScores(
             accuracy=float(right.mean()),
             balanced_accuracy=float(np.mean(list(recall.values()))),
@@ -81,22 +89,49 @@ class Classes:
             average_precision=self.metric("average_precision", outputs, truth),
             recall=recall,
             majority_baseline=float(counts.max() / counts.sum()),
+            precision=precision,
+            cost=self.metric("cost", outputs, truth),
         )
 
     def metric(self, name: str, outputs: np.ndarray, truth: np.ndarray) -> float | None:
+        (score,) = self.metric_of_each(name, outputs, truth[None])
+        return None if np.isnan(score) else float(score)
+
+    def metric_of_each(self, name: str, outputs: np.ndarray, truths: np.ndarray) -> np.ndarray:
+        """For (sets, rows) labels. With over two classes, it is their mean."""
         decided = self.decide(outputs)
-        present, counts = np.unique(truth, return_counts=True)
+        undefined = np.full(len(truths), np.nan)
         if name == "accuracy":
-            return float(np.mean(decided == truth))
+            return np.mean(decided == truths, axis=1)
+        if name == "cost" and self.costs is None:
+            return undefined
+        if name == "cost":
+            costs = np.r_[self.costs, np.ones(truths.max())]  # a class that it lacks costs 1
+            return np.mean(costs[truths] * (decided != truths), axis=1)
+        present = np.flatnonzero(np.bincount(truths.ravel()))
         if name == "balanced_accuracy":
-            return float(np.mean([np.mean(decided[truth == c] == c) for c in present]))
-        ranked = [c for c in present if c < len(self)]
-        if len(present) < 2 or not ranked:
-            return None
-        if len(ranked) == len(present) == 2:
-            ranked = [present[0] if counts[0] < counts[1] else present[1]]
-        values = [_of_one_class(name, truth == c, decided == c, outputs[:, c]) for c in ranked]
-        return float(np.mean(values))
+            name, counted = "recall", present.tolist()
+        else:
+            counted = self._counted(present, truths)
+        if not counted:
+            return undefined
+        outputs = np.pad(outputs, [(0, 0), (0, max(max(counted) + 1 - len(self), 0))])
+        scores = np.ma.masked_invalid(
+            [metrics.of_one_class(name, truths == c, decided == c, outputs[:, c]) for c in counted]
+        )
+        return scores.mean(axis=0).filled(np.nan)
+
+    def _counted(self, present: np.ndarray, truths: np.ndarray) -> list[int]:
+        """The classes whose scores are averaged."""
+        known = [c for c in present.tolist() if c < len(self)]
+        if len(present) < 2:
+            return []
+        if len(known) == len(present) == 2:
+            if self.positive in known:
+                return [self.positive]
+            first, second = (np.sum(truths == c) for c in known)
+            return [known[0] if first < second else known[1]]
+        return known
 
     def beats(self, score: float, other: float) -> bool:
         return score > other
@@ -181,15 +216,3 @@ def accuracy_of_decisions(
     given = probabilities[np.arange(len(decided)), decided]
     cost = float(np.mean(probabilities.max(axis=1) - given))
     return Estimate(*(max(x - cost, 0.0) for x in of_likeliest))
-
-
-def _of_one_class(name: str, truth: np.ndarray, given: np.ndarray, claims: np.ndarray) -> float:
-    """As scikit-learn's, which takes longer to import than `jaxda check` takes to predict."""
-    if name == "f1":
-        return 2 * np.sum(truth & given) / (truth.sum() + given.sum())
-    _, levels = np.unique(-claims, return_inverse=True)
-    hits = np.bincount(levels, truth)
-    misses = np.bincount(levels, ~truth)
-    if name == "auroc":
-        return float(misses @ (hits.cumsum() - hits / 2) / (hits.sum() * misses.sum()))
-    return float(hits @ (hits.cumsum() / (hits + misses).cumsum()) / hits.sum())

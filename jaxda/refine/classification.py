@@ -1,17 +1,15 @@
 """Refining a classifier, and estimating its score on the rows that nobody labelled.
 
-The labels show how far its cross-fitted probabilities can be believed. Labels for the other rows
-are then drawn many times, and scored. Since that goes by each row's probabilities, it does not
-matter that unsure rows were likelier to be labelled.
+The labels show how far its cross-fitted probabilities can be believed, which gives the estimates.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import optimize, special
 
 from jaxda.data.labels import MISSING, class_numbers
-from jaxda.ensemble.blend import logits_of, widened
+from jaxda.ensemble.blend import widened
+from jaxda.ensemble.recalibration import Recalibration
 from jaxda.problem.classes import Classes, wilson
 from jaxda.refine import sampling, typos
 from jaxda.refine.kernels import KernelRefinement
@@ -25,13 +23,11 @@ LOPSIDED = notice("lopsided")
 _ENOUGH = 20
 #: The range that an unfair sample leaves, where there was no estimate before it.
 _UNKNOWN = 0.2
-_DRAWS = 400
-_DRAWN_VALUES = 20_000
-#: Before any label, the means and deviations of what is added to the likeliest class's logit, and
-#: of the logits' factor. A mean of opinions tends to be less sure than it has reason to be.
-_PRIOR_MEANS = (0.0, 1.3)
-_PRIOR_DEVIATIONS = (0.8, 0.35)
-_CLASS_BIAS_DEVIATION = 0.25
+#: The recalibration's means and deviations before any label. A mean of opinions tends to be less
+#: sure than it has reason to be.
+_LIKELIEST = (0.0, 0.8)
+_SLOPE = (1.3, 0.35)
+_CLASS_BIAS = (0.0, 0.25)
 #: For what this leaves out: cross-fitting scores models that are not quite the delivered one.
 _WIDENING = 1.1
 _MARGIN = 0.01
@@ -69,15 +65,11 @@ def measure(
     cross_fitted: np.ndarray, truth: np.ndarray, others: np.ndarray, output: Classes, metric: str
 ) -> dict[str, Estimate]:
     """The accuracy and the metric, for rows whose probabilities are `others`."""
-    random = np.random.default_rng(0)
-    others = random.permutation(others)[: max(_DRAWN_VALUES // len(output), 500)]
-    drawn = np.array([*_possible_labels(cross_fitted, truth, others, random)])
-    estimates = {"accuracy": _interval(np.mean(output.decide(others) == drawn, axis=1))}
-    if metric != "accuracy":
-        scores = (output.metric(metric, others, labels) for labels in drawn[: _DRAWS // 4])
-        if defined := [score for score in scores if score is not None]:
-            estimates[metric] = _interval(np.array(defined))
-    return estimates
+    prior = Recalibration.independent(
+        len(output), likeliest=_LIKELIEST, slope=_SLOPE, bias=_CLASS_BIAS
+    )
+    found = prior.updated(cross_fitted, truth).estimates(others, output, ["accuracy", metric])
+    return {name: _widened(estimate) for name, estimate in found.items()}
 
 
 def _estimates(
@@ -122,54 +114,8 @@ def _from_unfair_rows(measured: Estimate, before: Estimate | None) -> Estimate:
     return Estimate((value + before.value) / 2, low, high)
 
 
-def _interval(scores: np.ndarray) -> Estimate:
-    low, value, high = np.quantile(scores, [0.05, 0.5, 0.95]).tolist()
+def _widened(estimate: Estimate) -> Estimate:
+    value, low, high = estimate
     low = value + _WIDENING * (low - value) - _MARGIN
     high = value + _WIDENING * (high - value) + _MARGIN
     return Estimate(value, max(low, 0.0), min(high, 1.0))
-
-
-def _possible_labels(
-    cross_fitted: np.ndarray, truth: np.ndarray, others: np.ndarray, random: np.random.Generator
-) -> Iterator[np.ndarray]:
-    """Each is drawn under its own recalibration, from Laplace's approximation of the posterior."""
-    classes = others.shape[1]
-    one_hot = np.eye(classes)[truth]
-    terms = _terms(cross_fitted)
-    prior = np.r_[_PRIOR_MEANS, [0] * classes]
-    precision = np.r_[_PRIOR_DEVIATIONS, [_CLASS_BIAS_DEVIATION] * classes] ** -2.0
-
-    def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        found = _recalibrated(terms, theta)
-        pull = precision * (theta - prior)
-        errors = found - one_hot
-        slopes = np.r_[np.einsum("ic,ict->t", errors, terms), errors.sum(axis=0)]
-        log_likelihood = np.sum(np.log(found[one_hot > 0] + 1e-300))
-        return pull @ (theta - prior) / 2 - log_likelihood, slopes + pull
-
-    mode = optimize.minimize(loss, prior, jac=True, method="L-BFGS-B").x
-    covariance = np.linalg.inv(_curvature(terms, _recalibrated(terms, mode)) + np.diag(precision))
-    other_terms = _terms(others)
-    for theta in random.multivariate_normal(mode, covariance, _DRAWS, method="cholesky"):
-        bounds = _recalibrated(other_terms, theta).cumsum(axis=1)[:, :-1]
-        yield np.sum(bounds < random.random((len(others), 1)), axis=1)
-
-
-def _terms(probabilities: np.ndarray) -> np.ndarray:
-    """(rows, classes, 2): whether the class is the likeliest, and its logit."""
-    likeliest = np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1, keepdims=True)
-    return np.stack([likeliest, logits_of(probabilities)], axis=2).astype(float)
-
-
-def _recalibrated(terms: np.ndarray, theta: np.ndarray) -> np.ndarray:
-    return special.softmax(terms @ theta[:2] + theta[2:], axis=1)
-
-
-def _curvature(terms: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """The summed covariance of the label's terms and of each class's indicator."""
-    weighted = probabilities[:, :, None] * terms
-    means = np.c_[weighted.sum(axis=1), probabilities]
-    mixed = weighted.sum(axis=0)
-    own = np.einsum("ics,ict->st", weighted, terms)
-    moments = np.block([[own, mixed.T], [mixed, np.diag(probabilities.sum(axis=0))]])
-    return moments - means.T @ means

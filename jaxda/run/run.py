@@ -221,7 +221,9 @@ class Run:
         changed = shifts.since_source(reference, reference.target, task.problem.inputs, examples)
         result = dataclasses.replace(result, shifts=changed)
         if novelty:
-            estimates = {name: novelty.discounted(x) for name, x in result.estimates.items()}
+            estimates = dict(result.estimates)
+            if result.estimate:
+                estimates[result.main] = novelty.discounted(result.estimate)
             result = dataclasses.replace(
                 result, unfamiliar_share=novelty.share, estimates=estimates
             )

@@ -14,6 +14,7 @@ def test_two_classes_are_ranked_by_the_rarer_one():
     rare = np.array([0.9, 0.3, 0.6, 0.2, 0.1])
     scores = score(np.stack([rare, 1 - rare], axis=1), np.array([0, 0, 1, 1, 1]), ["ill", "well"])
     assert scores.pop("recall") == pytest.approx({"ill": 1 / 2, "well": 2 / 3})
+    assert scores.pop("precision") == pytest.approx({"ill": 1 / 2, "well": 2 / 3})
     assert scores == pytest.approx(
         {
             "accuracy": 3 / 5,
@@ -22,6 +23,7 @@ def test_two_classes_are_ranked_by_the_rarer_one():
             "auroc": 5 / 6,
             "average_precision": (1 + 2 / 3) / 2,
             "majority_baseline": 3 / 5,
+            "cost": None,
         }
     )
 

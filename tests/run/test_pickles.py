@@ -81,7 +81,7 @@ def test_one_of_0_2_0_keeps_its_labels_and_passes_nothing_off_as_the_baseline(tm
     model, results, target, truth = as_pickled_by(
         "0.2.0-auto", "finished", tmp_path, _results=lambda results, *_: results, _memory=memory
     )
-    assert json.loads(json.dumps(dict(model.report()))) == results
+    assert json.loads(json.dumps(dict(model.report()))).items() >= results.items()
     report = model.refine(target[10:30], truth[10:30], X_target=target).report()
     assert report["labelled_rows"] == 30 and "9 times in 10" in report["verdict"]["trust"]
     assert "baseline" not in report["verdict"]["outcome"]
