@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from jaxda.methods.base import Batch, Model
     from jaxda.predictor.predictor import Predictor
     from jaxda.predictor.storage import load
+    from jaxda.training.forward import corrected
     from jaxda.training.optimizer import Optimizer
     from jaxda.training.trainer import State, Trainer
 
@@ -26,6 +27,7 @@ __all__ = [
     "State",
     "Trainer",
     "TrainingError",
+    "corrected",
     "load",
     "losses",
     "methods",
@@ -41,6 +43,7 @@ _HOMES = {
     "Predictor": "predictor.predictor",
     "State": "training.trainer",
     "Trainer": "training.trainer",
+    "corrected": "training.forward",
     "load": "predictor.storage",
 }
 

@@ -4,7 +4,6 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-import flax.linen as nn
 import numpy as np
 from sklearn.utils import check_random_state
 
@@ -13,6 +12,7 @@ from jaxda.errors import InputError
 from jaxda.estimator.own_model import is_estimator
 from jaxda.methods import METHODS, Method
 from jaxda.methods.subspace import Subspace
+from jaxda.runtime import plugins
 
 _PARAMETERS = {
     "method.name": "method",
@@ -72,9 +72,9 @@ def _model_name(model: Any) -> str | None:
     if is_estimator(model):
         return None
     kind = model if isinstance(model, type) else type(model)
-    if not issubclass(kind, nn.Module):
+    if not plugins.is_module(kind):
         raise InputError(
-            f"model is a name, an import path, a Linen module or an estimator, not {model!r}"
+            f"model is a name, an import path, a Flax module or an estimator, not {model!r}"
         )
     return _import_path(kind)
 

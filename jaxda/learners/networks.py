@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 
 from jaxda.config.schema import Config
@@ -15,7 +14,7 @@ from jaxda.ensemble.member import Custom, Member
 from jaxda.errors import InputError
 from jaxda.learners.base import fit_scaler
 from jaxda.methods import Method
-from jaxda.models.layers import Variables, activations, initialize
+from jaxda.models.layers import Module, Variables, activations, initialize, own_weights
 from jaxda.models.network import Forest, Network, backbone_module
 from jaxda.models.pretrained import BACKBONES
 from jaxda.problem import sources
@@ -61,10 +60,7 @@ def _untrained(config: Config, problem: Problem, target: Rows, module: Any) -> M
     model, classes = config.model, len(problem.output)
     pretrained: Variables = {}
     if plugins.is_import_path(model.name):
-        custom = plugins.build_module(module or model.name, model.options, classes)
-        member = Member(
-            Custom(name=model.name, options=model.options), classes, Scaler(), {}, None, custom
-        )
+        member = _custom(config, module or model.name, classes, target)
     else:
         settings = model.model_dump(include=set(Network.model_fields))
         if problem.inputs.embedder:
@@ -75,10 +71,21 @@ def _untrained(config: Config, problem: Problem, target: Rows, module: Any) -> M
             settings["window"] = _window(config, problem)
         _check_size(target.shape, model.hidden[0] if model.hidden else classes)
         member = Member(Network(**settings), classes, Scaler(), {})
+    if brought := own_weights(member.module):
+        return dataclasses.replace(member, variables=jax.device_get(brought))
     example = as_input(member.module, target[:2])
     pretrained = {kind: tree for kind, tree in pretrained.items() if tree}
     variables = _initialize(member.module, jax.random.key(config.seed), example, pretrained)
     return dataclasses.replace(member, variables=jax.device_get(variables))
+
+
+def _custom(config: Config, module: Any, classes: int, target: Rows) -> Member:
+    options = config.model.options
+    if plugins.needs_width(module):
+        options = {"in_features": target.shape[-1], **options}
+    built = plugins.build_module(module, options, classes, seed=config.seed)
+    architecture = Custom(name=config.model.name, options=options)
+    return Member(architecture, classes, Scaler(), {}, custom_module=built)
 
 
 def _window(config: Config, problem: Problem) -> tuple[int, ...]:
@@ -92,7 +99,7 @@ def _window(config: Config, problem: Problem) -> tuple[int, ...]:
 
 
 @functools.partial(jax.jit, static_argnums=0, compiler_options=RUNS_ONCE)
-def _initialize(module: nn.Module, key: jax.Array, example: Any, given: Variables) -> Variables:
+def _initialize(module: Module, key: jax.Array, example: Any, given: Variables) -> Variables:
     # Merged in here, the given weights' random ones are never compiled, which takes seconds.
     return merge(initialize(module, key, example), given)
 

@@ -19,7 +19,7 @@ from jaxda.result import notice
 
 @dataclasses.dataclass(frozen=True)
 class Neural:
-    """`module` is a Linen module or class, in place of the config's import path."""
+    """`module` is a Flax module or class, in place of the config's import path."""
 
     config: Config
     method: Method

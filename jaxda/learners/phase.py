@@ -16,7 +16,7 @@ from jaxda.errors import Stopped, TrainingError
 from jaxda.learners.base import Session
 from jaxda.learners.networks import RUNS_ONCE, InitialState
 from jaxda.methods.base import Batch, Method, Model
-from jaxda.models.layers import Variables
+from jaxda.models.layers import Variables, without_weights
 from jaxda.problem.problem import Labelled
 from jaxda.runtime import hosts
 from jaxda.runtime.progress import progress_bar
@@ -110,7 +110,8 @@ class Phase:
             variables = checkpoints.fill(variables, saved, prefix="state-model-network-")
         settings, pool = self.settings, self._pool()
         optimizer = settings.build_optimizer()
-        trainer = Trainer(self.initial.member.module, self.method, optimizer, settings.precision)
+        module = without_weights(self.initial.member.module)
+        trainer = Trainer(module, self.method, optimizer, settings.precision)
         if self.session.is_brief:
             variables, pool = widened(trainer.module, variables, pool)
         if not settings.augment.enabled:
@@ -122,7 +123,9 @@ class Phase:
             seconds += time.perf_counter() - started
         feed = Feed(trainer.module, pool, settings.batch_size, self.seed)
         seed = np.uint32(self.seed)
-        state, step_key = _start(trainer, seed, feed.gather(0), settings.steps, variables)
+        # A run that has begun goes on, and a candidate of `auto`'s is judged by its result.
+        checked = not saved and not self.session.name
+        state, step_key = _start(trainer, seed, feed.gather(0), settings.steps, variables, checked)
         best = Best(-np.inf, 0, _copy(state.model)) if self.selects else None
         if saved:
             state, best, spent = checkpoints.fill(Snapshot(state, best, seconds), saved)
@@ -237,13 +240,14 @@ def accuracy(member: Member, data: Labelled, domain: Domain) -> float:
     return float(np.mean(found.argmax(axis=1) == data.labels))
 
 
-@functools.partial(jax.jit, compiler_options=RUNS_ONCE)
+@functools.partial(jax.jit, static_argnames="checked", compiler_options=RUNS_ONCE)
 def _start(
-    trainer: Trainer, seed: Any, batch: Batch, steps: int, variables: Variables
+    trainer: Trainer, seed: Any, batch: Batch, steps: int, variables: Variables, checked: bool
 ) -> tuple[State, jax.Array]:
     """The first state, and the key of all the steps."""
     init_key, step_key = jax.random.split(jax.random.fold_in(jax.random.key(seed), 1))
-    return trainer.init(init_key, batch, steps, variables), step_key
+    init = trainer.init if checked else trainer.init_unchecked
+    return init(init_key, batch, steps, variables), step_key
 
 
 def _copy(model: Model) -> Model:

@@ -1,36 +1,29 @@
 """What a method is: hyperparameters, a loss, and whatever else that loss needs."""
 
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import optax
-from flax import struct
 from jax import Array
-from pydantic import Field
 
-from jaxda.models.layers import Layers, Variables, activations, in_domain
-from jaxda.models.sparse import stack_rows
+from jaxda.methods.context import Context, task_loss
+from jaxda.methods.fields import LayerNames, Node, Weight, static
+from jaxda.models.layers import Layers, Module, Variables, activations, in_domain
+from jaxda.models.sparse import count_rows, stack_rows
 
 ALL_GROUPS = ("pretrained", "extractor", "classifier")
 
 Metrics = dict[str, Array]
-Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-LayerNames = Annotated[tuple[str, ...], Field(min_length=1)]
-
-
-def static(default: Any) -> Any:
-    """A field that shapes the computation, such as a width. Changing it compiles again."""
-    return struct.field(pytree_node=False, default=default)
 
 
 class Batch(NamedTuple):
     """One step's data. It has no place for target labels.
 
     Attributes:
-        labels: the source rows' class numbers, from 0, or floats for regression.
-        weights: each source row's weight in the classification loss, if they differ.
+        source, target: arrays, or pytrees of arrays, with an example in each row.
+        labels: the source rows' class numbers, from 0, floats for regression, or whatever the
+            trainer's `loss` takes.
+        weights: each source row's or element's weight in the task's loss, if they differ.
     """
 
     source: Any = None
@@ -45,40 +38,13 @@ class Batch(NamedTuple):
 
 
 class Model(NamedTuple):
-    """The Linen variables of the network, and those that the method adds to it."""
+    """The variables of the network, and those that the method adds to it."""
 
     network: Variables
     method: Variables
 
 
-class Context(NamedTuple):
-    """All that a loss may depend on.
-
-    Attributes:
-        source, target: activations by layer name, `features` and `logits` among them.
-        labels, weights: as in the batch.
-        variables: the method's own variables.
-        adversary: the adversary's parameters.
-        progress: how far the schedule has come, from 0 to 1.
-    """
-
-    source: Layers
-    target: Layers
-    labels: Array
-    weights: Array | None
-    variables: Variables
-    adversary: Any
-    step: Array
-    progress: Array
-    key: Array
-
-    @property
-    def ramp(self) -> Array:
-        """RevGrad's 2 / (1 + exp(−10 · progress)) − 1, which rises from 0 to 1."""
-        return jnp.tanh(5 * self.progress)
-
-
-class Method(struct.PyTreeNode):
+class Method(Node):
     """A gradient method. A subclass is a frozen dataclass and a pytree.
 
     Most need only `adaptation_loss`. Floats are leaves, so one compilation serves all their
@@ -110,9 +76,10 @@ class Method(struct.PyTreeNode):
         raise NotImplementedError(f"{type(self).__name__} must define adaptation_loss")
 
     def classification_loss(self, context: Context) -> Array:
+        """The task's loss on the source."""
         if not self.uses_source:
             return jnp.zeros(())
-        return cross_entropy(context.source["logits"], context)
+        return task_loss(context.source["logits"], context)
 
     @property
     def coefficient(self) -> float:
@@ -122,7 +89,7 @@ class Method(struct.PyTreeNode):
     def loss(self, context: Context) -> tuple[Array, Metrics]:
         """What the model minimises, and the figures to log."""
         classification = self.classification_loss(context)
-        adaptation = self.adaptation_loss(context)
+        adaptation = self.adaptation_loss(context.by_position())
         metrics = {"classification_loss": classification, "adaptation_loss": adaptation}
         return classification + self.coefficient * adaptation, metrics
 
@@ -135,7 +102,7 @@ class Method(struct.PyTreeNode):
         """What stands for one domain at the named layer."""
         return layers[name]
 
-    def for_network(self, module: nn.Module) -> Self:
+    def for_network(self, module: Module) -> Self:
         """With the settings that follow the network filled in. A `Trainer` calls it."""
         return self
 
@@ -148,7 +115,7 @@ class Method(struct.PyTreeNode):
         return model
 
     def forward(
-        self, module: nn.Module, model: Model, batch: Batch, key: Array
+        self, module: Module, model: Model, batch: Batch, key: Array
     ) -> tuple[Layers, Layers, Model]:
         """The source's and the target's activations, and the model with updated statistics.
 
@@ -160,7 +127,7 @@ class Method(struct.PyTreeNode):
             layers, network = activations(
                 module, network, stack_rows(batch.source, batch.target), key
             )
-            return *split_domains(layers, len(batch.labels)), model._replace(network=network)
+            return *split_domains(layers, count_rows(batch.source)), model._replace(network=network)
         if self.uses_source:
             source, network = activations(module, network, batch.source, key)
         if self.uses_target:
@@ -197,17 +164,8 @@ class Method(struct.PyTreeNode):
         raise NotImplementedError(f"{type(self).__name__} must define adversary_loss")
 
 
-def cross_entropy(logits: Array, context: Context) -> Array:
-    """The loss of these logits on the source batch. For regression's float labels, Huber's."""
-    if jnp.issubdtype(context.labels.dtype, jnp.floating):
-        losses = optax.huber_loss(logits[:, 0], context.labels, delta=0.5)
-    else:
-        losses = optax.softmax_cross_entropy_with_integer_labels(logits, context.labels)
-    return jnp.mean(losses if context.weights is None else context.weights * losses)
-
-
 def target_pass(
-    module: nn.Module, network: Variables, target: Any, key: Array
+    module: Module, network: Variables, target: Any, key: Array
 ) -> tuple[Layers, Variables]:
     """A training pass that updates the target's own statistics, if it has them."""
     key = jax.random.fold_in(key, 1)
@@ -218,9 +176,13 @@ def target_pass(
 
 
 def split_domains(layers: Layers, source_rows: int) -> tuple[Layers, Layers]:
-    source = Layers({name: h[:source_rows] for name, h in layers.items()})
-    target = Layers({name: h[source_rows:] for name, h in layers.items()})
-    return source, target
+    """The two parts of a stacked batch. Both get whatever has no rows, such as a scalar."""
+    rows = layers["logits"].shape[:1]
+
+    def part(which: slice) -> Layers:
+        return jax.tree.map(lambda h: h[which] if jnp.shape(h)[:1] == rows else h, layers)
+
+    return part(slice(source_rows)), part(slice(source_rows, None))
 
 
 def total(terms: Any) -> Array:

@@ -6,10 +6,10 @@ from typing import ClassVar
 import jax
 import jax.numpy as jnp
 from jax import Array
-from pydantic import NonNegativeInt
 
 from jaxda.methods.base import static
 from jaxda.methods.dann import DANN
+from jaxda.methods.fields import Count
 from jaxda.models.layers import Layers
 
 
@@ -17,7 +17,7 @@ class CDAN(DANN):
     """DANN on the outer product of a layer and the predictions, so classes align separately."""
 
     _: KW_ONLY
-    discriminator_steps: NonNegativeInt = static(0)
+    discriminator_steps: Count = static(0)
 
     needs_classes: ClassVar[bool] = True
 

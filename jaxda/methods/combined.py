@@ -2,15 +2,15 @@
 
 from typing import Any
 
-import flax.linen as nn
 import jax
 from flax import struct
 from jax import Array
 
 from jaxda.errors import InputError
-from jaxda.methods.base import Batch, Context, Method, Metrics, Model
+from jaxda.methods.base import Batch, Context, Method, Metrics, Model, static
+from jaxda.methods.context import by_position
 from jaxda.methods.dann import DANN
-from jaxda.models.layers import Layers, Variables
+from jaxda.models.layers import Layers, Module, Variables
 
 
 def combine(main: Method, *extras: Method) -> Method:
@@ -37,6 +37,7 @@ def _of_main(name: str) -> Any:
 class Combined(Method):
     """What `combine` returns. Each part's variables are kept under its position."""
 
+    layers: tuple[str, ...] = static(())
     main: Method = struct.field(default_factory=Method)
     extras: tuple[Method, ...] = ()
 
@@ -50,17 +51,19 @@ class Combined(Method):
     def loss(self, context: Context) -> tuple[Array, Metrics]:
         loss, metrics = self.main.loss(_seen_by(0, context))
         for index, extra in enumerate(self.extras, start=1):
-            term = extra.adaptation_loss(_seen_by(index, context))
+            term = extra.adaptation_loss(_seen_by(index, context).by_position())
             loss += extra.coefficient * term
             metrics[f"{type(extra).__name__.lower()}_loss"] = term
         return loss, metrics
 
-    def for_network(self, module: nn.Module) -> Method:  # type: ignore[override]
+    def for_network(self, module: Module) -> Method:  # type: ignore[override]
         return combine(*(part.for_network(module) for part in self._parts))
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
-        keys = [key, *jax.random.split(key, len(self.extras))]
-        return _join([p.init_variables(k, layers) for p, k in zip(self._parts, keys, strict=True)])
+        keys = jax.random.split(key, len(self.extras))
+        rows = by_position(layers, 0)  # LDC, as the main method, is given whole layers
+        extras = [extra.init_variables(k, rows) for extra, k in zip(self.extras, keys, strict=True)]
+        return _join([self.main.init_variables(key, layers), *extras])
 
     def init_model(self, model: Model) -> Model:
         models = [
@@ -70,7 +73,7 @@ class Combined(Method):
         return models[0]._replace(method=_join([each.method for each in models]))
 
     def forward(
-        self, module: nn.Module, model: Model, batch: Batch, key: Array
+        self, module: Module, model: Model, batch: Batch, key: Array
     ) -> tuple[Layers, Layers, Model]:
         own = [_part(index, model.method) for index in range(len(self._parts))]
         main = self.main if self.main.uses_target else Method(adabn=self.adabn)

@@ -31,7 +31,8 @@ class CORAL(Marginal):
     mean_weight: Weight = 100.0
 
     def __post_init__(self) -> None:
-        # JAX also builds methods whose leaves are tracers or placeholders.
+        super().__post_init__()
+        # The weight may be a sweep's array, or a tracer.
         if not isinstance(self.weight, numbers.Real) or not self.relative:
             return
         if self.weight > MAX_RELATIVE_WEIGHT:

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
-from pydantic import NonNegativeInt, PositiveInt
 
 from jaxda import losses
 from jaxda.methods.base import Context, static, total
+from jaxda.methods.fields import Count, Size
 from jaxda.methods.marginal import Marginal
 from jaxda.models.layers import Layers, Variables
 from jaxda.models.mlp import Scorer
@@ -26,11 +26,11 @@ class DANN(Marginal):
             wide extractor can't outrun it. With 0 it is trained along with the network.
     """
 
-    discriminator_width: PositiveInt = static(100)
+    discriminator_width: Size = static(100)
     ramp: bool = static(True)
     _: KW_ONLY
     class_weighted: bool = static(False)
-    discriminator_steps: NonNegativeInt = static(2)
+    discriminator_steps: Count = static(2)
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
         if self.discriminator_steps:

@@ -3,16 +3,16 @@
 from typing import Any
 
 import numpy as np
-from pydantic import PositiveInt
 
 from jaxda.methods.base import static
+from jaxda.methods.fields import Size
 from jaxda.methods.subspace import Subspace
 
 
 class GFK(Subspace):
     """Measures distance in all the subspaces on the path between the domains' principal ones."""
 
-    dimensions: PositiveInt = static(20)
+    dimensions: Size = static(20)
 
     def projection(self, source: Any, target: Any) -> np.ndarray:
         from sklearn.decomposition import PCA

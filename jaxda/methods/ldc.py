@@ -4,28 +4,27 @@ import functools
 from dataclasses import KW_ONLY
 from typing import ClassVar, Self
 
-import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
-from pydantic import NonNegativeInt
 
 from jaxda import losses
 from jaxda.methods.base import (
     ALL_GROUPS,
     Batch,
     Context,
+    Metrics,
     Model,
     Weight,
-    cross_entropy,
     split_domains,
     static,
     target_pass,
     total,
 )
+from jaxda.methods.fields import Count
 from jaxda.methods.layerwise import ESTIMATORS, Estimator, Layerwise
 from jaxda.models.correction import corrected_activations, init_corrections
-from jaxda.models.layers import Layers, Variables, activations, in_domain
-from jaxda.models.sparse import stack_rows
+from jaxda.models.layers import Layers, Module, Variables, activations, in_domain
+from jaxda.models.sparse import count_rows, stack_rows
 from jaxda.models.stages import Stages
 
 # The paper's layers for its two digit networks: the last convolution, and what follows it.
@@ -47,10 +46,10 @@ class LDC(Layerwise):
     """
 
     layers: tuple[str, ...] = static(())
-    conditional_layers: NonNegativeInt = static(2)
+    conditional_layers: Count = static(2)
     alpha: Weight = 0.5
     beta: Weight = 1.0
-    pseudo_label_steps: NonNegativeInt = static(50)
+    pseudo_label_steps: Count = static(50)
     estimator: Estimator = static("quadratic")
     identity_start: bool = static(True)
     _: KW_ONLY
@@ -60,7 +59,7 @@ class LDC(Layerwise):
     frozen_groups: ClassVar[tuple[str, ...]] = ALL_GROUPS
     own_group: ClassVar[str] = "correction"
 
-    def for_network(self, module: nn.Module) -> Self:
+    def for_network(self, module: Module) -> Self:
         if self.layers:
             return self
         for layers in _DIGIT_LAYERS:
@@ -72,10 +71,10 @@ class LDC(Layerwise):
         return init_corrections(key, {n: layers[n] for n in self.layers}, self.identity_start)
 
     def forward(
-        self, module: nn.Module, model: Model, batch: Batch, key: Array
+        self, module: Module, model: Model, batch: Batch, key: Array
     ) -> tuple[Layers, Layers, Model]:
         """Uncorrected source activations and corrected target ones, which Eq. 8 compares."""
-        network, rows = model.network, len(batch.labels)
+        network, rows = model.network, count_rows(batch.source)
         if self.adabn:
             _, network = target_pass(module, network, batch.target, key)
         correct = functools.partial(
@@ -92,22 +91,30 @@ class LDC(Layerwise):
             as_source, target = split_domains(both, rows)
 
         source, _ = activations(module, network, batch.source)
-        source["corrected/logits"] = as_source["logits"]
+        source.update({f"corrected/{name}": h for name, h in as_source.items()})
         source.update({f"delta/{name}": delta[:rows] for name, delta in deltas.items()})
         if self.pseudo_label_steps:
             uncorrected, _ = activations(module, for_target, batch.target)
             target["uncorrected/logits"] = uncorrected["logits"]
         return source, target, Model(network, corrections)
 
-    def classification_loss(self, context: Context) -> Array:
-        """Eq. 11: corrected source rows keep their class, and are barely corrected."""
-        size = total(jnp.mean(context.source[f"delta/{name}"] ** 2) for name in self.layers)
-        return cross_entropy(context.source["corrected/logits"], context) + size
+    def loss(self, context: Context) -> tuple[Array, Metrics]:
+        """Eq. 12. Its first term is Eq. 11: source rows keep their labels, and barely change.
+
+        So `classification_loss` is given the corrected source rows.
+        """
+        source = context.source
+        size = total(jnp.mean(source[f"delta/{name}"] ** 2) for name in self.layers)
+        corrected = Layers({name: source.get(f"corrected/{name}", h) for name, h in source.items()})
+        classification = self.classification_loss(context._replace(source=corrected)) + size
+        adaptation = self.adaptation_loss(context.by_position())
+        metrics = {"classification_loss": classification, "adaptation_loss": adaptation}
+        return classification + self.coefficient * adaptation, metrics
 
     def adaptation_loss(self, context: Context) -> Array:
         """The sum over layers in Eq. 12."""
         conditional = self.layers[::-1][: self.conditional_layers]
-        if jnp.issubdtype(context.labels.dtype, jnp.floating):  # regression has no classes
+        if not context.has_classes:
             conditional = ()
         terms = []
         for name, (source, target) in self.pairs(context).items():

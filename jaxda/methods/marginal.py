@@ -22,7 +22,7 @@ class Marginal(Method):
 
     def pairs(self, context: Context) -> dict[str, tuple[Array, Array]]:
         pairs = super().pairs(context)
-        if not self.class_weighted or jnp.issubdtype(context.labels.dtype, jnp.floating):
+        if not self.class_weighted or not context.has_classes:
             return pairs
         priors = jax.nn.softmax(context.target["logits"]).mean(axis=0)
         # By the step, so that a critic's updates and the model's see the same rows.
@@ -38,7 +38,10 @@ def resample(labels: Array, priors: Array, key: Array) -> Array:
     offset_key, order_key = jax.random.split(key)
     count = len(labels)
     by_class = jnp.argsort(labels)
-    weights = (priors[labels] + 1e-6) / jnp.bincount(labels, length=len(priors))[labels]
+    # A label that is no class, as 255 is in many segmentation masks, is never drawn.
+    is_class = (labels >= 0) & (labels < len(priors))
+    counts = jnp.bincount(jnp.where(is_class, labels, len(priors)), length=len(priors))
+    weights = jnp.where(is_class, (priors[labels] + 1e-6) / counts[labels], 0)
     edges = jnp.cumsum(weights[by_class])
     marks = (jax.random.permutation(order_key, count) + jax.random.uniform(offset_key)) / count
     return by_class[jnp.searchsorted(edges[:-1], marks * edges[-1], method="compare_all")]

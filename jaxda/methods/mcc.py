@@ -3,16 +3,16 @@
 from typing import ClassVar
 
 from jax import Array
-from pydantic import PositiveFloat
 
 from jaxda import losses
 from jaxda.methods.base import Context, Method
+from jaxda.methods.fields import Positive
 
 
 class MCC(Method):
     """Makes each target row's prediction choose between the classes it confuses."""
 
-    temperature: PositiveFloat = 2.5
+    temperature: Positive = 2.5
 
     needs_classes: ClassVar[bool] = True
 

@@ -6,10 +6,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
-from pydantic import PositiveFloat, PositiveInt
 
 from jaxda import losses
 from jaxda.methods.base import Context, Method, Weight, static, total
+from jaxda.methods.fields import Positive, Size
 from jaxda.models.layers import Layers
 from jaxda.models.mlp import Hidden, Linear
 
@@ -34,8 +34,8 @@ class MDD(Method):
     """
 
     weight: Weight = 0.1
-    margin: PositiveFloat = 4.0
-    rival_width: PositiveInt = static(256)
+    margin: Positive = 4.0
+    rival_width: Size = static(256)
 
     needs_classes: ClassVar[bool] = True
 

@@ -1,21 +1,18 @@
 """Self-ensembling (French et al., 2018), after Tarvainen and Valpola's mean teacher (2017)."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
-from pydantic import Field
 
-from jaxda.data.images.augment import Augmentation, augment
+from jaxda.data.images.warp import warp
+from jaxda.errors import InputError
 from jaxda.methods.base import Batch, Context, Method, Model, Weight, target_pass
-from jaxda.methods.self_training import masked
-from jaxda.models.layers import Layers, Variables
-
-Share = Annotated[float, Field(ge=0, lt=1)]
-_JITTER = Augmentation(shift=0.07, rotate=10, zoom=0.1, noise=0.05)
+from jaxda.methods.fields import Share
+from jaxda.methods.self_training import masked, perturb_inputs
+from jaxda.models.layers import Layers, Module, Variables
 
 
 class MeanTeacher(Method):
@@ -43,12 +40,15 @@ class MeanTeacher(Method):
         return model._replace(method={"teacher": teacher, "memory": {"steps": jnp.zeros(())}})
 
     def perturb(self, target: Any, key: Array) -> Any:
-        if len(target.shape) == 4:
-            return augment(target, key, _JITTER)
-        return masked(target, key, self.masking)
+        def change(rows: Any, key: Array) -> Any:
+            if len(rows.shape) == 4:
+                return jittered(rows, key)
+            return masked(rows, key, self.masking)
+
+        return perturb_inputs(change, target, key)
 
     def forward(
-        self, module: nn.Module, model: Model, batch: Batch, key: Array
+        self, module: Module, model: Model, batch: Batch, key: Array
     ) -> tuple[Layers, Layers, Model]:
         """The target's `teacher/logits` are those of the rows as they came."""
         student: Variables = jax.lax.stop_gradient(model.network["params"])
@@ -60,6 +60,11 @@ class MeanTeacher(Method):
         taught, _ = target_pass(
             module, {**model.network, "params": teacher}, batch.target, jax.random.fold_in(key, 2)
         )
+        if taught["logits"].ndim == 4:
+            raise InputError(
+                "MeanTeacher shifts and turns images, so it can't compare their pixels' "
+                "predictions; SelfTraining can"
+            )
         source, target, model = super().forward(module, model, batch, key)
         target["teacher/logits"] = taught["logits"]
         return (
@@ -76,3 +81,26 @@ class MeanTeacher(Method):
         shares = jax.nn.one_hot(context.labels, student.shape[1]).mean(axis=0)
         imbalance = -shares @ jnp.log(student.mean(axis=0) + 1e-6)
         return context.ramp * (consistency + self.balance * confident.mean() * imbalance)
+
+
+def jittered(images: Array, key: Array) -> Array:
+    """Shifted, turned and zoomed a little, with noise of a twentieth of the pixels' range."""
+    low, high = _pixel_range(images)
+
+    def jitter(image: Array, key: Array) -> Array:
+        _, warp_key, _, noise_key = jax.random.split(key, 4)
+        image = warp(image, warp_key, shift=0.07, rotate=10, zoom=0.1)
+        image += (high - low) * 0.05 * jax.random.normal(noise_key, image.shape, image.dtype)
+        return jnp.clip(image, low, high)
+
+    return jax.vmap(jitter)(jnp.asarray(images, jnp.float32), jax.random.split(key, len(images)))
+
+
+def _pixel_range(images: Array) -> tuple[Any, Any]:
+    """The batch's own. It is 0 to 255 for bytes, and for values that fill most of that."""
+    if images.dtype == jnp.uint8:
+        return 0, 255.0
+    low = jnp.min(images).astype(jnp.float32)
+    high = jnp.max(images).astype(jnp.float32)
+    are_bytes = (low >= 0) & (high >= 128) & (high <= 255)
+    return jnp.where(are_bytes, 0, low), jnp.where(are_bytes, 255, high)

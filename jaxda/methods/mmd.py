@@ -3,10 +3,10 @@
 from typing import Annotated, Literal
 
 from jax import Array
-from pydantic import Field, PositiveFloat
 
 from jaxda import losses
 from jaxda.methods.base import Weight, static
+from jaxda.methods.fields import Limits, Positive
 from jaxda.methods.layerwise import ESTIMATORS, Estimator, Layerwise
 
 _VARIANCES = (
@@ -15,7 +15,7 @@ _VARIANCES = (
     *(10.0**power for power in range(2, 7)),
 )
 PAPER_BANDWIDTHS = tuple(2.0 * variance for variance in _VARIANCES)
-_Fixed = Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
+_Fixed = Annotated[tuple[Positive, ...], Limits(min_length=1)]
 
 
 class MMD(Layerwise):

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxda import losses
-from jaxda.methods.base import Context, LayerNames, Metrics, Weight, cross_entropy, static
+from jaxda.methods.base import Context, LayerNames, Metrics, Weight, static
+from jaxda.methods.context import task_loss
 from jaxda.methods.dan import DAN
 from jaxda.models.layers import Layers, Variables
 
@@ -51,13 +52,14 @@ class RTN(DAN):
 
     def classification_loss(self, context: Context) -> Array:
         logits = Residual().apply(context.variables, context.source["logits"])
-        return cross_entropy(jnp.asarray(logits), context)
+        return task_loss(jnp.asarray(logits), context)
 
     def loss(self, context: Context) -> tuple[Array, Metrics]:
         loss, metrics = super().loss(context)
-        entropy = losses.entropy(context.target["logits"])
+        logits = context.by_position().target["logits"]
+        entropy = losses.entropy(logits)
         penalty = entropy
         if self.diverse:
-            penalty = -losses.mutual_information(context.target["logits"])
+            penalty = -losses.mutual_information(logits)
         loss += self.entropy_weight * context.ramp * penalty
         return loss, {**metrics, "target_entropy": entropy}

@@ -1,14 +1,17 @@
 """Self-training with consistency, after FixMatch (Sohn et al., 2020)."""
 
+import functools
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
-from pydantic import Field, PositiveFloat
 
+from jaxda.errors import InputError
 from jaxda.methods.base import Context, Method, Weight
+from jaxda.methods.fields import Limits, Positive, Share
 from jaxda.models.layers import Layers, Variables
 from jaxda.models.sparse import SparseRows
 
@@ -29,9 +32,9 @@ class SelfTraining(Method):
             one class can take over; with it, a target with other shares is misled.
     """
 
-    masking: Annotated[float, Field(ge=0, lt=1)] = 0.5
-    temperature: PositiveFloat = 0.5
-    threshold: Annotated[float, Field(ge=0, le=1)] = 0.0
+    masking: Share = 0.5
+    temperature: Positive = 0.5
+    threshold: Annotated[float, Limits(ge=0, le=1)] = 0.0
     balance: Weight = 1.0
 
     needs_classes: ClassVar[bool] = True
@@ -40,7 +43,7 @@ class SelfTraining(Method):
         return {"memory": {"bias": jnp.zeros((1, layers["logits"].shape[1]))}}
 
     def perturb(self, target: Any, key: Array) -> Any:
-        return masked(target, key, self.masking)
+        return perturb_inputs(functools.partial(masked, share=self.masking), target, key)
 
     def remember(self, context: Context) -> Variables:
         """Raises the bias of each class that gets fewer labels than it has in the source."""
@@ -59,6 +62,20 @@ class SelfTraining(Method):
     def _labels(self, context: Context) -> Array:
         logits = context.target["logits"] / self.temperature + context.variables["memory"]["bias"]
         return jax.lax.stop_gradient(jax.nn.softmax(logits))
+
+
+def perturb_inputs(change: Callable[[Any, Array], Any], inputs: Any, key: Array) -> Any:
+    """Of several inputs, floats and images change. Ids and masks stay as they are."""
+    if hasattr(inputs, "shape"):
+        return change(inputs, key)
+    leaves, structure = jax.tree.flatten(inputs)
+    changes = [x.ndim == 4 or jnp.issubdtype(x.dtype, jnp.floating) for x in leaves]
+    if not any(changes):
+        raise InputError("this method perturbs floats and images, and the inputs have neither")
+    for number, leaf in enumerate(leaves):
+        if changes[number]:
+            leaves[number] = change(leaf, jax.random.fold_in(key, number))
+    return jax.tree.unflatten(structure, leaves)
 
 
 def masked(rows: Any, key: Array, share: float) -> Any:

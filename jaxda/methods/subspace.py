@@ -3,12 +3,12 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from flax import struct
 
+from jaxda.methods.fields import Node
 from jaxda.models.layers import Variables
 
 
-class Subspace(struct.PyTreeNode):
+class Subspace(Node):
     """A method with no gradient steps. The samples are NumPy or SciPy sparse matrices."""
 
     unit_norm: ClassVar[bool] = False

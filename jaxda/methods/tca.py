@@ -3,9 +3,9 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
 
 from jaxda.methods.base import static
+from jaxda.methods.fields import Positive, Size
 from jaxda.methods.subspace import Subspace
 
 _MAX_RANK = 1024
@@ -21,8 +21,8 @@ class TCA(Subspace):
         mu: the regulariser, μ.
     """
 
-    dimensions: PositiveInt = static(30)
-    mu: PositiveFloat = 1.0
+    dimensions: Size = static(30)
+    mu: Positive = 1.0
 
     unit_norm: ClassVar[bool] = True
 

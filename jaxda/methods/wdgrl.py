@@ -5,11 +5,11 @@ from typing import Any
 
 import jax
 from jax import Array
-from pydantic import PositiveInt
 
 from jaxda import losses
 from jaxda.losses.wasserstein import Critic, relu_critic_loss
 from jaxda.methods.base import Context, Weight, static, total
+from jaxda.methods.fields import Size
 from jaxda.methods.marginal import Marginal
 from jaxda.models.mlp import Scorer
 
@@ -26,8 +26,8 @@ class WDGRL(Marginal):
 
     weight: Weight = 0.1
     gamma: Weight = 10.0
-    critic_width: PositiveInt = static(100)
-    critic_steps: PositiveInt = static(5)
+    critic_width: Size = static(100)
+    critic_steps: Size = static(5)
     critic_learning_rate: Weight = 1e-3
 
     def adaptation_loss(self, context: Context) -> Array:

@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxda.errors import InputError
 from jaxda.models.convolution import Conv
-from jaxda.models.layers import Layers, Variables, activations
+from jaxda.models.layers import Layers, Module, Variables, activations
 
 
 class Correction(nn.Module):
@@ -37,6 +37,8 @@ class Correction(nn.Module):
 def init_corrections(key: Array, layers: dict[str, Array], identity_start: bool) -> Variables:
     """A correction for each of these activations, as {collection: {layer: ...}}."""
     for name, h in layers.items():
+        if h.ndim < 2:
+            raise InputError(f"layer {name!r} has shape {h.shape}, and so no channels to correct")
         if h.shape[-1] > 16_384:
             raise InputError(f"layer {name!r} is {h.shape[-1]:,} wide; the limit is 16,384")
     keys = dict(zip(layers, jax.random.split(key, len(layers)), strict=True))
@@ -45,7 +47,7 @@ def init_corrections(key: Array, layers: dict[str, Array], identity_start: bool)
 
 
 def corrected_activations(
-    module: nn.Module, variables: Variables, corrections: Variables, inputs: Any, train: bool
+    module: Module, variables: Variables, corrections: Variables, inputs: Any, train: bool
 ) -> tuple[Layers, Layers, Variables]:
     """Runs the frozen module with h + Δh in place of each corrected layer h.
 
@@ -59,7 +61,7 @@ def corrected_activations(
             own, h, train, mutable=["batch_stats"]
         )
         statistics[name] = updates["batch_stats"]
-        return h + deltas[name]
+        return (h + deltas[name]).astype(h.dtype)
 
     edits = {name: functools.partial(correct, name) for name in corrections["params"]}
     layers, _ = activations(module, variables, inputs, edits=edits)

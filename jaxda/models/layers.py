@@ -1,23 +1,33 @@
-"""Reads and edits the activations of any Linen module, without changing the module.
+"""Reads and edits the activations of any Linen or NNX module, without changing the module.
 
-A layer is one of the module's direct submodules, by name. Two names are reserved: `logits` is the
-module's output, and `features` is the input of the last submodule that it calls.
+A layer is a submodule at any depth, named by its path, as in `encoder/block1`. Two names are
+reserved: `logits` is the module's main output, and `features` is the input of its head.
 """
 
-import inspect
+import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import flax.linen as nn
 import jax
+import numpy as np
 from jax import Array
+from jax.extend.core import get_opaque_trace_state
 
 from jaxda.errors import InputError, unknown
+from jaxda.models.calls import Functional, Path, Variables, main_output, with_main_output
+from jaxda.models.linen import Linen
 from jaxda.models.stages import Stages
+from jaxda.runtime.plugins import is_nnx
 
-Variables = dict[str, Any]
+if TYPE_CHECKING:
+    from flax import nnx
+
 Edit = Callable[[Array], Array]
+Module: TypeAlias = "nn.Module | nnx.Module | Functional"
 RESERVED = ("features", "logits")
+#: Where a module returns more than its logits, this entry of its layers is the whole pytree.
+OUTPUTS = "all/outputs"
 
 
 @jax.tree_util.register_pytree_node_class
@@ -25,7 +35,8 @@ class Layers(dict[str, Array]):
     """Activations by layer name, in the network's order."""
 
     def __missing__(self, name: str) -> Array:
-        raise unknown("layer", name, self)
+        nested = [known for known in self if known.endswith(f"/{name}")]
+        raise unknown("layer", name, nested or self)
 
     def tree_flatten(self) -> tuple[tuple[Array, ...], tuple[str, ...]]:
         return tuple(self.values()), tuple(self)
@@ -34,16 +45,44 @@ class Layers(dict[str, Array]):
     def tree_unflatten(cls, names: tuple[str, ...], values: tuple[Array, ...]) -> "Layers":
         return cls(zip(names, values, strict=True))
 
+    @property
+    def outputs(self) -> Any:
+        """What the module returned."""
+        return self.get(OUTPUTS, self["logits"])
 
-def initialize(module: nn.Module, key: Array, inputs: Any) -> Variables:
+
+def without_weights(module: Module) -> Module:
+    """The module in a form that can be a static argument."""
+    if is_nnx(type(module)):
+        from jaxda.models.graph import Graph
+
+        return Graph.from_module(module)  # type: ignore[arg-type]
+    if not isinstance(module, nn.Module | Functional):
+        raise InputError(f"a module is an instance of a Flax Linen or NNX class, not {module!r}")
+    return module
+
+
+def own_weights(module: Module) -> Variables | None:
+    """The variables that an NNX module holds. No other holds any."""
+    if not is_nnx(type(module)):
+        return None
+    from jaxda.models.graph import variables_of
+
+    return variables_of(module)  # type: ignore[arg-type]
+
+
+def initialize(module: Module, key: Array, inputs: Any) -> Variables:
     """The module's initial variables."""
-    params_key, dropout_key = jax.random.split(key)
-    keys = {"params": params_key, "dropout": dropout_key}
-    return dict(module.init(keys, inputs, **_mode(module, train=False)))
+    return own_weights(module) or _network(module).init(key, inputs)
+
+
+def merge(module: Module, variables: Variables) -> Any:
+    """The user's own kind of module, holding these variables."""
+    return _network(module).merge({k: v for k, v in variables.items() if k != "target_stats"})
 
 
 def activations(
-    module: nn.Module,
+    module: Module,
     variables: Variables,
     inputs: Any,
     key: Array | None = None,
@@ -56,20 +95,18 @@ def activations(
         edits: functions that replace the named layers' activations on the way.
     """
     edits = edits or {}
-    last = submodules(module, variables, inputs)[-1] if "features" in edits else None
-    tap = _Tap(edits, last)
-    mutable = [] if key is None else [name for name in variables if name != "params"]
-    with nn.intercept_methods(tap):
-        logits, updates = module.apply(
-            variables,
-            inputs,
-            rngs=None if key is None else {"dropout": key},
-            mutable=mutable,
-            **_mode(module, train=key is not None),
-        )
-    if not isinstance(logits, Array):
-        raise InputError(f"{type(module).__name__} must return logits of shape (rows, classes)")
-    tap.record("logits", logits)
+    network = _network(module)
+    tap = _Tap(edits, head(network, variables, inputs) if "features" in edits else None)
+    outputs, updates = network.apply(variables, inputs, key, tap)
+    logits = _logits(network, outputs)
+    last = _last_call(network, variables, tap.calls, outputs)
+    if tap.head is None and last and isinstance(last.input, Array | np.ndarray):
+        tap.layers["features"] = last.input
+    edited = tap.record("logits", logits)
+    if outputs is not logits:
+        tap.layers[OUTPUTS] = with_main_output(outputs, edited)
+    for name in edits:
+        tap.layers[name]  # an edit must not go unused
     return tap.layers, {**variables, **updates}
 
 
@@ -82,53 +119,120 @@ def in_domain(variables: Variables, domain: str) -> Variables:
     return variables
 
 
-def submodules(module: nn.Module, variables: Variables, inputs: Any) -> tuple[str, ...]:
-    """The names of the direct submodules, in the order they are called."""
-    if isinstance(module, Stages):
-        return module.names
-    tap = _Tap({}, None)
-    with nn.intercept_methods(tap):
-        jax.eval_shape(lambda: module.apply(variables, inputs, **_mode(module, train=False)))
-    if not tap.called:
-        raise InputError(f"{type(module).__name__} has no submodules, and so no layers to adapt")
-    return tuple(tap.called)
+def head(module: Module, variables: Variables, inputs: Any) -> Path:
+    """The path of the submodule that makes the logits from the features."""
+    network = _network(module)
+    if isinstance(network, Linen) and isinstance(network.module, Stages):
+        return (network.module.names[-1],)
+    found: list[Path] = []
+
+    def find() -> None:
+        tap = _Tap({}, None)
+        outputs, _ = network.apply(variables, inputs, None, tap)
+        if last := _last_call(network, variables, tap.calls, outputs):
+            found.append(last.path)
+
+    jax.eval_shape(find)
+    if not found:
+        raise InputError(f"{network.name} has no submodules, and so no layers to adapt")
+    return found[0]
+
+
+def _network(module: Module) -> Functional:
+    module = without_weights(module)
+    return module if isinstance(module, Functional) else Linen(module)  # type: ignore[arg-type]
+
+
+def _logits(network: Functional, outputs: Any) -> Array:
+    logits = main_output(outputs)
+    if logits is None:
+        raise InputError(
+            f"{network.name} must return its logits: alone, first in a tuple, or named `logits` "
+            "in a dict or a dataclass"
+        )
+    return logits
+
+
+@dataclasses.dataclass
+class _Call:
+    path: Path
+    input: Any
+    output: Any = None
 
 
 class _Tap:
-    """A Linen method interceptor that records and edits what direct submodules compute."""
+    """Records and edits what submodules compute. `head` is given if its input is edited."""
 
-    def __init__(self, edits: Mapping[str, Edit], last: str | None) -> None:
-        self.edits, self.last = edits, last
+    def __init__(self, edits: Mapping[str, Edit], head: Path | None) -> None:
+        self.edits = edits
+        self.head = head
         self.layers = Layers()
-        self.called: list[str] = []
-        self.editing = False
+        self.calls: list[_Call] = []
+        self._trace = get_opaque_trace_state()
+        self._editing = False
+        self._open: list[Path] = []
 
-    def __call__(self, call: Callable[..., Any], args: tuple, kwargs: dict, context: Any) -> Any:
-        if self.editing or context.method_name != "__call__" or len(context.module.path) != 1:
+    def __call__(self, path: Path, call: Callable[..., Any], args: tuple, kwargs: dict) -> Any:
+        # A value inside a scan, a vmap or a remat does not exist outside it.
+        is_hidden = get_opaque_trace_state() != self._trace
+        # A submodule that calls `super().__call__` is still one layer.
+        if self._editing or is_hidden or path in self._open:
             return call(*args, **kwargs)
-        (name,) = context.module.path
-        self.called.append(name)
-        if args and name == self.last:
+        if args and path == self.head:
             args = (self.record("features", args[0]), *args[1:])
-        elif args and isinstance(args[0], Array):
-            self.layers["features"] = args[0]
-        output = call(*args, **kwargs)
-        if name in RESERVED or not isinstance(output, Array):
-            return output
-        return self.record(name, output)
+        self.calls.append(seen := _Call(path, args[0] if args else None))
+        self._open.append(path)
+        outputs = call(*args, **kwargs)
+        self._open.pop()
+        name = "/".join(path)
+        seen.output = main_output(outputs)
+        if name in RESERVED or seen.output is None:
+            return outputs
+        value = self.record(name, seen.output)
+        if value is not seen.output:
+            outputs = with_main_output(outputs, value)
+            seen.output = value
+        return outputs
 
     def record(self, name: str, value: Array) -> Array:
         if name in self.edits:
             # An edit may run modules of its own, which are not this network's layers.
-            self.editing = True
+            self._editing = True
             value = self.edits[name](value)
-            self.editing = False
+            self._editing = False
         self.layers[name] = value
         return value
 
 
-def _mode(module: nn.Module, train: bool) -> dict[str, Any]:
-    """The argument that switches the module between training and inference, by its usual names."""
-    flags = {"train": train, "training": train, "is_training": train, "deterministic": not train}
-    accepted = inspect.signature(type(module).__call__).parameters
-    return {name: value for name, value in flags.items() if name in accepted}
+def _last_call(
+    network: Functional, variables: Variables, calls: list[_Call], outputs: Any
+) -> _Call | None:
+    """The head's call: the last, or the last inside it if no weight matrix comes before it."""
+    logits = main_output(outputs)
+    makers = [number for number, call in enumerate(calls) if call.output is logits]
+    if outputs is not logits and makers:
+        calls = calls[: makers[-1] + 1]  # the later ones make the other outputs
+    is_staged = isinstance(network, Linen) and isinstance(network.module, Stages)
+    if is_staged or not network.unwrap:
+        return next((call for call in reversed(calls) if len(call.path) == 1), None)
+    last = None
+    while children := _children(calls, last.path if last else ()):
+        last = children[-1]
+        if any(_has_matrix(variables, call.path) for call in children if call.path != last.path):
+            break
+    return last
+
+
+def _children(calls: list[_Call], parent: Path) -> list[_Call]:
+    """The calls just below a module. A list of submodules is in their paths, but is not called."""
+    depth = len(parent)
+    inside = [call for call in calls if call.path[:depth] == parent and call.path != parent]
+    paths = {call.path for call in inside}
+    return [c for c in inside if not any(c.path[:n] in paths for n in range(len(c.path)))]
+
+
+def _has_matrix(variables: Variables, path: Path) -> bool:
+    params = variables.get("params", {})
+    for name in path:
+        params = params.get(name, {})
+    return any(param.ndim > 1 for param in jax.tree.leaves(params))

@@ -60,8 +60,21 @@ class SparsePool(struct.PyTreeNode):
         return SparseRows(rows, self.columns[entries], values, (len(numbers), self.width))
 
 
+def count_rows(batch: Any) -> int:
+    """How many examples a batch holds. It may be sparse, or a pytree."""
+    return jax.tree.leaves(batch, is_leaf=_is_sparse)[0].shape[0]
+
+
 def stack_rows(top: Any, bottom: Any) -> Any:
-    """Two batches, dense or sparse, as one."""
+    """Two batches as one. They may be sparse, or pytrees."""
+    return jax.tree.map(_stack, top, bottom, is_leaf=_is_sparse)
+
+
+def _is_sparse(batch: Any) -> bool:
+    return isinstance(batch, SparseRows)
+
+
+def _stack(top: Any, bottom: Any) -> Any:
     if not isinstance(top, SparseRows):
         return jnp.concatenate([top, bottom])
     return SparseRows(

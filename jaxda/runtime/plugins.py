@@ -1,9 +1,9 @@
 """Imports the user's own module or method, named as `package.module:Name` or `file.py:Name`."""
 
 import contextlib
-import dataclasses
 import functools
 import importlib.util
+import inspect
 import pkgutil
 import sys
 import zlib
@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
+import jax
+import numpy as np
 
 from jaxda.errors import InputError, unknown
 
@@ -46,23 +48,51 @@ def import_object(name: str) -> Any:
     return namespace[attribute]
 
 
-def build_module(module: Any, options: dict[str, Any], num_classes: int) -> nn.Module:
-    """A Linen module from an instance, a class or an import path.
+def is_nnx(kind: Any) -> bool:
+    """Whether it is an NNX class. Whoever has one has imported NNX, so this need not.
 
-    A class is given `options`, and the number of classes if it has a field `num_classes`.
+    NNX is slow to import, and fails to on a JAX that is newer than Flax.
+    """
+    nnx = sys.modules.get("flax.nnx")
+    return nnx is not None and isinstance(kind, type) and issubclass(kind, nnx.Module)
+
+
+def is_module(kind: Any) -> bool:
+    """Whether it is a Linen or an NNX class."""
+    return is_nnx(kind) or (isinstance(kind, type) and issubclass(kind, nn.Module))
+
+
+def build_module(module: Any, options: dict[str, Any], num_classes: int, *, seed: int = 0) -> Any:
+    """A Linen or NNX module from an instance, a class or an import path.
+
+    A class is given `options`, and `num_classes` if it takes that. An NNX one is given `rngs` too.
     """
     found = import_object(module) if isinstance(module, str) else module
-    if isinstance(found, nn.Module):
+    if is_module(type(found)):
         return found
-    if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        raise InputError(f"{module} is not a Flax Linen module")
+    if not is_module(found):
+        raise InputError(f"{module} is not a Flax Linen or NNX module")
     settings = {k: tuple(v) if isinstance(v, list) else v for k, v in options.items()}
-    if any(field.name == "num_classes" for field in dataclasses.fields(found)):
+    if _takes(found, "num_classes"):
         settings.setdefault("num_classes", num_classes)
+    if is_nnx(found) and _takes(found, "rngs"):
+        from flax import nnx
+
+        settings["rngs"] = nnx.Rngs(jax.random.key(np.uint32(seed)))
     try:
         return found(**settings)
     except TypeError as error:
         raise InputError(f"model.options don't fit {module}: {error}") from error
+
+
+def needs_width(module: Any) -> bool:
+    """Whether it is an NNX class that takes `in_features`, as it can't infer that."""
+    found = import_object(module) if isinstance(module, str) else module
+    return is_nnx(found) and _takes(found, "in_features")
+
+
+def _takes(kind: Any, name: str) -> bool:
+    return name in inspect.signature(kind.__init__).parameters
 
 
 @functools.cache

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 from scipy import sparse
@@ -13,6 +12,7 @@ from scipy import sparse
 from jaxda.data.batches import Order
 from jaxda.data.split import dense
 from jaxda.methods.base import Batch
+from jaxda.models.layers import Module
 from jaxda.models.sparse import SparsePool, SparseRows
 from jaxda.models.stages import Stages
 from jaxda.runtime.devices import memory_share
@@ -43,7 +43,7 @@ def take(pool: Batch, rows: RowNumbers) -> Batch:
 class Feed:
     """The training rows, on the device if they fit, and the order that they are visited in."""
 
-    def __init__(self, module: nn.Module, pool: Batch, batch_size: int, seed: int) -> None:
+    def __init__(self, module: Module, pool: Batch, batch_size: int, seed: int) -> None:
         both = pool.source, pool.target
         is_sparse = any(_trains_sparse(module, rows) for rows in both)
         if is_sparse:  # they are stacked as one batch
@@ -97,7 +97,7 @@ class Feed:
         return jax.device_put(_convert(batch, dense))
 
 
-def _trains_sparse(module: nn.Module, rows: Any) -> bool:
+def _trains_sparse(module: Module, rows: Any) -> bool:
     """On the CPU a sparse first layer is the faster well below the width that needs one."""
     if not (sparse.issparse(rows) and isinstance(module, Stages)):
         return False

@@ -1,13 +1,11 @@
 """Runs a network over any number of rows, in batches of one shape."""
 
 import collections
-import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 from jax import Array
@@ -15,12 +13,12 @@ from scipy import sparse
 
 from jaxda.data.dataset import Rows
 from jaxda.data.split import dense, select
-from jaxda.models.correction import corrected_activations
-from jaxda.models.layers import Layers, Variables, activations
+from jaxda.models.layers import Module, Variables, without_weights
 from jaxda.models.sparse import SparseRows
 from jaxda.models.stages import Stages
 from jaxda.runtime import hosts
 from jaxda.runtime.devices import memory_share
+from jaxda.training.forward import forward, infer
 
 # Up to this width, a dense product on one batch is faster than gathering weights.
 _DENSE_WIDTH = 16_384
@@ -28,31 +26,8 @@ _DENSE_WIDTH = 16_384
 _PHOTO_VALUES, _PHOTO_BYTES = 50_000, 32 << 20
 
 
-@functools.partial(jax.jit, static_argnames="module")
-def forward(
-    module: nn.Module, variables: Variables, corrections: Variables | None, inputs: Any
-) -> tuple[Layers, Layers]:
-    """Every layer's activations in inference mode, and each correction's Δh."""
-    if corrections:
-        return corrected_activations(module, variables, corrections, inputs, train=False)[:2]
-    return activations(module, variables, inputs)[0], Layers()
-
-
-@functools.partial(jax.jit, static_argnames=("module", "names"))
-def infer(
-    module: nn.Module,
-    variables: Variables,
-    corrections: Variables | None,
-    inputs: Any,
-    names: tuple[str, ...],
-) -> tuple[Array, ...]:
-    """The named layers alone, so that the others need not be kept."""
-    layers, _ = forward(module, variables, corrections, inputs)
-    return tuple(layers[name] for name in names)
-
-
 def infer_rows(
-    module: nn.Module,
+    module: Module,
     variables: Variables,
     corrections: Variables | None,
     rows: Rows,
@@ -63,6 +38,7 @@ def infer_rows(
     The local devices take them in turn. The last batch is padded, so a row's result is the same
     whichever rows come with it.
     """
+    module = without_weights(module)
     count, size, result = rows.shape[0], _batch_size(rows), None
     devices = jax.local_devices()[: -(-count // size)]
     # The first is left to JAX, since naming a device would compile again.
@@ -112,12 +88,12 @@ def pad_rows(batch: Any, size: int) -> Any:
     return batch if count == size else batch[np.minimum(np.arange(size), count - 1)]
 
 
-def stays_sparse(module: nn.Module, rows: Any) -> bool:
+def stays_sparse(module: Module, rows: Any) -> bool:
     """Whether the module takes batches of these rows in sparse form."""
     return sparse.issparse(rows) and isinstance(module, Stages) and rows.shape[1] > _DENSE_WIDTH
 
 
-def as_input(module: nn.Module, batch: Any) -> Any:
+def as_input(module: Module, batch: Any) -> Any:
     """A batch from the host, in a form that the module takes."""
     if stays_sparse(module, batch):
         return SparseRows.from_scipy(batch)

@@ -85,6 +85,27 @@ def local(tree: Any) -> Any:
     return jax.tree.map(lambda x: x.addressable_data(0) if isinstance(x, jax.Array) else x, tree)
 
 
+def explicit_mesh(tree: Any) -> Any:
+    """The mesh, if the type of any of these arrays says that it is split over one."""
+    shardings = [jax.typeof(x).sharding for x in jax.tree.leaves(tree) if isinstance(x, jax.Array)]
+    return next((sharding.mesh for sharding in shardings if any(sharding.spec)), None)
+
+
+def left_to_compiler(step: Callable[..., Any], mesh: Any, state: Any) -> Callable[..., Any]:
+    """A step for a user's explicit mesh. Its state keeps its layout, and its metrics are whole.
+
+    Explicit axes would need a rule for every sort, slice and product over the rows.
+    """
+    layout = jax.tree.map(lambda x: NamedSharding(mesh, jax.typeof(x).sharding.spec), state)
+    return jax.sharding.auto_axes(step, out_sharding=(layout, NamedSharding(mesh, PartitionSpec())))
+
+
+def unsplit(tree: Any) -> Any:
+    """Whole on every device of the explicit mesh that it is split over, if there is one."""
+    mesh = explicit_mesh(tree)
+    return jax.sharding.reshard(tree, NamedSharding(mesh, PartitionSpec())) if mesh else tree
+
+
 _join = jax.jit(Layout.keep_copied, static_argnums=0)
 
 

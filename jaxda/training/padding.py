@@ -3,18 +3,17 @@
 The weights of those columns start at zero and get no gradient, so they change nothing.
 """
 
-import flax.linen as nn
 import jax
 import numpy as np
 
 from jaxda.methods.base import Batch
-from jaxda.models.layers import Variables
+from jaxda.models.layers import Module, Variables
 from jaxda.models.stages import Stages
 
 _WIDTHS = 64, 128, 256
 
 
-def widened(module: nn.Module, variables: Variables, pool: Batch) -> tuple[Variables, Batch]:
+def widened(module: Module, variables: Variables, pool: Batch) -> tuple[Variables, Batch]:
     """Both stay as they are unless dense rows go straight into a hidden layer."""
     is_plain = isinstance(module, Stages) and module.names[0] == "hidden1"
     is_dense = all(isinstance(rows, np.ndarray | None) for rows in (pool.source, pool.target))

@@ -74,6 +74,8 @@ def _last_cacheable(trainer: Trainer, module: Stages) -> str | None:
     for name in module.names[:-1]:
         if trainer.group(name, is_last=False) != "frozen":
             break
+        if any(layer.startswith(f"{name}/") for layer in trainer.method.layers):
+            break
         last = name
         if name in trainer.method.layers:
             break

@@ -40,7 +40,9 @@ class Stack:
         sources, source_starts = _join([Batch(p.source, p.labels, None, p.weights) for p in pools])
         targets, target_starts = _join([Batch(target=pool.target) for pool in pools])
         self._starts = np.stack([source_starts, target_starts], axis=1)
-        self._trainer = layout.split(stack([loop.trainer for loop in loops]))
+        # Two NNX modules of one class may differ in the identity of the functions they hold.
+        trainers = [loop.trainer.replace(module=loops[0].trainer.module) for loop in loops]
+        self._trainer = layout.split(stack(trainers))
         self._state = layout.split(stack(states))
         self._pool = layout.copy(sources._replace(target=targets.target))
         self.step, self.seconds = int(states[0].step), 0.0

@@ -19,7 +19,7 @@ IMAGES = np.zeros((12, 28, 28, 3), np.uint8)
 
 def assert_lowers(network, method, batch):
     trainer = Trainer(network.build(3), method)
-    state = jax.eval_shape(Trainer.init, trainer, KEY, batch, 10)
+    state = jax.eval_shape(Trainer.init_unchecked, trainer, KEY, batch, 10, None)
     # Flat arguments spare the export a serialisation of jaxda's own types.
     leaves, structure = jax.tree.flatten((trainer, state, batch, KEY))
     step = jax.jit(lambda *leaves: jax.tree.leaves(Trainer.step(*structure.unflatten(leaves))))

@@ -4,6 +4,7 @@ import functools
 
 import jax
 import numpy as np
+import pytest
 
 from jaxda.methods.base import Batch
 from jaxda.models.layers import initialize
@@ -12,6 +13,11 @@ from jaxda.training.trainer import Trainer
 KEY = jax.random.key(0)
 
 init, step = jax.jit(Trainer.init), jax.jit(Trainer.step)
+
+
+def import_nnx():
+    """Flax 0.12.12's NNX can't be imported with JAX 0.12.2."""
+    return pytest.importorskip("flax.nnx", exc_type=ImportError)
 
 
 def blobs(rows=12, spread=0.3, seed=0):

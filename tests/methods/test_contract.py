@@ -1,4 +1,7 @@
-"""What every gradient method must do. A method joins these tests by being in `METHODS`."""
+"""What every gradient method must do. A method joins these tests by being in `METHODS`.
+
+Each runs on a Linen network and on its NNX twin.
+"""
 
 import functools
 
@@ -7,13 +10,14 @@ import flax.linen as nn
 import jax
 import numpy as np
 import pytest
+from flax.traverse_util import flatten_dict
 
 from jaxda.methods import CORAL, DANN, METHODS, WDGRL, Method
 from jaxda.methods.layerwise import Layerwise
 from jaxda.training.inference import infer
 from jaxda.training.optimizer import Optimizer
 from jaxda.training.trainer import Trainer
-from tests.methods.support import KEY, blobs, changed, init, random_variables, run
+from tests.methods.support import KEY, blobs, changed, import_nnx, init, random_variables, run
 
 STEPS = 100
 BATCH = blobs()
@@ -24,7 +28,18 @@ CASES = GRADIENT | {
     for name, method in GRADIENT.items()
     if isinstance(method, Layerwise)
 }
-each_case = pytest.mark.parametrize("name", CASES)
+
+
+def each_of(names):
+    """The NNX cases are slow, but for the two papers' methods."""
+    on_nnx = [
+        pytest.param(f"{name}/nnx", marks=() if name in ("wdgrl", "ldc") else pytest.mark.slow)
+        for name in names
+    ]
+    return pytest.mark.parametrize("name", [*names, *on_nnx])
+
+
+each_case = each_of(CASES)
 
 
 class Net(nn.Module):
@@ -38,13 +53,33 @@ class Net(nn.Module):
         return nn.Dense(3, name="head")(x)
 
 
+def nnx_twin(variables):
+    nnx = import_nnx()
+
+    class Twin(nnx.Module):
+        def __init__(self, rngs):
+            self.hidden = nnx.Linear(4, 8, use_bias=False, rngs=rngs)
+            self.norm = nnx.BatchNorm(8, momentum=0.9, rngs=rngs)
+            self.side = nnx.Linear(8, 2, rngs=rngs)
+            self.head = nnx.Linear(8, 3, rngs=rngs)
+
+        def __call__(self, x):
+            x = nnx.tanh(self.norm(self.hidden(x)))
+            self.side(x)
+            return self.head(x)
+
+    twin = Twin(nnx.Rngs(0))
+    for (_, layer, name), array in flatten_dict(variables).items():
+        getattr(getattr(twin, layer), name)[...] = array
+    return twin
+
+
 class Case:
     """One method on the problem, trained once."""
 
-    def __init__(self, method):
+    def __init__(self, method, on_nnx):
         method = method.for_network(Net())
         self.method = method.replace(layers=("side", *method.layers))
-        self.trainer = Trainer(Net(), self.method, Optimizer(0.03, name="sgd"))
         self.batch = BATCH
         if not method.uses_source:
             self.batch = BATCH._replace(source=None, labels=None)
@@ -53,6 +88,10 @@ class Case:
         variables = random_variables(Net(), BATCH.source)
         if method.needs_source_model:
             variables = case("source_only").end.model.network
+        module = Net()
+        if on_nnx:
+            module, variables = nnx_twin(variables), None
+        self.trainer = Trainer(module, self.method, Optimizer(0.03, name="sgd"))
         self.traces = 0
         self.step = jax.jit(self._counted_step)
         self.start = jax.device_get(init(self.trainer, KEY, self.batch, STEPS, variables))
@@ -62,7 +101,7 @@ class Case:
         return run(trainer or self.trainer, self.start, batch or self.batch, steps, self.step)
 
     def retuned(self):
-        return jax.tree.map(lambda value: 0.7 * value, self.trainer)
+        return jax.tree.map(lambda x: 0.7 * x if isinstance(x, float) else x, self.trainer)
 
     def _counted_step(self, *arguments):
         self.traces += 1
@@ -71,7 +110,8 @@ class Case:
 
 @functools.cache
 def case(name):
-    return Case(CASES[name])
+    name, _, on_nnx = name.partition("/")
+    return Case(CASES[name], on_nnx)
 
 
 def source_accuracy(state):
@@ -102,6 +142,13 @@ def test_the_state_keeps_its_form_and_counts_steps(name):
     assert case(name).end.step == STEPS
 
 
+@pytest.mark.parametrize("name", each_case.args[1][len(CASES) :])
+def test_an_nnx_network_and_its_linen_twin_take_the_same_steps(name):
+    ours, twins = case(name).run(10), case(name.removesuffix("/nnx")).run(10)
+    assert changed(case(name).start.model, ours[0].model)
+    chex.assert_trees_all_close(ours, twins, rtol=0, atol=1e-5)
+
+
 @each_case
 def test_is_deterministic(name):
     chex.assert_trees_all_equal(case(name).run(STEPS), (case(name).end, case(name).history))
@@ -110,12 +157,13 @@ def test_is_deterministic(name):
 @each_case
 def test_one_trace_serves_all_float_hyperparameters(name):
     subject = case(name)
-    assert all(isinstance(leaf, float) for leaf in jax.tree.leaves(subject.trainer))
+    settings = subject.trainer.replace(variables=None)
+    assert all(isinstance(leaf, float) for leaf in jax.tree.leaves(settings))
     subject.run(2, subject.retuned())
     assert subject.traces == 1
 
 
-@pytest.mark.parametrize("name", GRADIENT)
+@each_of(GRADIENT)
 def test_a_member_of_a_vmapped_sweep_equals_its_solo_run(name):
     subject = case(name)
     trainers = subject.trainer, subject.retuned()
@@ -131,14 +179,14 @@ def test_a_member_of_a_vmapped_sweep_equals_its_solo_run(name):
     chex.assert_trees_all_close((end.model, history), solo, rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if CASES[name].uses_target])
+@each_of([name for name in CASES if CASES[name].uses_target])
 def test_the_target_shapes_the_model(name):
     subject = case(name)
     other = subject.batch._replace(target=BATCH.target + 1)
     assert changed(subject.run(3)[0].model, subject.run(3, batch=other)[0].model)
 
 
-@pytest.mark.parametrize("name", [n for n in CASES if isinstance(CASES[n], CORAL | DANN | WDGRL)])
+@each_of([n for n in CASES if isinstance(CASES[n], CORAL | DANN | WDGRL)])
 def test_the_weight_scales_a_loss_that_reaches_an_added_layer(name):
     subject = case(name)
     owner = "method" if subject.method.own_group == "correction" else "network"
@@ -159,7 +207,7 @@ def test_frozen_groups_stay_and_the_others_move(name):
         assert (path in moved) == (group not in subject.method.frozen_groups)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if isinstance(CASES[name], WDGRL)])
+@each_of([name for name in CASES if isinstance(CASES[name], WDGRL)])
 def test_each_layer_has_a_critic_that_learns_if_the_distance_needs_one(name):
     subject = case(name)
     if getattr(subject.method, "distance", "wasserstein") != "wasserstein":

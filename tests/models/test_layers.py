@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxda.errors import InputError
-from jaxda.models.layers import Layers, activations, initialize, submodules
+from jaxda.models.layers import Layers, activations, head, initialize
 from jaxda.models.mlp import Linear, mlp
 from jaxda.models.stages import Stages
 from tests.losses.reference import affine, relu
@@ -29,8 +29,8 @@ VARIABLES = random_variables(Net(), X)
 BODY, HEAD = VARIABLES["params"]["body"]["layers_0"], VARIABLES["params"]["head"]
 
 
-def test_submodules_come_in_the_order_of_their_calls():
-    assert submodules(Net(), VARIABLES, X) == ("body", "head")
+def test_the_head_is_the_last_submodule_called():
+    assert head(Net(), VARIABLES, X) == ("head",)
 
 
 @pytest.mark.parametrize("edited", [None, "body", "features", "head", "logits"])
@@ -43,7 +43,7 @@ def test_each_layer_is_read_and_an_edit_reaches_all_that_follow(edited):
         "head": lambda h: affine(HEAD, h),
         "logits": lambda h: 2 * h,
     }
-    assert set(layers) == set(steps)
+    assert set(layers) == {*steps, "body/layers_0"}
     h = X
     for name, compute in steps.items():
         h = 1 - compute(h) if name == edited else compute(h)
@@ -56,7 +56,7 @@ def test_an_edits_own_modules_are_not_taken_for_layers():
         return inner.init_with_output(KEY, h)[0]
 
     layers, _ = jax.eval_shape(lambda x: activations(Net(), VARIABLES, x, edits={"body": edit}), X)
-    assert set(layers) == {"body", "features", "head", "logits"}
+    assert set(layers) == {"body", "body/layers_0", "features", "head", "logits"}
 
 
 class Noisy(nn.Module):
@@ -99,12 +99,12 @@ def test_layers_keep_their_order_as_a_pytree_and_suggest_a_name():
 def test_modules_that_cannot_be_adapted_are_refused():
     class Pair(nn.Module):
         def __call__(self, x):
-            return x, x
+            return {"scores": x}
 
-    with pytest.raises(InputError, match="Pair must return logits"):
+    with pytest.raises(InputError, match="Pair must return its logits"):
         activations(Pair(), {}, X)
     with pytest.raises(InputError, match="Pair has no submodules"):
-        submodules(Pair(), {}, X)
+        head(Pair(), {}, X)
 
 
 def test_the_parts_of_a_split_network_compose_to_the_whole():
@@ -113,7 +113,8 @@ def test_the_parts_of_a_split_network_compose_to_the_whole():
     variables = random_variables(whole, X)
     layers, _ = jax.jit(lambda x: activations(whole, variables, x))(X)
     later, _ = jax.jit(lambda x: activations(rest, variables, first.apply(variables, x)))(X)
-    chex.assert_trees_all_close(dict(later), dict(layers), atol=1e-6)
+    assert all(name.startswith("hidden1/") for name in set(layers) - set(later))
+    chex.assert_trees_all_close(dict(later), {name: layers[name] for name in later}, atol=1e-6)
 
 
 def test_dense_layers_start_as_in_wdgrls_reference_code():

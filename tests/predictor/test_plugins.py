@@ -117,7 +117,7 @@ def test_a_config_finds_files_in_its_own_folder(tmp_path):
         ("net.py:Nett", {}, "did you mean 'Net'"),
         ("absent.py:Net", {}, "cannot import absent.py:Net"),
         ("jaxda.absent:Net", {}, "cannot import jaxda.absent:Net"),
-        ("net.py:pathlib", {}, "not a Flax Linen module"),
+        ("net.py:pathlib", {}, "not a Flax Linen or NNX module"),
         ("net.py:Net", {"depth": 2}, "model.options don't fit"),
     ],
 )
