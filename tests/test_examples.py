@@ -13,6 +13,7 @@ import jaxda
 from jaxda.config.request import Request
 from jaxda.run.run import Run
 from jaxda.store.folder import RunFolder
+from tests.methods.support import import_nnx
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 # Without adaptation, a network of this size gets under 40% of the rotated digits right.
@@ -76,6 +77,25 @@ def test_own_loop(main_of):
     jax.tree.map(np.testing.assert_array_equal, ldc.model.network, source.model.network)
 
 
+def test_multilabel(main_of):
+    import_nnx()
+    scores = main_of("multilabel.py")()
+    assert scores["WDGRL"] > scores["source only"] + 0.15
+
+
+def test_segmentation(main_of, optimized):
+    scores = main_of("segmentation.py")()
+    assert min(scores["WDGRL"], scores["LDC"]) > scores["source only"] + 0.15
+
+
+@pytest.mark.pretrained
+def test_pretrained_ldc(main_of, optimized, tmp_path):
+    import_nnx()
+    scores = main_of("pretrained_ldc.py")(tmp_path)
+    assert all(1 - after < (1 - before) / 2 for before, after in scores.values())
+    assert {path.stem for path in tmp_path.iterdir()} == set(scores)
+
+
 def test_exported_photos(main_of, tmp_path, cli):
     random = np.random.default_rng(0)
     for number in range(8):
@@ -95,10 +115,13 @@ def test_exported_photos(main_of, tmp_path, cli):
     np.testing.assert_allclose(confidences, expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["own_module.py", "own_method.py", "own_loop.py"])
+@pytest.mark.parametrize(
+    "name",
+    ["own_module", "own_method", "own_loop", "multilabel", "segmentation", "pretrained_ldc"],
+)
 def test_only_public_names_are_used(name):
     public = {"jaxda": jaxda.__all__, "jaxda.methods": jaxda.methods.__all__}
-    for node in ast.walk(ast.parse((EXAMPLES / name).read_text(encoding="utf-8"))):
+    for node in ast.walk(ast.parse((EXAMPLES / f"{name}.py").read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxda"):
             assert {alias.name for alias in node.names} <= set(public[node.module])
         elif isinstance(node, ast.Attribute) and (owner := ast.unparse(node.value)) in public:

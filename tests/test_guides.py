@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.methods.support import import_nnx
+
 ROOT = Path(__file__).parent.parent
 GUIDES = ROOT / "docs" / "guides"
 BLOCK = re.compile(r'^```(sh|python)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
@@ -78,6 +80,19 @@ def test_a_paper(follow, tmp_path):
 @pytest.mark.slow
 def test_a_method(follow):
     assert "means.py:Means" in follow("method.md")
+
+
+@pytest.mark.slow
+def test_a_loop_of_your_own(follow):
+    import_nnx()
+    own, ldc, wdgrl = map(float, re.findall(r"([\d.]+)%", follow("network.md")))
+    assert min(wdgrl, ldc) > own + 10
+
+
+def test_a_loop_of_your_own_needs_few_new_lines():
+    scripts = {title: code.splitlines() for _, title, code in blocks(GUIDES / "network.md")}
+    for name in ("wdgrl.py", "ldc.py"):
+        assert len([line for line in scripts[name] if line not in scripts["plain.py"]]) <= 12
 
 
 def test_the_demo_is_the_readmes_loop():

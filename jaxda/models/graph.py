@@ -69,7 +69,7 @@ class Graph(Functional):
             module.eval()
         args, kwargs = arguments(type(module).__call__, inputs, train=train)
         if "rngs" in inspect.signature(module).parameters:
-            kwargs["rngs"] = nnx.Rngs(_stream_key(key, len(self.slots)))
+            kwargs["rngs"] = nnx.Rngs(_stream_keys(key, len(self.slots), ()))
         token = _TAPS.set(_watch(module, tap))
         try:
             outputs = module(*args, **kwargs)
@@ -88,7 +88,7 @@ class Graph(Functional):
 
         def fill(number: int, slot: _Slot) -> Array:
             if slot.collection == "key":
-                return jax.random.split(_stream_key(key, number), slot.shape)
+                return _stream_keys(key, number, slot.shape)
             if slot.collection == "count":
                 return jnp.zeros(slot.shape, jnp.uint32)
             if (place := (slot.collection, *slot.path)) not in arrays:
@@ -137,9 +137,12 @@ def _nested(arrays: dict[_Slot, Array]) -> Variables:
     return traverse_util.unflatten_dict(flat)
 
 
-def _stream_key(key: Array, number: int) -> Array:
-    """Callers fold small numbers into the key for their other passes, so it is split first."""
-    return jax.random.fold_in(jax.random.split(key)[1], number)
+def _stream_keys(key: Array, number: int, shape: tuple[int, ...]) -> Array:
+    # The key of inference is a constant, and leaves nothing random in an exported model.
+    with jax.ensure_compile_time_eval():
+        # Callers fold small numbers into the key for their other passes, so it is split first.
+        _, own = jax.random.split(key)
+        return jax.random.split(jax.random.fold_in(own, number), shape)
 
 
 def _watch(module: nnx.Module, tap: Tap) -> dict[int, Callable[..., Any]]:
