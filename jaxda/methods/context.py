@@ -48,7 +48,7 @@ class Context(NamedTuple):
     @property
     def has_classes(self) -> bool:
         """Whether the labels are class numbers, one for each vector of logits."""
-        return are_classes(self.labels, self.source["logits"])
+        return bool(self.source) and are_classes(self.labels, self.source["logits"])
 
     def by_position(self) -> "Context":
         """Where there are logits for each pixel or token, a sample of those as the rows.

@@ -116,7 +116,7 @@ def _arrays(state: Any) -> Iterator[tuple[_Slot, Array]]:
     for keys, holder in holders:
         for inner_keys, array in jax.tree.leaves_with_path(holder):
             # The first of the inner keys is a variable's `value`.
-            path = tuple(jax.tree_util.keystr([k], simple=True) for k in (*keys, *inner_keys[1:]))
+            path = tuple(jax.tree_util.keystr((k,), simple=True) for k in (*keys, *inner_keys[1:]))
             yield _Slot(_collection(holder, array), path, jnp.shape(array)), array
 
 

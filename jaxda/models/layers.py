@@ -101,7 +101,7 @@ def activations(
     logits = _logits(network, outputs)
     last = _last_call(network, variables, tap.calls, outputs)
     if tap.head is None and last and isinstance(last.input, Array | np.ndarray):
-        tap.layers["features"] = last.input
+        tap.layers["features"] = last.input  # type: ignore[assignment]
     edited = tap.record("logits", logits)
     if outputs is not logits:
         tap.layers[OUTPUTS] = with_main_output(outputs, edited)
@@ -148,7 +148,7 @@ def _logits(network: Functional, outputs: Any) -> Array:
     if logits is None:
         raise InputError(
             f"{network.name} must return its logits: alone, first in a tuple, or named `logits` "
-            "in a dict or a dataclass"
+            "in a dict or a flax.struct dataclass"
         )
     return logits
 

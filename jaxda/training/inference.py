@@ -46,11 +46,10 @@ def infer_rows(
 
     def begin(start: int) -> Array:
         batch = as_input(module, pad_rows(rows[start : start + size], size))
-        arguments = module, *copies[start // size % len(copies)], batch
-        # Vectors' layers are small, so one compilation serves them all.
-        return (
-            forward(*arguments)[0][name] if len(rows.shape) == 2 else infer(*arguments, (name,))[0]
-        )
+        weights, own_corrections = copies[start // size % len(copies)]
+        if len(rows.shape) == 2:  # vectors' layers are small, so one compilation serves them all
+            return forward(module, weights, own_corrections, batch)[0][name]
+        return infer(module, weights, own_corrections, batch, (name,))[0]
 
     starts = range(0, count, size)
     for start, output in zip(starts, _ahead(map(begin, starts), len(devices)), strict=True):

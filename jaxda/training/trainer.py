@@ -269,7 +269,7 @@ class Trainer(Node):
         head = layers.head(self.module, model.network, batch.inputs)
 
         def group(keys: tuple[Any, ...], _: Array) -> str:
-            path = tuple(jax.tree_util.keystr([key], simple=True) for key in keys)
+            path = tuple(jax.tree_util.keystr((key,), simple=True) for key in keys)
             return self.group(path[0], is_last=path[: len(head)] == head)
 
         params = _params(model)

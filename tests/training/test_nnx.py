@@ -180,3 +180,16 @@ def test_in_a_config_a_run_resumes_and_exports(project):
         assert status == 0, errors
     status, _, errors = project.cli("report", folder, "--module", name)
     assert status == 0, errors
+
+
+@pytest.mark.slow
+def test_in_a_sweep_each_seed_starts_from_its_own_weights(project):
+    settings = f"model.name={__file__}:Net", "method.name=ddc", "sweep.seed=[0, 1]"
+    status, _, errors = project.cli(
+        "sweep", *project.arguments("sweep", *settings, "train.steps=2")
+    )
+    assert status == 0, errors
+    members = sorted(project.folder.glob("sweep/members/*"))
+    assert [project.results(member)["group_size"] for member in members] == [2, 2]
+    first, second = (jaxda.load(member, module=Net).module().head.kernel[...] for member in members)
+    assert np.abs(first - second).max() > 0.5  # more than two steps of 0.03 can move
