@@ -74,7 +74,8 @@ def _model_name(model: Any) -> str | None:
     kind = model if isinstance(model, type) else type(model)
     if not plugins.is_module(kind):
         raise InputError(
-            f"model is a name, an import path, a Flax module or an estimator, not {model!r}"
+            "model is a name, an import path, a Linen module, an NNX module or an estimator, "
+            f"not {model!r}"
         )
     return _import_path(kind)
 

@@ -102,6 +102,7 @@ def test_each_stream_follows_the_key_and_none_draws_in_inference():
     np.testing.assert_array_equal(masks(KEY), drawn[:3])
 
 
+@pytest.mark.slow
 def test_a_wrapped_network_with_scanned_blocks_trains():
     class Scanned(nnx.Module):
         def __init__(self, rngs):

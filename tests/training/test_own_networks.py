@@ -117,6 +117,7 @@ def test_a_cached_prefix_stops_before_the_stage_that_holds_a_layer():
     assert rest.module.names == ("hidden1", "hidden2", "logits")
 
 
+@pytest.mark.slow
 def test_layers_inside_a_transformation_are_left_alone():
     class Rematerialised(nn.Module):
         @nn.compact

@@ -169,6 +169,7 @@ def test_an_ignored_label_is_never_resampled():
     assert np.bincount(drawn).tolist() == [2, 6]
 
 
+@pytest.mark.slow
 def test_grains_batches_feed_the_step():
     grain = pytest.importorskip("grain")
     rows = [{"x": x, "y": int(y)} for x, y in zip(BATCH.source, BATCH.labels, strict=True)]
