@@ -19,12 +19,15 @@ _DATA_0_1: Stored = {
     "scores": [],
     "text": [],
 }
+# The same, of those that 0.2.0 lacked too.
+_DATA_0_2: Stored = {"revision": 1, "folds": "random", "label_scale": "linear"}
 _MODEL_0_1: Stored = {
     "fixed_statistics": False,
     "head_first": False,
     "text_encoder": "intfloat/e5-small-v2",
     "text_tokens": 256,
 }
+_MODEL_0_2: Stored = {"text_as_published": False}
 _TRAIN_0_1: Stored = {"warmup": 0.0, "clip": 0.0, "precision": "float32"}
 _METHOD_0_1: Stored = {
     "class_weighted": False,
@@ -99,7 +102,7 @@ def defaulted_keys(
 
 def manifest(stored: Stored) -> Stored:
     """A model's `model.json`."""
-    options = {"robust": _DATA_0_1["robust"], **stored["table_options"]}
+    options = {"robust": _DATA_0_1["robust"], "revision": 1, **stored["table_options"]}
     return {**stored, "table_options": options}
 
 
@@ -141,6 +144,10 @@ def estimator(state: Stored) -> Stored:
     model = state.pop("predictor_")
     memory = state.pop("_memory", {"taught": (), "asked": ()})
     settings = config(state["config_"])
+    # A method of 0.1.0 lacks the fields that came later, and would take their defaults.
+    for key, value in _METHOD_0_1.items():
+        if hasattr(state["method"], key):
+            state["method"].__dict__.setdefault(key, value)
     # 0.1.0 kept only what `auto` adds to the results.
     results = state.pop("_results", None) or {
         "method": settings["method"]["name"],
@@ -166,8 +173,8 @@ def estimator(state: Stored) -> Stored:
 
 def _tables(config: Stored, own_keys: Collection[str]) -> Iterator[tuple[str, Stored, Stored]]:
     """Each table of a config: its dotted path, itself, and what the keys that it may lack meant."""
-    yield "data", config["data"], _DATA_0_1
-    yield "model", config["model"], _MODEL_0_1
+    yield "data", config["data"], _DATA_0_1 | _DATA_0_2
+    yield "model", config["model"], _MODEL_0_1 | _MODEL_0_2
     yield "train", config["train"], _TRAIN_0_1
     if "pretrain" in config:
         yield "pretrain", config["pretrain"], _TRAIN_0_1

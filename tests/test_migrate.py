@@ -4,11 +4,11 @@ import json
 import tomllib
 from pathlib import Path
 
-from jaxda.report.record import Record
-
 import jaxda
 from jaxda import migrate
 from jaxda.config.request import Request
+from jaxda.config.settings import merge
+from jaxda.run.files import read_config
 
 RELEASE = Path(__file__).parent / "release"
 
@@ -17,13 +17,18 @@ def stored_config(run):
     return tomllib.loads((run / "config.toml").read_text(encoding="utf-8"))
 
 
-def test_a_current_config_is_left_as_it_is():
+def test_a_config_of_0_2_keeps_its_encoding():
     configs = [stored_config(path.parent) for path in RELEASE.glob("0.2.0*/**/config.toml")]
-    assert configs and [migrate.config(config) for config in configs] == configs
+    added = {
+        "data": {"revision": 1, "folds": "random", "label_scale": "linear"},
+        "model": {"text_as_published": False},
+    }
+    expected = [merge(config, added) for config in configs]
+    assert configs and [migrate.config(config) for config in configs] == expected
 
 
 def test_an_old_run_opens_with_the_settings_that_it_had():
-    config = Record.open(RELEASE / "0.1.0-sweep/finished/members/method.name=coral,seed=0").config
+    config = read_config(RELEASE / "0.1.0-sweep/finished/members/method.name=coral,seed=0")
     assert (config.data.robust, config.data.pool) == (False, True)
     assert not (config.model.fixed_statistics or config.model.head_first)
     assert not any(config.method[key] for key in ("relative", "mean_weight", "class_weighted"))

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from jaxda.config.settings import Settings, flatten
 from jaxda.data.images.augment import Augmentation
 from jaxda.data.scaling import Step
-from jaxda.data.tables.options import OneOrMore, TableOptions
+from jaxda.data.tables.options import Column, OneOrMore, TableOptions
 from jaxda.errors import InputError, unknown
 from jaxda.models.precision import Precision
 from jaxda.models.pretrained import load_weights
@@ -49,7 +49,10 @@ class DataConfig(TableOptions, frozen=True):
     test: str | None = None
     validation: str | None = None
     task: Literal["classification", "regression"] = "classification"
+    label_scale: Literal["auto", "linear"] = "auto"
     holdout: Fraction = 0.1
+    folds: Literal["auto", "random"] = "auto"
+    time: Column | None = None
     preprocess: Annotated[tuple[Step, ...], OneOrMore] = ()
     prevalence: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], ByClass] | None = None
     pool: bool = False
@@ -77,6 +80,7 @@ class ModelConfig(Section, frozen=True):
     head_first: bool = True
     text_encoder: str = "intfloat/e5-small-v2"
     text_tokens: Annotated[int, Field(ge=8)] = 256
+    text_as_published: bool = True
     options: dict[str, Any] = {}
     start: str | None = Field(default=None, alias="from")
 
@@ -173,6 +177,8 @@ def validate(kind: Any, settings: Settings, prefix: str) -> Any:
         return pydantic.TypeAdapter(kind).validate_python(settings)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
+        if isinstance(own := first.get("ctx", {}).get("error"), InputError):
+            raise own from None  # a class's own check has said what is wrong
         key = prefix + ".".join(p for p in map(str, first["loc"]) if p.isidentifier())
         if first["type"] == "missing":
             raise InputError(f"{key} is required") from error

@@ -7,7 +7,7 @@ import jax
 from jax import Array
 
 from jaxda import losses
-from jaxda.losses.wasserstein import Critic, relu_critic_loss
+from jaxda.losses.adversarial import Critic, relu_critic_loss
 from jaxda.methods.base import Context, Weight, static, total
 from jaxda.methods.fields import Size
 from jaxda.methods.marginal import Marginal

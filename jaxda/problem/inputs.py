@@ -88,6 +88,14 @@ class Inputs:
         """A data entry, or anything `as_dataset` takes, a bounded number of rows at a time."""
         if isinstance(raw, str | os.PathLike):
             yield from read_chunks(os.fspath(raw), self.options)
+        elif (
+            sparse.issparse(raw)
+            and isinstance(self.encoder, MatrixEncoder)
+            and self.encoder.sparse is False
+        ):
+            whole = as_dataset(raw, "the input", self.options)
+            step = max(1, _CHUNK_VALUES // self.encoder.width)  # since encoding makes them dense
+            yield from (whole.take(slice(at, at + step)) for at in range(0, len(whole), step))
         elif isinstance(raw, np.ndarray) and raw.ndim >= 2 and raw.size:
             step = max(1, _CHUNK_VALUES // raw[0].size)
             for start in range(0, len(raw), step):
@@ -101,6 +109,10 @@ def as_dataset(raw: Any, name: str, options: TableOptions, every_row: bool = Tru
 
     Unless `every_row` is needed, a DataFrame's totals are left out.
     """
+    if hasattr(raw, "collect_schema"):  # Polars, whose frame may still be a query
+        raw = raw.lazy().collect()
+    if hasattr(raw, "to_pandas"):  # Polars and Arrow
+        raw = raw.to_pandas()
     raw = texts_as_table(raw)
     check_list(raw, name)
     if hasattr(raw, "columns"):

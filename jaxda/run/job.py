@@ -3,12 +3,15 @@
 import dataclasses
 import functools
 import logging
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxda.config.methods import LEARNERS
 from jaxda.config.request import Request, with_published
 from jaxda.config.schema import Config
+from jaxda.data.codings import check_codings
 from jaxda.data.dataset import Dataset
+from jaxda.data.tables.encoder import TableEncoder
+from jaxda.data.task import distinct_numbers
 from jaxda.ensemble.member import Member
 from jaxda.learners.base import Fitted, Learner, Session
 from jaxda.learners.build import build_learner
@@ -17,11 +20,12 @@ from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.profile import Profile
 from jaxda.problem.text_encoder import COUNTS
+from jaxda.result import SOURCE_ONLY, Notices, notice
 from jaxda.run import identity
 from jaxda.run.read import lay_out, read_datasets
 from jaxda.run.recognise import recognise
 from jaxda.run.task import Task, prepare
-from jaxda.runtime import devices, plugins
+from jaxda.runtime import devices, hosts, plugins
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
@@ -73,7 +77,13 @@ class Job(NamedTuple):
         start: Predictor | None,
     ) -> "Job":
         """The second half of `plan`, for a config that is settled."""
-        task = prepare(config, datasets, start)
+        if config.data.task == "classification":
+            check_codings(datasets)
+        of_the_label = _task_taken(request, config, datasets.get("source"))
+        stored = None if config.data.robust or folder is None else _stored_encoder(folder)
+        encoder = TableEncoder.model_validate(stored) if stored else None
+        task = prepare(config, datasets, start, encoder=encoder)
+        task = dataclasses.replace(task, findings=of_the_label + task.findings)
         return cls(request, config, task, start.members[0] if start else None, folder)
 
     @property
@@ -108,6 +118,27 @@ def load_start(config: Config) -> Predictor | None:
     return storage.load(config.model.start, module=named).unrefined()
 
 
+def _task_taken(request: Request, config: Config, source: Dataset | None) -> Notices:
+    """What numeric labels were taken for, unless the user has said."""
+    if source is None or config.model.start or "task" in request.given.get("data", {}):
+        return ()
+    if not (count := distinct_numbers(source)):
+        return ()
+    if config.data.task == "regression":
+        return (notice("taken_as_amounts", count=count),)
+    return (notice("taken_as_classes", count=count),)
+
+
+@hosts.first_only
+def _stored_encoder(folder: RunFolder) -> dict[str, Any] | None:
+    """0.1.0 read some columns as categories that are numbers now, and its weights expect them."""
+    for model in (folder.path / "model", folder.candidate(SOURCE_ONLY)):
+        if (model / "model.json").is_file():
+            encoder = storage.load_encoder(model)
+            return encoder.model_dump(mode="json") if encoder.kind == "table" else None
+    return None
+
+
 def _profile(request: Request, source: Dataset | None) -> Profile | None:
     """What the defaults are chosen from, if they are to suit the data."""
     if source is None or not request.needs_profile:
@@ -116,7 +147,7 @@ def _profile(request: Request, source: Dataset | None) -> Profile | None:
     encoder = request.settings.get("model", {}).get("text_encoder")
     counts_words = bool(data.text) and encoder == COUNTS
     has_classes = data.task == "classification"
-    return Profile.from_source(source, counts_words=counts_words, has_classes=has_classes)
+    return Profile.from_source(source, data, counts_words=counts_words, has_classes=has_classes)
 
 
 def _describe(config: Config, source: Profile, datasets: dict[str, Dataset]) -> str:

@@ -14,7 +14,6 @@ from jaxda.config.schema import Config
 from jaxda.data import keys, split
 from jaxda.data.dataset import Rows
 from jaxda.ensemble.blend import widened
-from jaxda.ensemble.ensemble import Ensemble
 from jaxda.ensemble.member import Member
 from jaxda.learners.base import on_source, source_scores
 from jaxda.monitor.drift import unseen_classes
@@ -43,16 +42,6 @@ if TYPE_CHECKING:
     from jaxda.learners.base import Fitted
 
 _ROWS = 5000
-
-
-def with_intervals(problem: Problem, model: Ensemble) -> Output:
-    """The problem's output, with any intervals set by the best labelled rows that there are."""
-    data = problem.validation or problem.holdout or problem.source
-    if data is None or problem.output.labels:  # classes have none, so nothing need be predicted
-        return problem.output
-    data = data.at_most(_ROWS)
-    outputs = model.probabilities(data.rows, "target" if problem.validation else "source")
-    return problem.output.with_intervals(outputs, data.labels)
 
 
 def of_training(
@@ -85,6 +74,8 @@ def of_training(
         task=output.task,
         training=training,
         selected_by=fitted.selected_by,
+        findings=task.findings,
+        overlap=task.overlap,
         source=source,
         source_shares=output.priors(problem.source.labels) if problem.source else None,
         source_weights=_source_weights(problem),
@@ -207,7 +198,7 @@ def _own_estimate(
 ) -> Estimate | None:
     """The main score of the user's own model, which follows from the delivered one's."""
     if OWN_MODEL not in candidates or result.estimate is None:
-        return None
+        return result.own_estimate
     rows = split.affordable(target, _ROWS)
     own = candidates[OWN_MODEL].probabilities(target[rows], "target")
     return output.estimate_for(own, outputs[rows], result.estimate)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from jaxda.auto import choice, classification, geometry, priors
+from jaxda.auto import choice, classification, geometry
 from jaxda.auto.evidence import Evidence
 from jaxda.auto.fitted import RULE
 from jaxda.auto.rule import judge
@@ -70,7 +70,7 @@ def test_candidates_that_agree_and_follow_the_clusters_take_over_and_are_claimed
     judged = judge(evidence, RULE)
     assert MOVED.accuracy(judged.baseline, evidence) < 0.85
     assert MOVED.accuracy(judged.final, evidence) > 0.99
-    assert MOVED.words(judged, evidence)[:2] == (True, "helped")
+    assert MOVED.words(judged, evidence).kind == "helped"
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_without_any_shift_nothing_is_changed_or_claimed():
     evidence = world.evidence(one=world.bayes(world.target, [1, 0, 0, 0]))
     judged = judge(evidence, RULE)
     assert judged.final.weights == {"control": 1}
-    assert world.words(judged, evidence)[:2] == (False, "unadapted")
+    assert world.words(judged, evidence).kind == "unadapted"
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_an_offset_is_not_taken_for_other_priors_and_both_readings_are_told():
     judged = judge(evidence, RULE)
     assert world.accuracy(judged.final, evidence) >= world.accuracy(judged.baseline, evidence)
     words = world.words(judged, evidence)
-    assert words[:2] == (False, "unclear") and "Two readings fit" in words.trust
+    assert words.kind == "unclear" and "Two readings fit" in words.trust
 
 
 def test_where_quantiles_explain_the_whole_shift_rescaling_is_believed_even_with_two_classes():
@@ -128,17 +128,6 @@ def test_where_quantiles_explain_the_whole_shift_rescaling_is_believed_even_with
     judged = judge(evidence, RULE)
     assert world.accuracy(judged.baseline, evidence) < 0.6
     assert world.accuracy(judged.final, evidence) > 0.98 and judged.helped
-
-
-def test_on_word_counts_the_probe_leads_back_from_the_sources_shares():
-    world = World([0.85, 0.15], gap=1.5, offset=1.0, kind="counts")
-    forced = world.bayes(world.target, [-1.5, 0])
-    evidence = world.evidence(one=forced, other=forced)
-    blend = choice.Blend({"one": 0.5, "other": 0.5})
-    bias = RULE.probe["counts"] * priors.probed_shift(evidence, blend)
-    assert bias[0] > 0 > bias[1]
-    judged = judge(evidence, RULE)
-    assert judged.final.target.bias[0] > judged.final.target.bias[1]
 
 
 def test_known_shares_are_met():

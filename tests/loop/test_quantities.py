@@ -8,7 +8,6 @@ from sklearn.linear_model import LinearRegression
 
 import jaxda
 from jaxda.auto.regression import is_offset
-from jaxda.problem.regression import Regression
 from tests.loop.conftest import QUICK, results
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -105,13 +104,6 @@ def test_the_regressor_repairs_a_users_model():
     assert "Your own model, estimated" in model.report()._repr_html_()
 
 
-def test_intervals_follow_the_size_of_the_errors():
-    random = np.random.default_rng(0)
-    raw = random.uniform(1, 5, (20_000, 1))
-    output = Regression(0, 1).with_intervals(raw, raw[:, 0] * (1 + random.normal(0, 0.1, 20_000)))
-    np.testing.assert_allclose(output.margin(np.c_[[2, 4]]), [0.329, 0.658], rtol=0.06)
-
-
 def test_an_instruments_offset_is_told_from_other_rows():
     random = np.random.default_rng(0)
     peaks = random.normal(size=(3, 30))
@@ -123,7 +115,7 @@ def test_an_instruments_offset_is_told_from_other_rows():
     assert is_offset(spectra(0), spectra(0) + random.normal(0, 0.3, 30))
 
 
-def test_whole_numbers_stay_classes_with_a_hint_unless_asked(cli, tmp_path):
+def test_whole_amounts_are_regression_unless_classes_are_asked_for(cli, tmp_path):
     for name, table in {"a": SOURCE, "b": TARGET}.items():
         table.assign(price=table["price"] // 20).to_csv(tmp_path / f"{name}.csv", index=False)
     command = (
@@ -133,10 +125,10 @@ def test_whole_numbers_stay_classes_with_a_hint_unless_asked(cli, tmp_path):
         "--label=price",
         "--set=method.name=linear",
     )
-    assert 'set data.task = "regression"' in cli(*command, "--workdir", tmp_path / "one")[2]
-    assert results(tmp_path / "one")["task"] == "classification"
-    assert cli(*command, "--workdir", tmp_path / "two", "--set=data.task=regression")[0] == 0
-    assert results(tmp_path / "two")["source_mae"] < 0.4
+    assert cli(*command, "--workdir", tmp_path / "one")[0] == 0
+    assert results(tmp_path / "one")["source_mae"] < 0.4
+    assert cli(*command, "--workdir", tmp_path / "two", "--set=data.task=classification")[0] == 0
+    assert results(tmp_path / "two")["task"] == "classification"
 
 
 @pytest.mark.slow

@@ -32,6 +32,8 @@ class Origin:
         categorical: folded names of the columns declared to be categories.
         positional: whether the names are positions, for want of a header.
         merges_labels: whether labels that differ only in letter case are one class.
+        has_classes: whether the label is declared to be categories.
+        is_numbered: whether the ids are only the rows' places in the file.
         written: how the whole file writes each column of text, by its folded name.
         files: for pooled sources, each one's own origin, by the name in the index's first level.
         said: warnings given so far. A file's chunks share it, so that each is given once.
@@ -40,6 +42,8 @@ class Origin:
     categorical: frozenset[str] = frozenset()
     positional: bool = False
     merges_labels: bool = False
+    has_classes: bool = False
+    is_numbered: bool = False
     written: dict[str, ColumnType] = dataclasses.field(default_factory=dict)
     files: dict[str, "Origin"] = dataclasses.field(default_factory=dict)
     said: set[str] = dataclasses.field(default_factory=set)
@@ -208,6 +212,12 @@ class Cells:
         """Which of the distinct values are dates, in either order."""
         return ~np.isnan(np.fmax(*self._dates.values()))
 
+    def lack_century(self) -> np.ndarray:
+        """Which rows have a year of two digits. `seconds` takes those for 1950 to 2049."""
+        if self.holds_times or self.holds_numbers:
+            return np.zeros(len(self.series), bool)
+        return self.by_row(values.lacks_century(self.coded[1]), False)
+
     def date_orders(self) -> DateOrders:
         """Those of the files that show whether their day comes before their month."""
         if self.holds_times or self.holds_numbers:
@@ -243,11 +253,4 @@ class Cells:
             self.by_row(np.isnan(seconds) & ~self.gaps, False),
             f"is not a date{form}; write it as 2024-01-31, or train with the column in data.ignore",
         )
-        for at in np.flatnonzero(values.lacks_century(text))[:1]:
-            day = np.datetime64(int(seconds[at]), "s").astype("datetime64[D]")
-            message = (
-                f"column {self.name!r} has years of two digits, which are read as 1950 to 2049: "
-                f"{text[at].as_py()!r} is {day}"
-            )
-            warn_once(self.dataset, f"century {self.name}", message)
         return self.by_row(seconds, np.nan)

@@ -30,6 +30,7 @@ from jaxda.data.tables.options import (
 from jaxda.data.tables.raw import RawTable, assign_roles, check_named_columns
 from jaxda.data.tables.schema import Scan
 from jaxda.data.tables.text_files import open_delimited, open_json_lines
+from jaxda.data.tables.time_index import with_index_as_column, with_named_times
 from jaxda.data.tables.typed_files import open_frame, open_parquet, open_workbook
 from jaxda.data.tables.values import as_text, clean
 from jaxda.errors import InputError
@@ -54,7 +55,9 @@ def from_frame(
 
     Unless `every_row` is needed, totals are left out. The index tells which rows are kept.
     """
-    table = open_frame(frame, options, name)
+    table = with_named_times(
+        open_frame(with_index_as_column(frame, options), options, name), options
+    )
     return _Reader(table, options, limited=False, every_row=every_row).whole()
 
 
@@ -79,16 +82,20 @@ def open_table(path: Path, options: TableOptions) -> tuple[RawTable, TableOption
     """The table, and the options for this very file."""
     path = Path(path)
     options = options.for_files(file_key(path))
+    return with_named_times(_open_file(path, options), options), options
+
+
+def _open_file(path: Path, options: TableOptions) -> RawTable:
     suffix, _ = split_suffixes(path)
     if path.is_dir() or (path.is_file() and suffix in PARQUET_SUFFIXES):
-        return open_parquet(path, options), options
+        return open_parquet(path, options)
     if not path.is_file():
         raise InputError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
     if suffix in EXCEL_SUFFIXES:
-        return open_workbook(path, options), options
+        return open_workbook(path, options)
     if suffix in JSON_SUFFIXES:
-        return open_json_lines(path, options), options
-    return open_delimited(path, options), options
+        return open_json_lines(path, options)
+    return open_delimited(path, options)
 
 
 def decimal_of(table: RawTable, options: TableOptions) -> str | None:
@@ -115,17 +122,22 @@ class _Reader:
                 _log.warning("%s: left out, as it sums up the other rows", table.at(line))
             table = table.without(lines)
             scan = Scan(table, self.roles, limited=limited)
+        if not every_row:
+            scan.refuse_named_totals()
         self.table = table
         self.rows = scan.rows
         self.types = scan.types(options)
         self.decimal = decimal_of(table, options)
         declared = frozenset(fold_name(table.columns[at]) for at in self.roles.categorical)
-        merges_labels = options.robust and self.roles.label not in self.roles.categorical
+        has_classes = self.roles.label in self.roles.categorical
+        has_gaps = table.places(np.array([scan.last_line]))[0] >= scan.rows
         written = {fold_name(table.columns[at]): t for at, t in self.types.items() if not t.dtype}
         self.origin = Origin(
             categorical=declared,
             positional=not options.header,
-            merges_labels=merges_labels,
+            merges_labels=options.robust and not has_classes,
+            has_classes=has_classes,
+            is_numbered=bool(has_gaps) and self.roles.id is None,
             written=written,
         )
         notes = table.notes + self.roles.notes
@@ -143,11 +155,17 @@ class _Reader:
         frame.attrs["origin"] = self.origin
         return frame
 
+    def _ids(self, lines: np.ndarray, cells: pa.Array | None) -> np.ndarray | None:
+        """The rows' own, or else their places, unless counting the rows gives those."""
+        if cells is not None:
+            return to_ids(cells)
+        return self.table.places(lines) if self.origin.is_numbered else None
+
     def pieces(self) -> Iterator[Dataset]:
         id_ = self.roles.id
         for lines, cells in self.table.chunks([*self.types, *([] if id_ is None else [id_])]):
             columns = {at: kind.convert(cells[at]) for at, kind in self.types.items()}
-            ids = None if id_ is None else to_ids(cells[id_])
+            ids = self._ids(lines, None if id_ is None else cells[id_])
             yield Dataset(self.table.name, self._frame(lines, columns), ids=ids)
 
     def whole(self) -> Dataset:
@@ -191,7 +209,7 @@ class _Reader:
             name,
             frame,
             labels,
-            ids=None if ids is None else to_ids(ids),
+            ids=self._ids(lines, ids),
             groups=None if group is None else to_groups(name, group),
             weights=None if weight is None else to_numeric_labels(weight, self.decimal).values,
             numeric_labels=numeric_labels,
