@@ -41,7 +41,7 @@ def agreement(scratch: Path, small: bool) -> Found:
         with jax.default_device(device):
             batch, key = Batch(source, np.arange(64) % 4, target + 0.1), jax.random.key(0)
             trainer = Trainer(network.build(4), method, Optimizer(0.01, name="sgd"))
-            state = first = jax.jit(Trainer.init)(trainer, key, batch, 5)
+            state = first = jax.jit(Trainer.init_unchecked)(trainer, key, batch, 5, None)
             for _ in range(5):
                 state, _ = jax.jit(Trainer.step)(trainer, state, batch, key)
             return np.subtract(ravel_pytree(state.model)[0], ravel_pytree(first.model)[0])

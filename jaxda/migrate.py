@@ -27,7 +27,7 @@ _MODEL_0_1: Stored = {
     "text_encoder": "intfloat/e5-small-v2",
     "text_tokens": 256,
 }
-_MODEL_0_2: Stored = {"text_as_published": False}
+_MODEL_0_2: Stored = {"text_as_published": False, "unwrap": False}
 _TRAIN_0_1: Stored = {"warmup": 0.0, "clip": 0.0, "precision": "float32"}
 _METHOD_0_1: Stored = {
     "class_weighted": False,

@@ -21,7 +21,7 @@ def test_a_config_of_0_2_keeps_its_encoding():
     configs = [stored_config(path.parent) for path in RELEASE.glob("0.2.0*/**/config.toml")]
     added = {
         "data": {"revision": 1, "folds": "random", "label_scale": "linear"},
-        "model": {"text_as_published": False},
+        "model": {"text_as_published": False, "unwrap": False},
     }
     expected = [merge(config, added) for config in configs]
     assert configs and [migrate.config(config) for config in configs] == expected

@@ -36,7 +36,9 @@ class Training:
         return Feed(self.trainer.module, self.pool, self.batch_size, seed=0)
 
     def start(self) -> State:
-        return jax.jit(Trainer.init)(self.trainer, self.init_key, self.feed.gather(0), 10_000)
+        """LDC and SHOT start at random too, since only the time matters."""
+        init = jax.jit(Trainer.init_unchecked)
+        return init(self.trainer, self.init_key, self.feed.gather(0), 10_000, None)
 
     def fractions(self, step: int) -> np.ndarray:
         """What the gradient penalty draws at this step, by jaxda's chain of keys."""

@@ -78,6 +78,7 @@ class ModelConfig(Section, frozen=True):
     finetune_from: str | None = None
     fixed_statistics: bool = True
     head_first: bool = True
+    unwrap: bool = True
     text_encoder: str = "intfloat/e5-small-v2"
     text_tokens: Annotated[int, Field(ge=8)] = 256
     text_as_published: bool = True

@@ -15,7 +15,8 @@ from jax import Array
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain, Scaler
 from jaxda.errors import unknown
-from jaxda.models.layers import Layers, Variables, in_domain
+from jaxda.models.layers import Layers, Module, Variables, in_domain
+from jaxda.models.linen import Linen
 from jaxda.models.network import Forest, Neighbours, Network, Readout
 from jaxda.problem.classes import softmax
 from jaxda.problem.log_scale import LogScale
@@ -28,6 +29,8 @@ class Custom(pydantic.BaseModel, frozen=True, extra="forbid"):
     kind: Literal["custom"] = "custom"
     name: str
     options: dict[str, Any] = {}
+    #: As `model.unwrap`. Models that were stored without it did not.
+    unwrap: bool = False
 
 
 Architecture = Network | Neighbours | Forest | Readout | Custom
@@ -42,16 +45,18 @@ class Member:
     scaler: Scaler
     variables: Variables
     corrections: Variables | None = None
-    custom_module: nn.Module | None = None
+    custom_module: "Module | None" = None
     #: Added to the target's logits. Only models in format 1 have it.
     target_bias: tuple[float, ...] | None = None
     #: For a regressor whose output is in the label's unit, the scale that the others learned.
     log_scale: LogScale | None = None
 
     @property
-    def module(self) -> nn.Module:
+    def module(self) -> Module:
         if isinstance(self.architecture, Custom):
             assert self.custom_module is not None
+            if isinstance(self.custom_module, nn.Module) and not self.architecture.unwrap:
+                return Linen(self.custom_module, unwrap=False)
             return self.custom_module
         return self.architecture.build(self.num_classes)
 

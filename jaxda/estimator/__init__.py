@@ -25,7 +25,7 @@ class DomainAdaptiveClassifier(ClassifierMixin, Adaptive):
 
     Args:
         method: a name, an import path, or an object such as `jaxda.methods.WDGRL(weight=0.3)`.
-        model: a name, an import path, a Linen module or its class, or a scikit-learn classifier
+        model: a name, an import path, a Flax module or its class, or a scikit-learn classifier
             of your own, fitted or not, which `auto` then estimates, repairs and compares with.
         steps, learning_rate: of the method's training.
         class_weight: "balanced" gives each class the same total weight, and "auto" does so if one

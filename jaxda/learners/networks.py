@@ -84,7 +84,7 @@ def _custom(config: Config, module: Any, classes: int, target: Rows) -> Member:
     if plugins.needs_width(module):
         options = {"in_features": target.shape[-1], **options}
     built = plugins.build_module(module, options, classes, seed=config.seed)
-    architecture = Custom(name=config.model.name, options=options)
+    architecture = Custom(name=config.model.name, options=options, unwrap=config.model.unwrap)
     return Member(architecture, classes, Scaler(), {}, custom_module=built)
 
 

@@ -1,16 +1,16 @@
 """Deep joint distribution optimal transport (Damodaran et al., 2018)."""
 
 from dataclasses import KW_ONLY
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from pydantic import Field
 
 from jaxda.losses import transport
 from jaxda.losses.samples import as_samples, cross_distances
 from jaxda.methods.base import Context, Method, Weight, static, total
+from jaxda.methods.fields import Positive
 
 
 class DeepJDOT(Method):
@@ -31,7 +31,7 @@ class DeepJDOT(Method):
     _: KW_ONLY
     weight: Weight = 1.0
     label_weight: Weight = 0.3
-    epsilon: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0.03
+    epsilon: Positive = 0.03
     class_weighted: bool = static(True)
 
     needs_classes: ClassVar[bool] = True

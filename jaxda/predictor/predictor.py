@@ -12,6 +12,7 @@ from jaxda.data.scaling import Domain
 from jaxda.ensemble.ensemble import Ensemble
 from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
+from jaxda.models.layers import in_domain, merge
 from jaxda.models.network import Neighbours
 from jaxda.monitor import drift
 from jaxda.monitor.limits import Lookout
@@ -58,6 +59,15 @@ class Predictor:
     def holds_training_rows(self) -> bool:
         neighbours = any(isinstance(each.architecture, Neighbours) for each in self.members)
         return neighbours or self.model.refinement is not None
+
+    def module(self, domain: Domain = "target") -> Any:
+        """The user's own module with its trained weights. It takes preprocessed rows."""
+        member, *others = self.members
+        if others or member.custom_module is None or self.model.refinement:
+            raise InputError("this model is not one module of your own, so use predict")
+        if domain == "target" and member.corrections:
+            raise InputError("the module has no place for LDC's corrections, so use predict")
+        return merge(member.module, in_domain(member.variables, domain))
 
     def unrefined(self) -> "Predictor":
         """Without what it has learned from target labels, and the classes that they added."""

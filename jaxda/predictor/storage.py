@@ -173,7 +173,7 @@ def load(
 
     Args:
         run: the run's folder, or the `model` folder in it.
-        module: for a model of your own, its Linen class, an instance, or an import path. Nothing
+        module: for a model of your own, its Flax class, an instance, or an import path. Nothing
             is ever imported because a saved model names it.
         correction: an LDC correction file to apply, made for this same network.
     """

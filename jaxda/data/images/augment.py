@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import pydantic
 
+from jaxda.data.images.warp import warp
+
 _WHITE = 255.0
 
 
@@ -58,34 +60,13 @@ def _augment_one(image: jax.Array, key: jax.Array, settings: Augmentation) -> ja
     if settings.flip:
         image = jnp.where(jax.random.bernoulli(flip_key), image[:, ::-1], image)
     if settings.shift or settings.rotate or settings.zoom:
-        image = _warp(image, warp_key, settings)
+        image = warp(
+            image, warp_key, shift=settings.shift, rotate=settings.rotate, zoom=settings.zoom
+        )
     image = _tone(image, tone_key, settings)
     if settings.noise:
         image += _WHITE * settings.noise * jax.random.normal(noise_key, image.shape, image.dtype)
     return jnp.clip(image, 0, _WHITE)
-
-
-def _warp(image: jax.Array, key: jax.Array, settings: Augmentation) -> jax.Array:
-    """Shift, rotate and zoom about the centre, resampling once."""
-    height, width, _ = image.shape
-    down, across, turn, zoom = _signed(key, (4,))
-    angle, scale = jnp.deg2rad(settings.rotate * turn), 1 + settings.zoom * zoom
-    cos, sin = jnp.cos(angle) / scale, jnp.sin(angle) / scale
-    middle_y, middle_x = (height - 1) / 2, (width - 1) / 2
-    y, x = jnp.indices((height, width), image.dtype)
-    y, x = (
-        y - middle_y - settings.shift * height * down,
-        x - middle_x - settings.shift * width * across,
-    )
-    return _bilinear(image, cos * y - sin * x + middle_y, sin * y + cos * x + middle_x)
-
-
-def _bilinear(image: jax.Array, y: jax.Array, x: jax.Array) -> jax.Array:
-    """The image at fractional positions. Beyond the border, the border repeats."""
-    sample = functools.partial(
-        jax.scipy.ndimage.map_coordinates, coordinates=(y, x), order=1, mode="nearest"
-    )
-    return jax.vmap(sample, in_axes=-1, out_axes=-1)(image)
 
 
 def _tone(image: jax.Array, key: jax.Array, settings: Augmentation) -> jax.Array:
