@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import amazon, office31, office_caltech
 from benchmarks.harness import between, task_name
@@ -16,6 +17,12 @@ from jaxda.config.settings import from_dotted
 from jaxda.data.benchmarks.catalogue import data_root
 from jaxda.data.dataset import Dataset
 from jaxda.run.read import read_datasets
+
+#: No constant, signal or candidate was chosen with these in view. They are reported on their own.
+SET_ASIDE = ("compas", "diabetes_survey", "gesture_phases", "nasa_defects", "nsl_kdd", "twin_gas")
+_ONE_STUDY = {"sports_positions": "sports_people"}
+_PACS = ("art_painting", "photo", "sketch")
+_BACKBONES = ("resnet18", "dinov2")
 
 
 class Task(NamedTuple):
@@ -37,15 +44,18 @@ class Task(NamedTuple):
 
     @property
     def data_set(self) -> str:
-        if "data.label" in self.settings:
-            return Path(self.settings["data.source"]).parent.name
+        if "/" in self.settings["data.source"].partition(":")[0]:
+            folder = Path(self.settings["data.source"]).parent.name
+            return _ONE_STUDY.get(folder, folder)
         benchmark = self.settings["data.source"].partition(":")[0]
         # Office-Caltech has photos of Office-31's, and the digits' two sets are one pair.
         return {"office_caltech_surf": "office31", "usps": "mnist"}.get(benchmark, benchmark)
 
     @property
     def request(self) -> Request:
-        return Request(from_dotted(self.settings | {"method.name": "auto"}))
+        """Its decisions go by accuracy, unless its settings name another metric."""
+        by_accuracy = {"method.metric": self.settings.get("method.metric", "accuracy")}
+        return Request(from_dotted(self.settings | {"method.name": "auto"} | by_accuracy))
 
     def read(self) -> dict[str, Dataset]:
         datasets = read_datasets(self.request.data())
@@ -94,13 +104,19 @@ def several_sources() -> Iterator[Task]:
 
 
 def planted() -> Iterator[Task]:
-    """One domain of each of those sets, with only the class shares or only the scales changed."""
-    firsts = {task.family: task for task in reversed([*tables()])}
+    """Each set's first task, with planted shifts.
+
+    Between halves of its source, only the class shares or only the scales are changed. With over
+    two classes, the real target's shares are changed too.
+    """
+    firsts = {task.family: task for task in reversed([*tables()]) if task.family not in SET_ASIDE}
     sizes = itertools.cycle([(10, 0.5), (1 / 10, 2), (3, 1), (1, 4)])
     for task, (factor, drift) in zip(firsts.values(), sizes, strict=False):
         settings = task.settings | {"data.target": task.settings["data.source"]}
         yield Task("priors", task.family, settings, factor, halved=True)
         yield Task("drift", task.family, settings, halved=True, drift=drift)
+        if pd.read_csv(task.settings["data.source"])["label"].nunique() > 2:
+            yield Task("thinned", task.family, task.settings, 5)
 
 
 def reviews(source: str, target: str) -> dict[str, Any]:
@@ -125,8 +141,12 @@ def others() -> Iterator[Task]:
     """Reviews, photos, digits and wines."""
     for pair in amazon.TASKS:
         yield Task("amazon", task_name(*pair), reviews(*pair))
-    for backbone, pair in itertools.product(("resnet18", "resnet50", "dinov2"), office31.TASKS):
+    for backbone, pair in itertools.product(_BACKBONES, office31.TASKS):
         yield Task(backbone, task_name(*pair), photos(backbone, *pair))
+    for backbone, pair in itertools.product(_BACKBONES, itertools.permutations(_PACS, 2)):
+        source, target = (str(data_root() / "pacs" / style) for style in pair)
+        settings = {"data.source": source, "data.target": target, "model.name": backbone}
+        yield Task(f"pacs_{backbone}", task_name(*pair), settings)
     for pair in office_caltech.TASKS:
         yield Task("surf", task_name(*pair), between("office_caltech_surf", *pair))
     for pair in itertools.permutations(("red", "white")):
@@ -138,14 +158,14 @@ def others() -> Iterator[Task]:
         ("amazon D→K", reviews("dvd", "kitchen"), 1 / 9),
         ("amazon E→K", reviews("electronics", "kitchen"), 4),
         ("amazon K→D", reviews("kitchen", "dvd"), 1 / 4),
-        ("resnet50 A→W", photos("resnet50", "amazon", "webcam"), 10),
+        ("resnet18 A→W", photos("resnet18", "amazon", "webcam"), 10),
         ("dinov2 W→A", photos("dinov2", "webcam", "amazon"), 20),
         ("surf C→A", between("office_caltech_surf", "caltech10", "amazon"), 10),
         ("surf A→C", between("office_caltech_surf", "amazon", "caltech10"), 1 / 20),
         ("amazon B→K", reviews("books", "kitchen"), 1 / 6),
         ("amazon K→B", reviews("kitchen", "books"), 3),
         ("dinov2 A→D", photos("dinov2", "amazon", "dslr"), 10),
-        ("resnet50 D→A", photos("resnet50", "dslr", "amazon"), 1 / 10),
+        ("resnet18 D→A", photos("resnet18", "dslr", "amazon"), 1 / 10),
         ("surf C→W", between("office_caltech_surf", "caltech10", "webcam"), 5),
         ("surf W→A", between("office_caltech_surf", "webcam", "amazon"), 1 / 10),
         ("surf A→W", between("office_caltech_surf", "amazon", "webcam"), 1 / 5),
@@ -153,9 +173,8 @@ def others() -> Iterator[Task]:
     ]
     for name, settings, factor in unbalanced:
         yield Task("unbalanced", f"{name} ×{max(factor, 1 / factor):.0f}", settings, factor)
-    for pair, seed in itertools.product(itertools.permutations(("red", "white")), range(10)):
-        settings = between("wine", *pair) | {"seed": seed}
-        yield Task("good_wine", f"{task_name(*pair)} seed {seed}", settings, cut=6)
+    for pair in itertools.permutations(("red", "white")):
+        yield Task("good_wine", task_name(*pair), between("wine", *pair), cut=6)
 
 
 def _thinned(dataset: Dataset, imbalance: float) -> Dataset:

@@ -58,6 +58,9 @@ def trial(task: Task) -> Trial:
     evidence |= {"kind": str(evidence["kind"]), "per_domain": tuple(evidence["per_domain"])}
     domains = evidence.get("domains", {}).items()
     evidence["domains"] = {name: HeldOutDomain(**each) for name, each in domains}
+    evidence["families"] = {name: str(x) for name, x in evidence["families"].items()}
+    if "rehearsal" in evidence:
+        evidence["rehearsal"] = HeldOutDomain(**evidence["rehearsal"])
     return Trial(task, Evidence(**evidence), stored["scored"], stored["truth"])
 
 
@@ -69,9 +72,14 @@ def _run(task: Task, path: Path) -> None:
     with identity.claim(folder, job.request, job.config, job.task.fingerprint):
         evidence = gather(trained, ClassJudge(job.config, problem, RULE))
     domains = {Path(name).name: each._asdict() for name, each in evidence.domains.items()}
+    parts = {
+        "geometry": evidence.geometry._asdict(),
+        "domains": domains,
+        "rehearsal": evidence.rehearsal._asdict() if evidence.rehearsal else {},
+        "rows": {},
+    }
     stored = {
-        "evidence": {name: x for name, x in evidence._asdict().items() if name != "rows"}
-        | {"geometry": evidence.geometry._asdict(), "domains": domains},
+        "evidence": evidence._asdict() | parts,
         "scored": {n: x.probabilities(scored.rows, "target") for n, x in trained.members.items()},
         "truth": scored.labels,
     }

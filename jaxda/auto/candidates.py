@@ -13,23 +13,27 @@ import numpy as np
 from jaxda.auto.background import Background, Pending, is_brief
 from jaxda.auto.portfolio import FIRST, NETWORK, Candidate
 from jaxda.config.schema import Config
+from jaxda.data.dataset import Rows
 from jaxda.ensemble.blend import Blend
 from jaxda.ensemble.ensemble import Ensemble
 from jaxda.ensemble.member import Member
 from jaxda.errors import InputError, Stopped, TrainingError
 from jaxda.learners.base import Learner, Session
 from jaxda.learners.build import build_learner
+from jaxda.learners.clustering import Clustering
 from jaxda.learners.neural import Neural
 from jaxda.learners.own import Own
 from jaxda.learners.plain import Plain
 from jaxda.predictor import storage
-from jaxda.problem.problem import Problem
+from jaxda.problem.problem import Labelled, Problem
 from jaxda.result import OWN_MODEL, Notice, notice
+from jaxda.runtime import notices
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
 _RECORD = "candidates/{}/effort.json"
 _FOLDS = "candidates/{}.folds.json"
+_STEPS_AGAIN = 1000
 
 
 @dataclasses.dataclass
@@ -101,8 +105,8 @@ class Candidates:
         return untrained or self.members[NETWORK]
 
     def train(self, candidates: list[Candidate]) -> None:
-        for number, candidate in enumerate(candidates, start=1):
-            learner = build_learner(candidate.config(self.config, number), module=self.module)
+        for candidate in candidates:
+            learner = self._learner(candidate)
             self._order.append(candidate.name)
             try:
                 with self._noting_divergence(candidate.name):
@@ -115,12 +119,32 @@ class Candidates:
                 _log.warning("%s is left out: %s", candidate.name, error)
                 self.failures[candidate.name] = notice("verbatim", text=str(error))
 
-    def train_all(self, candidates: list[Candidate]) -> None:
-        with self:
-            self.train_first(None)
-            self.train(candidates)
-            self.read_own()
-            self.wait()
+    def trained_on(
+        self, source: Labelled, target: Rows, candidates: list[Candidate], *, record: str
+    ) -> dict[str, np.ndarray]:
+        """Trains them anew between other domains, and gives their outputs for that `target`.
+
+        Args:
+            record: the file in the run's folder that keeps the result.
+        """
+        if not (found := self.read(record)):
+            self.stop_if_asked()
+            problem = dataclasses.replace(self.problem, source=source, holdout=None, target=target)
+            train = self.config.train
+            train = train.model_copy(update={"steps": min(train.steps, _STEPS_AGAIN)})
+            config = self.config.model_copy(update={"train": train})
+            with notices.silenced(), Candidates(config, problem, Session(), self.module) as again:
+                if FIRST in candidates:
+                    again.train_first(None)
+                    again.read_own()
+                again.train([each for each in candidates if each != FIRST])
+                again.wait()
+            outputs = {name: x.probabilities(target, "target") for name, x in again.members.items()}
+            rounded = {name: x.astype(float).round(4).tolist() for name, x in outputs.items()}
+            found = {"seconds": again.seconds, "found": rounded}
+            self.write(record, found)
+        self.seconds += found["seconds"]
+        return {name: np.array(x) for name, x in found["found"].items() if name in self.members}
 
     def read_own(self) -> None:
         """The user's own model, if there is one."""
@@ -161,6 +185,17 @@ class Candidates:
             calibration={"source": blend.source, "target": blend.target},
             networks=len(networks),
         )
+
+    def _learner(self, candidate: Candidate) -> Learner:
+        """Networks are numbered apart from the rest, so that leaving some out changes no seed."""
+        number = 1 + sum(name in self._plain for name in self._order)
+        if candidate.is_network:
+            number = sum(name not in self._plain for name in self._order)
+        learner = build_learner(candidate.config(self.config, number), module=self.module)
+        if not isinstance(learner, Clustering):
+            return learner
+        teachers = [self.members[name] for name in candidate.teachers if name in self.members]
+        return dataclasses.replace(learner, teachers=tuple(teachers))
 
     def _without(self, learner: Learner, fold: np.ndarray) -> np.ndarray:
         self.stop_if_asked()

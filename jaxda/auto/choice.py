@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import optimize, special
 
-from jaxda.auto.evidence import Evidence
+from jaxda.auto.evidence import Evidence, Family
 from jaxda.auto.geometry import consistency
 from jaxda.ensemble.blend import Blend, Calibration, pruned
 from jaxda.problem.classes import class_priors, total_variation
@@ -73,6 +73,20 @@ def blend(
     kept, *adapted = special.softmax([0.0, *logits])
     weights = {name: kept * weight for name, weight in base.weights.items()}
     return base._replace(weights=pruned(weights | dict(zip(log_odds, adapted, strict=True))))
+
+
+def confidence_lost(evidence: Evidence) -> float:
+    """By the controls' mean, from unseen source rows to the target."""
+    controls = Blend(dict.fromkeys(evidence.held_out, 1 / len(evidence.held_out)))
+    before, after = (controls.mean(x).max(axis=1) for x in (evidence.held_out, evidence.target))
+    return float(before.mean() - after.mean())
+
+
+def rehearsed_accuracy(evidence: Evidence, family: Family) -> float:
+    """Of the family's best candidate, or 0 if none was rehearsed."""
+    labels, outputs = evidence.rehearsal or (None, {})
+    names = [name for name in evidence.named(family) if name in outputs]
+    return max((accuracy(outputs[name], labels) for name in names), default=0.0)
 
 
 def accuracy(probabilities: np.ndarray, labels: np.ndarray) -> float:

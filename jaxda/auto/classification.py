@@ -1,11 +1,11 @@
-"""`auto`'s judge for classes. The constants here choose words, and never a model."""
+"""`auto`'s judge for classes. The constants here choose what is tried, and words."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
 
-from jaxda.auto import geometry, portfolio
+from jaxda.auto import choice, geometry, portfolio
 from jaxda.auto.choice import accuracy
 from jaxda.auto.domains import mean_scores
 from jaxda.auto.evidence import Evidence, Ruling
@@ -37,6 +37,11 @@ from jaxda.result import (
 )
 
 _DISPLACED = 1.5
+#: Unless the domains differ by so many times the noise, whatever the priors, little is trained.
+_MOVED = 2.0
+#: The confidence that a table's controls must lose, and the rehearsal's share of wrong clusters.
+_CONFIDENCE_LOST = 0.15
+_WRONG_CLUSTERS = 0.1
 _NOTICED_CHANGE = 0.02
 _NARROW_RANGE = 0.12
 _WIDE_RANGE = 0.25
@@ -56,21 +61,47 @@ class ClassJudge:
         self._aim.costs_of(problem.classes)
         self._prevalence = _prevalence(config, problem)
 
-    def portfolio(self, first: Member, source: Any, target: Any) -> list[list[Candidate]]:
-        config, problem = self._config, self._problem
-        from_scratch = not config.model.start and problem.kind != "images"
-        displaced = from_scratch and _is_displaced(source, target)
-        networks = portfolio.networks(config, problem, first, displaced)
-        return [networks, portfolio.plain(config, problem)]
-
     def measure(self, source: Labelled, target: Any) -> geometry.Geometry:
-        rescales = self._problem.kind not in ("counts", "images")
-        if self._problem.kind == "vectors" and not isinstance(source.rows, np.ndarray):
+        config, problem = self._config, self._problem
+        rescales = problem.kind not in ("counts", "images")
+        if problem.kind == "vectors" and not isinstance(source.rows, np.ndarray):
             rescales = False  # ranks would make wide sparse rows dense
-        classes = len(self._problem.output)
-        return geometry.measure(
+        classes = len(problem.output)
+        found = geometry.measure(
             source.rows, source.labels, target, classes, rescales, groups=source.groups
         )
+        if config.model.start or problem.kind == "images" or portfolio.kind_of(problem) == "table":
+            return found
+        return found._replace(displaced=_is_displaced(source.rows, target))
+
+    def portfolio(self, first: Member, geometry: geometry.Geometry) -> list[Candidate]:
+        config, problem = self._config, self._problem
+        candidates = portfolio.plain(config, problem)
+        if _has_moved(geometry) and portfolio.has_plain_rows(config, problem):
+            candidates += portfolio.clusters(problem, candidates)
+        networks = portfolio.networks(config, problem, first, geometry.displaced)
+        # The first of them trains beside the others, since it needs no compilation of its own.
+        return [each for each in networks[:1] if each == portfolio.RESCALED] + candidates
+
+    def rehearsed(
+        self, candidates: list[Candidate], geometry: geometry.Geometry
+    ) -> list[Candidate]:
+        if not (_has_moved(geometry) and portfolio.has_plain_rows(self._config, self._problem)):
+            return []
+        quick = [each for each in candidates if portfolio.is_quick(each)]
+        return quick if any(each.family != "control" for each in quick) else []
+
+    def further(self, first: Member, evidence: Evidence) -> list[Candidate]:
+        config, found = self._config, evidence.geometry
+        networks = portfolio.networks(config, self._problem, first, found.displaced)
+        networks = [each for each in networks if each.name not in evidence.target]
+        if any(each.family == "control" for each in networks):  # of a second view
+            return networks
+        if not _has_moved(found):
+            return []
+        if evidence.kind == "table" and config.model.name == "mlp" and not config.model.start:
+            return networks if _networks_have_a_chance(evidence) else []
+        return networks
 
     def rule(self, evidence: Evidence) -> Ruling:
         judged = judge(evidence, self._rule, self._prevalence)
@@ -146,6 +177,17 @@ def _prevalence(config: Config, problem: Problem) -> np.ndarray | None:
         raise InputError(f"the shares in data.prevalence add up to {1 - rest:g}, and not to 1")
     whole = np.nan_to_num(given) + max(rest, 0) * others / (others.sum() or 1)
     return whole / whole.sum()
+
+
+def _has_moved(found: geometry.Geometry) -> bool:
+    return found.residual > _MOVED * found.noise
+
+
+def _networks_have_a_chance(evidence: Evidence) -> bool:
+    """On a table, only where the shift has unsettled the controls, and no closed form suits."""
+    if evidence.classes < 3 or choice.confidence_lost(evidence) < _CONFIDENCE_LOST:
+        return False
+    return choice.rehearsed_accuracy(evidence, "clusters") < 1 - _WRONG_CLUSTERS
 
 
 def _is_displaced(source: Any, target: Any) -> bool:

@@ -1,6 +1,5 @@
 """Leave one domain out: what several sources show, when each in turn stands in for the target."""
 
-import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,17 +11,13 @@ from jaxda.auto.evidence import HeldOutDomain
 from jaxda.auto.portfolio import Candidate
 from jaxda.data import split
 from jaxda.ensemble.blend import Blend, error_products, pruned, stack
-from jaxda.learners.base import Session
 from jaxda.problem.output import Output
-from jaxda.problem.problem import Labelled
 from jaxda.result import HeldOutSource
-from jaxda.runtime import notices
 
 _log = logging.getLogger(__name__)
 _RECORD = "candidates/pretend-{}.json"
 _MOST_DOMAINS = 3
 _FEWEST_ROWS = 30
-_STEPS = 1000
 _SOURCE_ROWS = 4000
 _TARGET_ROWS = 1500
 #: How far one held-out domain's mean Brier score moves the weights.
@@ -48,14 +43,10 @@ def leave_one_out(trained: Candidates, candidates: list[Candidate]) -> dict[str,
             continue
         name = trained.problem.source_names[domain]
         own = own.take(split.sample(len(own.labels), _TARGET_ROWS))
-        record = trained.read(_RECORD.format(domain))
-        if not record:
-            _log.info("Trying %s as the target", name)
-            record = _trained_without(own, rest, trained, candidates)
-            trained.write(_RECORD.format(domain), record)
-        outputs = {n: np.array(x) for n, x in record["found"].items() if n in trained.members}
+        rest = rest.take(split.sample(len(rest.labels), _SOURCE_ROWS))
+        _log.info("Trying %s as the target", name)
+        outputs = trained.trained_on(rest, own.rows, candidates, record=_RECORD.format(domain))
         found[name] = HeldOutDomain(own.labels, outputs)
-        trained.seconds += record["seconds"]
         if len(found) == _MOST_DOMAINS:
             break
     return found
@@ -106,20 +97,3 @@ def _mean_error_products(domain: HeldOutDomain, names: Sequence[str]) -> np.ndar
     # Squared errors have no scale of their own, so they get that of a usual Brier score.
     products = error_products(outputs, domain.labels[:, None]).mean(axis=0)
     return 0.3 * products / (np.diag(products).min() + 1e-12)
-
-
-def _trained_without(
-    own: Labelled, rest: Labelled, trained: Candidates, candidates: list[Candidate]
-) -> dict[str, Any]:
-    trained.stop_if_asked()
-    rest = rest.take(split.sample(len(rest.labels), _SOURCE_ROWS))
-    problem = dataclasses.replace(trained.problem, source=rest, holdout=None, target=own.rows)
-    train = trained.config.train
-    train = train.model_copy(update={"steps": min(train.steps, _STEPS)})
-    config = trained.config.model_copy(update={"train": train})
-    again = Candidates(config, problem, Session(), trained.module)
-    with notices.silenced():
-        again.train_all(candidates)
-    found = {name: x.probabilities(own.rows, "target") for name, x in again.members.items()}
-    rounded = {name: x.astype(float).round(4).tolist() for name, x in found.items()}
-    return {"seconds": again.seconds, "found": rounded}

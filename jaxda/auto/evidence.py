@@ -22,6 +22,10 @@ from jaxda.result import (
     notice,
 )
 
+#: A `rescaled` candidate is a control on each domain's own scale. An `adapted` one is a network
+#: that also trains on the target's rows.
+Family = Literal["control", "rescaled", "clusters", "adapted"]
+
 
 class HeldOutDomain(NamedTuple):
     """One source's labels, and the outputs for it of candidates that took it for the target."""
@@ -39,8 +43,10 @@ class Evidence(NamedTuple):
         held_out_labels, held_out: source rows, each predicted by a model that never saw it. Only
             the controls, which don't adapt, are here.
         per_domain: the candidates that scale each domain on its own.
+        families: each candidate's.
         geometry: how the domains' rows lie, as the judge measured it.
         domains: by the source's name, where there are several.
+        rehearsal: a part of the source, under a shift that was planted like the target's.
         rows: those that `held_out` and `target` are for.
     """
 
@@ -51,8 +57,10 @@ class Evidence(NamedTuple):
     held_out_labels: np.ndarray
     held_out: dict[str, np.ndarray]
     per_domain: tuple[str, ...]
+    families: dict[str, Family]
     geometry: Any
     domains: dict[str, HeldOutDomain] = {}  # noqa: RUF012
+    rehearsal: HeldOutDomain | None = None
     rows: tuple[Labelled, Rows] | None = None
 
     @property
@@ -65,7 +73,10 @@ class Evidence(NamedTuple):
 
     @property
     def adapted(self) -> list[str]:
-        return [name for name in self.target if name not in self.held_out]
+        return [name for name in self.target if self.families[name] != "control"]
+
+    def named(self, family: Family) -> list[str]:
+        return [name for name in self.target if self.families[name] == family]
 
 
 class Ruling(NamedTuple):

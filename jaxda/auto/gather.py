@@ -11,6 +11,7 @@ from jaxda.auto.candidates import Candidates
 from jaxda.auto.domains import leave_one_out
 from jaxda.auto.evidence import Evidence, Ruling
 from jaxda.auto.portfolio import Candidate
+from jaxda.auto.rehearsal import rehearse
 from jaxda.data import split
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain, is_per_domain
@@ -28,11 +29,17 @@ class Judge(Protocol):
     `source` and `target` are samples of the domains, in a space where distance means something.
     """
 
-    def portfolio(self, first: Member, source: Any, target: Any) -> list[list[Candidate]]:
-        """The candidates after the `first`, in groups that are trained one after another."""
-
     def measure(self, source: Labelled, target: Any) -> Any:
         """The evidence's `geometry`."""
+
+    def portfolio(self, first: Member, geometry: Any) -> list[Candidate]:
+        """The cheap candidates, after the `first`."""
+
+    def rehearsed(self, candidates: list[Candidate], geometry: Any) -> list[Candidate]:
+        """Those of them that are to be tried under a planted shift."""
+
+    def further(self, first: Member, evidence: Evidence) -> list[Candidate]:
+        """The dear candidates that the evidence so far gives a chance."""
 
     def rule(self, evidence: Evidence) -> Ruling:
         """Weighs the candidates."""
@@ -60,34 +67,45 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
         member = trained.members[name]
         return on_source(member, source), member.probabilities(target, "target")
 
+    def outputs_on_target(names: list[str]) -> dict[str, np.ndarray]:
+        return {name: outputs(name)[1] for name in names if name in trained.members}
+
+    def evidence() -> Evidence:
+        members = trained.members
+        families = {each.name: each.family for each in candidates}
+        return Evidence(
+            kind=portfolio.kind_of(problem),
+            labels=source.labels,
+            source={name: outputs(name)[0] for name in members},
+            target=outputs_on_target([*members]),
+            held_out_labels=unseen.labels,
+            held_out=held_out,
+            per_domain=tuple(name for name in members if is_per_domain(members[name].scaler.steps)),
+            families={name: families.get(name, "control") for name in members},
+            geometry=geometry,
+            rehearsal=rehearsal,
+            rows=(unseen, target),
+        )
+
     with trained:
         first = trained.train_first(start)
         source_points, target_points = _comparable(first, problem, source.rows, target)
-        groups = judge.portfolio(first, source_points, target_points)
-        for group in groups:
-            trained.train(group)
-        trained.read_own()
-        # All that needs no other network comes first, while those may still be training.
         geometry = judge.measure(source._replace(rows=source_points), target_points)
-        for name in trained.members:
-            outputs(name)
+        candidates = [portfolio.FIRST, *judge.portfolio(first, geometry)]
+        trained.train(candidates[1:])
+        trained.read_own()
+        # All that needs no network comes first, while those may still be training.
+        rehearsal = None
+        if rehearsed := judge.rehearsed(candidates, geometry):
+            plain = [each.name for each in rehearsed if each.family != "clusters"]
+            rehearsal = rehearse(trained, rehearsed, target, outputs_on_target(plain))
         unseen, held_out = _held_out(trained, is_dear)
         trained.wait()
-
-    members = trained.members
-    others = [candidate for group in groups for candidate in group]
-    return Evidence(
-        kind=portfolio.kind_of(problem),
-        labels=source.labels,
-        source={name: outputs(name)[0] for name in members},
-        target={name: outputs(name)[1] for name in members},
-        held_out_labels=unseen.labels,
-        held_out=held_out,
-        per_domain=tuple(name for name in members if is_per_domain(members[name].scaler.steps)),
-        geometry=geometry,
-        domains={} if is_dear else leave_one_out(trained, others),
-        rows=(unseen, target),
-    )
+        if further := judge.further(first, evidence()):
+            candidates += further
+            trained.train(further)
+            trained.wait()
+    return evidence()._replace(domains={} if is_dear else leave_one_out(trained, candidates))
 
 
 def _held_out(trained: Candidates, is_dear: bool) -> tuple[Labelled, dict[str, np.ndarray]]:
@@ -97,8 +115,9 @@ def _held_out(trained: Candidates, is_dear: bool) -> tuple[Labelled, dict[str, n
     labels = problem.source.labels
     folds = [] if is_dear else split.folds(labels, problem.source.groups, trained.config.seed)
     if folds:
-        found = {name: trained.cross_validate(name, folds) for name in trained.controls}
-        return problem.source.take(np.concatenate(folds)), found
+        # The network is last, by when its first fit has compiled its step.
+        found = {name: trained.cross_validate(name, folds) for name in reversed(trained.controls)}
+        return problem.source.take(np.concatenate(folds)), dict(reversed(found.items()))
     trained.wait()
     data = _sample(problem.holdout or problem.source)
     members = trained.members

@@ -23,6 +23,7 @@ class Geometry(NamedTuple):
         mixture: the class priors with which the source would look most like the target.
         distance, residual: the source's from the target, as it is and with those shares.
         noise: the standard deviation of such a distance between two samples of one domain.
+        displaced: standardising each domain brings the target much nearer to the source.
         rescaled: the distance once each domain is on its own quantiles, in units of its noise.
     """
 
@@ -33,6 +34,7 @@ class Geometry(NamedTuple):
     residual: float
     noise: float
     rescaled: float
+    displaced: bool = False
 
     def differ(self, tolerance: float) -> float:
         """How sure it is, from 0 to 1, that the domains differ."""

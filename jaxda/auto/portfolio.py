@@ -5,18 +5,24 @@ from typing import Any, Literal
 
 import numpy as np
 
+from jaxda.auto.evidence import Family
 from jaxda.config.schema import Config, ModelConfig
 from jaxda.config.settings import Settings, merge
-from jaxda.data.scaling import Step
+from jaxda.data.scaling import Step, is_per_domain
 from jaxda.ensemble.member import Member
+from jaxda.learners.clustering import MOST_FEATURES
+from jaxda.methods.clusters import TARGET_ROWS
 from jaxda.problem.classes import class_priors
 from jaxda.problem.problem import Problem
 
 NETWORK, PER_DOMAIN = "source_only", "per_domain"
+_WITHOUT_A_NETWORK = ("linear", "extra_trees", "boosted_trees", "clusters")
 # SHOT and BNM pull the classes towards equal shares, so the source must be this close to them.
 _NEARLY_BALANCED = 0.2
 # Past these, trees cost far more than the other candidates together.
 _TREE_WIDTH, _BOOSTED_CLASSES = 256, 30
+#: A cluster needs so many target rows.
+_CLUSTER_ROWS = 5
 
 # The rule that weighs the candidates was fitted to these settings.
 _WDGRL: Settings = {
@@ -39,6 +45,7 @@ class Candidate:
         view: a step that shows it the input's second view: word counts, or a signal's summary.
         continues: the candidate whose weights it starts from, if any.
         rate, length: multiply the run's learning rate and steps.
+        teachers: the candidates whose predictions it starts from.
     """
 
     name: str
@@ -49,6 +56,20 @@ class Candidate:
     length: float = 1.0
     train: Settings = dataclasses.field(default_factory=dict)
     view: Step | None = None
+    teachers: tuple[str, ...] = ()
+
+    @property
+    def is_network(self) -> bool:
+        return self.method["name"] not in _WITHOUT_A_NETWORK
+
+    @property
+    def family(self) -> Family:
+        name = self.method["name"]
+        if name == "clusters":
+            return "clusters"
+        if self.is_network and name != NETWORK:
+            return "adapted"
+        return "rescaled" if self.scaling and is_per_domain([self.scaling]) else "control"
 
     def on(self, view: Step, suffix: str) -> "Candidate":
         """The same on that view, with the suffix on its name and on the one that it continues."""
@@ -69,9 +90,7 @@ class Candidate:
             "train": base.train.model_copy(update=merge(train, self.train)),
         }
         if self.scaling:
-            replaced = ("standardize", "rescale")
-            kept = [step for step in base.data.preprocess if not step.startswith(replaced)]
-            changes["data"] = base.data.model_copy(update={"preprocess": (*kept, self.scaling)})
+            changes["data"] = base.data.scaled_by(self.scaling)
         if self.view:
             steps = (self.view, *[self.scaling or "standardize"] * (self.view == "summarize"))
             changes["data"] = base.data.model_copy(update={"preprocess": steps})
@@ -80,14 +99,14 @@ class Candidate:
 
 
 FIRST = Candidate(NETWORK, {"name": NETWORK})
+#: It shares the first one's compilation.
+RESCALED = Candidate(PER_DOMAIN, {"name": NETWORK}, _STANDARDIZED)
 
 
 def kind_of(problem: Problem) -> Literal["table", "counts", "wide"]:
     """A short vector is a table's row without the names."""
     if problem.kind == "table" or problem.kind == "counts":
         return problem.kind
-    if problem.kind == "signals":  # they are judged by their summaries
-        return "table"
     short = problem.kind == "vectors" and problem.target.shape[1] <= _TREE_WIDTH
     return "table" if short else "wide"
 
@@ -112,6 +131,8 @@ def networks(config: Config, problem: Problem, first: Member, displaced: bool) -
         # equal shares, would then only hide a change in the shares.
         every = _for_vectors(False, True, False, False)
         return [x for x in every if x.name in ("wdgrl+self_training", "self_training")]
+    if kind_of(problem) == "table":  # the others gain nothing there that the closed form does not
+        return _for_vectors(False, self_trains, False, True)[:2]
     return _for_vectors(balanced, self_trains, bool(config.model.hidden), displaced)
 
 
@@ -149,6 +170,35 @@ def plain(config: Config, problem: Problem) -> list[Candidate]:
     return candidates
 
 
+def has_plain_rows(config: Config, problem: Problem) -> bool:
+    """Whether the rows are dense measurements or embeddings, which can be clustered and shifted."""
+    if problem.kind not in ("table", "vectors", "embeddings") or config.model.start:
+        return False
+    return isinstance(problem.target, np.ndarray) and problem.target.shape[1] <= MOST_FEATURES
+
+
+def clusters(problem: Problem, others: list[Candidate]) -> list[Candidate]:
+    """With the source's priors and without, after any teacher that is not among the `others`."""
+    classes = len(problem.output)
+    # Two clusters could as well be swapped, and they are seldom two classes.
+    if classes < 3 or min(problem.target.shape[0], TARGET_ROWS) < _CLUSTER_ROWS * classes:
+        return []
+    further = []
+    if not any(each.family == "rescaled" and not each.is_network for each in others):
+        further = [Candidate("linear-per_domain", {"name": "linear"}, _STANDARDIZED)]
+    teachers = tuple(each.name for each in (*others, *further) if is_quick(each))
+    return [
+        *further,
+        Candidate("clusters", {"name": "clusters"}, teachers=teachers),
+        Candidate("clusters-free", {"name": "clusters", "balance": 0.0}, teachers=teachers),
+    ]
+
+
+def is_quick(candidate: Candidate) -> bool:
+    """Whether it trains in a moment, however many classes there are."""
+    return candidate.method["name"] in ("linear", "extra_trees", "clusters")
+
+
 def for_regression(config: Config, problem: Problem, first: Member) -> list[Candidate]:
     """Those that adapt get weight only from labels, or from other sources."""
     if problem.kind == "images" or config.model.start:
@@ -160,7 +210,7 @@ def for_regression(config: Config, problem: Problem, first: Member) -> list[Cand
     ]
     if problem.kind == "counts":
         return [Candidate("wdgrl", _WDGRL | {"weight": 0.1}), *others]
-    return [Candidate(PER_DOMAIN, {"name": NETWORK}, _STANDARDIZED), *others]
+    return [RESCALED, *others]
 
 
 def _is_alone(problem: Problem) -> bool:
@@ -199,7 +249,7 @@ def _for_vectors(
         name, aligned = "wdgrl+self_training", aligned | {"plus": {"self_training": {}}}
     scaling = _STANDARDIZED if displaced else None
     candidates = [
-        Candidate(PER_DOMAIN, {"name": NETWORK}, _STANDARDIZED),
+        RESCALED,
         Candidate(name, aligned, scaling),
     ]
     larger = {"batch_size": 128, "weight_decay": 1e-2}

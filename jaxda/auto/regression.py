@@ -57,8 +57,14 @@ class RegressionJudge:
         self._problem = problem
         self._tolerance = rule.tolerance
 
-    def portfolio(self, first: Member, source: Any, target: Any) -> list[list[Candidate]]:
-        return [portfolio.for_regression(self._config, self._problem, first)]
+    def portfolio(self, first: Member, geometry: Any) -> list[Candidate]:
+        return portfolio.for_regression(self._config, self._problem, first)
+
+    def rehearsed(self, candidates: list[Candidate], geometry: Any) -> list[Candidate]:
+        return []
+
+    def further(self, first: Member, evidence: Evidence) -> list[Candidate]:
+        return []
 
     def measure(self, source: Labelled, target: Any) -> CovariateShift:
         rows = source.rows

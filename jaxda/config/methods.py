@@ -9,6 +9,7 @@ from jaxda.config.schema import ByClass, validate_fields
 from jaxda.config.settings import Settings
 from jaxda.errors import InputError, unknown
 from jaxda.methods import METHODS, Method, combine
+from jaxda.methods.clusters import Clusters
 from jaxda.methods.combined import Combined
 from jaxda.methods.subspace import Subspace
 from jaxda.runtime import plugins
@@ -59,7 +60,7 @@ LEARNERS: dict[str, type] = {
     "extra_trees": ExtraTrees,
     "auto": Auto,
 }
-Recipe = Method | Subspace | Plain | Auto
+Recipe = Method | Subspace | Clusters | Plain | Auto
 _BUILT_IN = METHODS | LEARNERS
 
 

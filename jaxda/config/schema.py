@@ -3,7 +3,7 @@
 import dataclasses
 import typing
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -61,6 +61,11 @@ class DataConfig(TableOptions, frozen=True):
     @property
     def table_options(self) -> TableOptions:
         return TableOptions(**self.model_dump(include=set(TableOptions.model_fields)))
+
+    def scaled_by(self, step: Step) -> Self:
+        """With this step in the place of any standardising."""
+        kept = [x for x in self.preprocess if not x.startswith(("standardize", "rescale"))]
+        return self.model_copy(update={"preprocess": (*kept, step)})
 
 
 class ModelConfig(Section, frozen=True):

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array
 
 from jaxda.estimator.base import Adaptive
 from jaxda.methods import Method
+from jaxda.methods.clusters import Clusters
 from jaxda.methods.subspace import Subspace
 from jaxda.predictor.predictor import Predictor
 
@@ -48,7 +49,7 @@ class DomainAdaptiveClassifier(ClassifierMixin, Adaptive):
 
     def __init__(
         self,
-        method: str | Method | Subspace = "auto",
+        method: str | Method | Subspace | Clusters = "auto",
         model: str | nn.Module | type[nn.Module] | BaseEstimator | None = None,
         *,
         steps: int | None = None,
@@ -105,7 +106,7 @@ class DomainAdaptiveRegressor(RegressorMixin, Adaptive):
 
     def __init__(
         self,
-        method: str | Method | Subspace = "auto",
+        method: str | Method | Subspace | Clusters = "auto",
         model: str | nn.Module | type[nn.Module] | BaseEstimator | None = None,
         *,
         steps: int | None = None,

@@ -23,6 +23,7 @@ from jaxda.data.scaling import Domain
 from jaxda.errors import InputError
 from jaxda.estimator import callers, examples, own_model, parameters, pickling
 from jaxda.methods import Method
+from jaxda.methods.clusters import Clusters
 from jaxda.methods.subspace import Subspace
 from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
@@ -44,7 +45,7 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     """A subclass has the parameters, and says what it predicts."""
 
     _task: ClassVar[str]
-    method: str | Method | Subspace
+    method: str | Method | Subspace | Clusters
     model: Any
     _run: Run
     _asked: pickling.KeyedRows

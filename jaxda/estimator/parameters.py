@@ -11,6 +11,7 @@ from jaxda.config.settings import ENTRY_KEYS, Settings, flatten, from_dotted
 from jaxda.errors import InputError
 from jaxda.estimator.own_model import is_estimator
 from jaxda.methods import METHODS, Method
+from jaxda.methods.clusters import Clusters
 from jaxda.methods.subspace import Subspace
 from jaxda.runtime import plugins
 
@@ -60,7 +61,7 @@ def _check_keys(dotted: Settings, method: Any) -> None:
 def _method_name(method: Any) -> str:
     if isinstance(method, str):
         return method
-    if not isinstance(method, Method | Subspace):
+    if not isinstance(method, Method | Subspace | Clusters):
         raise InputError(f"method is a name, an import path or a Method object, not {method!r}")
     names = {kind: name for name, kind in METHODS.items()}
     return names.get(type(method)) or _import_path(type(method))

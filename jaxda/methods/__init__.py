@@ -4,6 +4,7 @@ from jaxda.methods.adabn import AdaBN
 from jaxda.methods.base import Context, Method, static
 from jaxda.methods.bnm import BNM
 from jaxda.methods.cdan import CDAN
+from jaxda.methods.clusters import Clusters
 from jaxda.methods.combined import combine
 from jaxda.methods.conditional_mmd import ConditionalMMD
 from jaxda.methods.coral import CORAL
@@ -37,6 +38,7 @@ METHODS: dict[str, type] = {
     "ldc": LDC,
     "tca": TCA,
     "gfk": GFK,
+    "clusters": Clusters,
     "mcc": MCC,
     "bnm": BNM,
     "cdan": CDAN,
@@ -68,6 +70,7 @@ __all__ = [
     "TCA",
     "WDGRL",
     "AdaBN",
+    "Clusters",
     "ConditionalMMD",
     "Context",
     "DeepJDOT",

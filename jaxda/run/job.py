@@ -29,7 +29,7 @@ from jaxda.runtime import devices, hosts, plugins
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
-_WITHOUT_A_NETWORK = {*LEARNERS, "tca", "gfk"} - {"auto"}
+_WITHOUT_A_NETWORK = {*LEARNERS, "tca", "gfk", "clusters"} - {"auto"}
 
 
 class Job(NamedTuple):

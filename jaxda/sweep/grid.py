@@ -25,6 +25,7 @@ from jaxda.config.settings import (
 )
 from jaxda.errors import InputError
 from jaxda.methods import Method
+from jaxda.methods.clusters import Clusters
 from jaxda.methods.subspace import Subspace
 from jaxda.report.sweep import show
 
@@ -144,7 +145,7 @@ def _has(method: Recipe, key: str) -> bool:
 
 def _ignores(method: Recipe, key: str) -> bool:
     if not isinstance(method, Method):
-        weighs = key == "train.class_weight" and not isinstance(method, Subspace)
+        weighs = key == "train.class_weight" and not isinstance(method, Subspace | Clusters)
         return not weighs and _shapes_network(key)
     if key.startswith("pretrain."):
         return not method.needs_source_model
