@@ -24,7 +24,7 @@ from jaxda.store.files import replacing
 from jaxda.store.folder import RunFolder
 
 # What comes after the evidence. Editing it retrains nothing.
-_JUDGING = ("rule", "fitted", "choice", "priors", "estimate", "auto")
+_JUDGING = ("rule", "fitted", "choice", "priors", "estimate", "recalibrate", "own", "auto")
 _DELIVERING = ("run", "scoring", "files", "refine", "check", "report")
 _RULE = (
     *(f"auto/{name}.py" for name in _JUDGING),
@@ -56,8 +56,8 @@ def trial(task: Task) -> Trial:
         stored = traverse_util.unflatten_dict({key: x[()] for key, x in file.items()}, sep="/")
     evidence = stored["evidence"] | {"geometry": Geometry(**stored["evidence"]["geometry"])}
     evidence |= {"kind": str(evidence["kind"]), "per_domain": tuple(evidence["per_domain"])}
-    domains = evidence.get("domains", {}).items()
-    evidence["domains"] = {name: HeldOutDomain(**each) for name, each in domains}
+    for part in "domains", "halves":
+        evidence[part] = {name: HeldOutDomain(**x) for name, x in evidence.get(part, {}).items()}
     evidence["families"] = {name: str(x) for name, x in evidence["families"].items()}
     if "rehearsal" in evidence:
         evidence["rehearsal"] = HeldOutDomain(**evidence["rehearsal"])
@@ -76,6 +76,7 @@ def _run(task: Task, path: Path) -> None:
         "geometry": evidence.geometry._asdict(),
         "domains": domains,
         "rehearsal": evidence.rehearsal._asdict() if evidence.rehearsal else {},
+        "halves": {name: each._asdict() for name, each in evidence.halves.items()},
         "rows": {},
     }
     stored = {

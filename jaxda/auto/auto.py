@@ -76,6 +76,8 @@ def _candidates(trained: Candidates, evidence: Evidence, ruling: Ruling) -> tupl
         adapts = name in evidence.adapted
         weight = ruling.blend.weights.get(name, 0.0)
         veto = ruling.veto if adapts else notice("outweighed")
+        if name in ruling.collapsed:
+            veto = notice("collapsed")
         found.append(
             Candidate(name, adapts, weight, None if weight else veto, ruling.signals[name])
         )

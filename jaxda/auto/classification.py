@@ -1,39 +1,28 @@
-"""`auto`'s judge for classes. The constants here choose what is tried, and words."""
+"""`auto`'s judge for classes. The constants here choose what is tried."""
 
-from collections.abc import Iterator
-from typing import Any, Literal
+import dataclasses
+from typing import Any
 
 import numpy as np
 
-from jaxda.auto import choice, geometry, portfolio
+from jaxda.auto import geometry, portfolio, signals, verdict
 from jaxda.auto.choice import accuracy
-from jaxda.auto.domains import mean_scores
 from jaxda.auto.evidence import Evidence, Ruling
 from jaxda.auto.portfolio import Candidate
-from jaxda.auto.rule import Judgement, Rule, judge
+from jaxda.auto.rule import Judgement, Rule, judge, other_metrics
 from jaxda.config.schema import Config
 from jaxda.data.scaling import Scaler
 from jaxda.ensemble.member import Member
-from jaxda.ensemble.recalibration import Recalibration
 from jaxda.errors import InputError
 from jaxda.problem.classes import (
     Classes,
     accuracy_of_decisions,
     class_priors,
-    skill,
-    total_variation,
 )
 from jaxda.problem.decisions import Aim
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.result import (
     ESTIMATED,
-    NOTICED_LABEL_SHIFT,
-    OWN_MODEL,
-    ClassScores,
-    LabelShift,
-    Notice,
-    Verdict,
-    notice,
 )
 
 _DISPLACED = 1.5
@@ -42,11 +31,7 @@ _MOVED = 2.0
 #: The confidence that a table's controls must lose, and the rehearsal's share of wrong clusters.
 _CONFIDENCE_LOST = 0.15
 _WRONG_CLUSTERS = 0.1
-_NOTICED_CHANGE = 0.02
-_NARROW_RANGE = 0.12
-_WIDE_RANGE = 0.25
-_RARE = 0.3  # of an equal share
-_FEW_ROWS = 200
+_LEAST_LOG_WEIGHT = -30.0
 
 
 class ClassJudge:
@@ -60,6 +45,11 @@ class ClassJudge:
         # A mistake in either is found before anything is trained.
         self._aim.costs_of(problem.classes)
         self._prevalence = _prevalence(config, problem)
+
+    @property
+    def is_halved(self) -> bool:
+        is_table = portfolio.kind_of(self._problem) == "table"
+        return is_table and portfolio.has_plain_rows(self._config, self._problem)
 
     def measure(self, source: Labelled, target: Any) -> geometry.Geometry:
         config, problem = self._config, self._problem
@@ -77,7 +67,7 @@ class ClassJudge:
     def portfolio(self, first: Member, geometry: geometry.Geometry) -> list[Candidate]:
         config, problem = self._config, self._problem
         candidates = portfolio.plain(config, problem)
-        if _has_moved(geometry) and portfolio.has_plain_rows(config, problem):
+        if self._rehearses(geometry):
             candidates += portfolio.clusters(problem, candidates)
         networks = portfolio.networks(config, problem, first, geometry.displaced)
         # The first of them trains beside the others, since it needs no compilation of its own.
@@ -86,7 +76,7 @@ class ClassJudge:
     def rehearsed(
         self, candidates: list[Candidate], geometry: geometry.Geometry
     ) -> list[Candidate]:
-        if not (_has_moved(geometry) and portfolio.has_plain_rows(self._config, self._problem)):
+        if not self._rehearses(geometry):
             return []
         quick = [each for each in candidates if portfolio.is_quick(each)]
         return quick if any(each.family != "control" for each in quick) else []
@@ -97,72 +87,62 @@ class ClassJudge:
         networks = [each for each in networks if each.name not in evidence.target]
         if any(each.family == "control" for each in networks):  # of a second view
             return networks
-        if not _has_moved(found):
+        if not (_has_moved(found) or signals.confidence_lost(evidence) > _CONFIDENCE_LOST):
             return []
         if evidence.kind == "table" and config.model.name == "mlp" and not config.model.start:
             return networks if _networks_have_a_chance(evidence) else []
         return networks
 
+    def _rehearses(self, found: geometry.Geometry) -> bool:
+        """Among a few groups, a shift may be real and yet within the distance's noise."""
+        assert self._problem.source is not None
+        may_have_moved = _has_moved(found) or self._problem.source.groups is not None
+        return may_have_moved and portfolio.has_plain_rows(self._config, self._problem)
+
     def rule(self, evidence: Evidence) -> Ruling:
         judged = judge(evidence, self._rule, self._prevalence)
-        on_target = judged.final.on_target(evidence.target)
-        output = self._aim.with_decisions(self._problem.classes, on_target)
-        held_out = judged.baseline.source(judged.baseline.mean(evidence.held_out))
+        delivered = judged.final.on_target(evidence.target)
+        believed = judged.believed.on_target(evidence.target)
+        output = self._with_decisions(judged, believed)
+        at_home = judged.final if judged.keeps_own else judged.unadapted
+        held_out = at_home.source(at_home.mean(evidence.held_out))
         source = output.score(held_out, evidence.held_out_labels)
-        expected = accuracy_of_decisions(output.decide(on_target), on_target, judged.estimate)
-        judged = judged._replace(estimate=expected)
-        doubt = 0.1 + 0.25 * judged.moved
-        recalibration = Recalibration.independent(
-            len(output), likeliest=(0, doubt / 2), slope=(1, doubt), bias=(0, doubt)
-        )
-        estimates = recalibration.estimates(on_target, output, [*ESTIMATED, self._aim.metric])
-        shift = output.label_shift(evidence.prior, on_target.mean(axis=0))
-        is_news = shift.suspected and self._prevalence is None
+
+        known = self._prevalence is not None
+        recalibration, fitted = other_metrics(evidence, judged, self._rule, priors_are_known=known)
+        decided = output.decide(delivered)
+        fitted["accuracy"] = accuracy_of_decisions(decided, believed, judged.estimate)
+        others = [name for name in (*ESTIMATED, self._aim.metric) if name not in fitted]
+        estimates = fitted | recalibration.estimates(delivered, output, others)
+        ranking = None if self._aim.metric == "accuracy" else estimates.get("auroc")
+
+        shift = output.label_shift(evidence.prior, believed.mean(axis=0))
+        is_news = shift.suspected and not known
         return Ruling(
             blend=judged.final,
             output=output,
             baseline=judged.baseline,
             source=source,
-            estimates=estimates | {"accuracy": expected},
+            estimates=estimates,
             recalibration=recalibration.figures(),
-            verdict=verdict(judged, evidence, output, source, self._aim.metric),
+            verdict=verdict.verdict(judged, evidence, source, ranking=ranking),
             signals=_signals(judged, evidence),
             held_out_sources=judged.held_out_sources,
+            collapsed=judged.collapsed,
             label_shift=shift,
-            data_warnings=(*_of_own_scores(evidence), *_of_sources(judged, evidence)),
-            model_warnings=(_of_label_shift(shift, evidence, output),) if is_news else (),
+            data_warnings=(*verdict.of_own_scores(evidence), *verdict.of_sources(judged, evidence)),
+            model_warnings=(verdict.of_label_shift(shift, evidence, output),) if is_news else (),
         )
 
-
-def verdict(
-    judged: Judgement, evidence: Evidence, output: Classes, source: ClassScores, metric: str
-) -> Verdict:
-    before = judged.baseline.mean(evidence.target).argmax(axis=1)
-    after = judged.final.on_target(evidence.target)
-    changed = float(np.mean(after.argmax(axis=1) != before))
-    ambiguity = _ambiguity(judged, evidence, before)
-    kind: Literal["helped", "unclear", "unadapted"]
-    if judged.helped:
-        kind = "helped"
-        outcome = [notice("probably_helped", changed=changed, reason=_reason(judged, evidence))]
-    elif changed >= _NOTICED_CHANGE or ambiguity:
-        kind = "unclear"
-        outcome = [notice("unclear", changed=changed)]
-    else:
-        kind = "unadapted"
-        outcome = [notice("unadapted")]
-    if sources := judged.held_out_sources:
-        outcome.append(notice("sources_accuracy", **mean_scores(sources)))
-
-    remarks = [*_other_scores(evidence, output, source, metric)]
-    commonest = float(after.mean(axis=0).max())
-    if commonest >= judged.estimate.value - 0.02:
-        remarks.insert(0, notice("no_better_than_commonest", share=commonest))
-    trust = [_trust(judged, len(before), source, ambiguous=bool(ambiguity))]
-    if ambiguity:
-        trust.append(notice("two_readings", apart=ambiguity))
-    trust.append(notice("label_free"))
-    return Verdict(kind, tuple(outcome), tuple(remarks), tuple(trust))
+    def _with_decisions(self, judged: Judgement, believed: np.ndarray) -> Classes:
+        """A threshold that jaxda has chosen is carried over to the scale of the user's scores."""
+        output = self._aim.with_decisions(self._problem.classes, believed)
+        if not judged.keeps_own or output.weights is None or output.costs or output.threshold:
+            return output
+        temperature, bias = judged.believed.target
+        log_weights = temperature * (np.log(output.weights) + bias)
+        weights = np.exp(np.maximum(log_weights - log_weights.max(), _LEAST_LOG_WEIGHT))
+        return dataclasses.replace(output, weights=tuple(weights.tolist()))
 
 
 def _prevalence(config: Config, problem: Problem) -> np.ndarray | None:
@@ -185,9 +165,9 @@ def _has_moved(found: geometry.Geometry) -> bool:
 
 def _networks_have_a_chance(evidence: Evidence) -> bool:
     """On a table, only where the shift has unsettled the controls, and no closed form suits."""
-    if evidence.classes < 3 or choice.confidence_lost(evidence) < _CONFIDENCE_LOST:
+    if evidence.classes < 3 or signals.confidence_lost(evidence) < _CONFIDENCE_LOST:
         return False
-    return choice.rehearsed_accuracy(evidence, "clusters") < 1 - _WRONG_CLUSTERS
+    return signals.rehearsed_accuracy(evidence, "clusters") < 1 - _WRONG_CLUSTERS
 
 
 def _is_displaced(source: Any, target: Any) -> bool:
@@ -214,76 +194,3 @@ def _signals(judged: Judgement, evidence: Evidence) -> dict[str, dict[str, float
         found[name]["consistency"] = geometry.consistency(labels, evidence.geometry.neighbours)
         found[name] |= judged.signals.get(name, {})
     return found
-
-
-def _reason(judged: Judgement, evidence: Evidence) -> str:
-    """The code of why adapting helped."""
-    weights = judged.final.weights
-    if sum(weights.get(name, 0) for name in evidence.adapted) > 0.25:
-        return "by_clusters"
-    if OWN_MODEL in judged.baseline.weights and weights.get(OWN_MODEL, 0) < 0.75:
-        return "by_other_models"
-    return "by_priors"
-
-
-def _ambiguity(judged: Judgement, evidence: Evidence, before: np.ndarray) -> float:
-    """A skewed prediction may mean other priors, or features that have moved.
-
-    This is the share of the rows on which those readings differ, or 0 if one of them is plain.
-    """
-    skew = total_variation(class_priors(before, evidence.classes), evidence.prior)
-    if skew <= NOTICED_LABEL_SHIFT or judged.moved < 0.5 or judged.helped or not evidence.adapted:
-        return 0.0
-    adapted = np.mean([evidence.target[name] for name in evidence.adapted], axis=0)
-    apart = float(np.mean(adapted.argmax(axis=1) != before))
-    return apart if apart > NOTICED_LABEL_SHIFT else 0.0
-
-
-def _other_scores(
-    evidence: Evidence, output: Classes, source: ClassScores, metric: str
-) -> Iterator[Notice]:
-    rarest = int(evidence.prior.argmin())
-    label = str(output.labels[rarest])
-    share = evidence.prior[rarest]
-    if share < _RARE / evidence.classes and label in source.recall and source.auroc is not None:
-        recall = source.recall[label]
-        yield notice("rare_class", label=label, share=share, recall=recall, auroc=source.auroc)
-        if output.weights is None:
-            yield notice("find_rare_class")
-    if metric != "accuracy" and (score := getattr(source, metric)) is not None:
-        yield notice("metric_on_source", metric=metric, score=score)
-
-
-def _trust(judged: Judgement, rows: int, source: ClassScores, *, ambiguous: bool) -> Notice:
-    width = judged.estimate.high - judged.estimate.low
-    doubts = {
-        "poor_on_source": skill(source) < 0.2,
-        "small_target": rows < _FEW_ROWS,
-        "ambiguous_shift": ambiguous,
-        "wide_range": width > _WIDE_RANGE,
-    }
-    if found := [doubt for doubt, holds in doubts.items() if holds]:
-        return notice("trust_little", doubts=found)
-    return notice("trust_well") if width < _NARROW_RANGE else notice("trust_moderately")
-
-
-def _of_label_shift(shift: LabelShift, evidence: Evidence, output: Classes) -> Notice:
-    source, target = output.by_label(evidence.prior), shift.target_shares
-    label = max(source, key=lambda name: abs(target[name] - source[name]))
-    return notice("label_shift", label=label, old=source[label], new=target[label])
-
-
-def _of_sources(judged: Judgement, evidence: Evidence) -> Iterator[Notice]:
-    for each in judged.held_out_sources:
-        if max(each.adapted, each.baseline) < 0.8 / evidence.classes:
-            yield notice("source_below_chance", name=each.source)
-
-
-def _of_own_scores(evidence: Evidence) -> Iterator[Notice]:
-    """The user's model is suspect if it makes under a third of the others' mistakes."""
-    labels = evidence.held_out_labels
-    errors = {name: 1 - accuracy(outputs, labels) for name, outputs in evidence.held_out.items()}
-    own = errors.pop(OWN_MODEL, 1.0)
-    best = min(errors.values())
-    if own <= best / 3 - 0.01:
-        yield notice("own_scores_in_sample", own=1 - own, others=1 - best)

@@ -1,5 +1,6 @@
 """All that `auto` may go by, and what a judge makes of it. No target label is in it."""
 
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ from jaxda.result import (
 #: that also trains on the target's rows.
 Family = Literal["control", "rescaled", "clusters", "adapted"]
 
+RANDOM_HALVES = "random"
+
 
 class HeldOutDomain(NamedTuple):
     """One source's labels, and the outputs for it of candidates that took it for the target."""
@@ -47,6 +50,7 @@ class Evidence(NamedTuple):
         geometry: how the domains' rows lie, as the judge measured it.
         domains: by the source's name, where there are several.
         rehearsal: a part of the source, under a shift that was planted like the target's.
+        halves: one half of the source from the other, by how it was halved.
         rows: those that `held_out` and `target` are for.
     """
 
@@ -61,6 +65,7 @@ class Evidence(NamedTuple):
     geometry: Any
     domains: dict[str, HeldOutDomain] = {}  # noqa: RUF012
     rehearsal: HeldOutDomain | None = None
+    halves: dict[str, HeldOutDomain] = {}  # noqa: RUF012
     rows: tuple[Labelled, Rows] | None = None
 
     @property
@@ -75,6 +80,13 @@ class Evidence(NamedTuple):
     def adapted(self) -> list[str]:
         return [name for name in self.target if self.families[name] != "control"]
 
+    def without(self, names: Collection[str]) -> "Evidence":
+        def kept(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+            return {name: x for name, x in outputs.items() if name not in names}
+
+        domains = {name: x._replace(outputs=kept(x.outputs)) for name, x in self.domains.items()}
+        return self._replace(target=kept(self.target), domains=domains)
+
     def named(self, family: Family) -> list[str]:
         return [name for name in self.target if self.families[name] == family]
 
@@ -88,6 +100,7 @@ class Ruling(NamedTuple):
         source: the unadapted blend's scores on unseen source rows.
         signals: what speaks for and against each candidate.
         veto: why an adapted candidate may have no weight.
+        collapsed: those that have none because they merged classes.
     """
 
     blend: Blend
@@ -99,6 +112,7 @@ class Ruling(NamedTuple):
     signals: dict[str, dict[str, float]]
     held_out_sources: tuple[HeldOutSource, ...]
     veto: Notice = notice("outweighed")
+    collapsed: tuple[str, ...] = ()
     label_shift: LabelShift | None = None
     data_warnings: Notices = ()
     model_warnings: Notices = ()

@@ -11,7 +11,7 @@ from jaxda.auto.candidates import Candidates
 from jaxda.auto.domains import leave_one_out
 from jaxda.auto.evidence import Evidence, Ruling
 from jaxda.auto.portfolio import Candidate
-from jaxda.auto.rehearsal import rehearse
+from jaxda.auto.rehearsal import between_halves, rehearse
 from jaxda.data import split
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain, is_per_domain
@@ -28,6 +28,10 @@ class Judge(Protocol):
 
     `source` and `target` are samples of the domains, in a space where distance means something.
     """
+
+    @property
+    def is_halved(self) -> bool:
+        """Whether one half of the source is to be predicted from the other."""
 
     def measure(self, source: Labelled, target: Any) -> Any:
         """The evidence's `geometry`."""
@@ -84,6 +88,7 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
             families={name: families.get(name, "control") for name in members},
             geometry=geometry,
             rehearsal=rehearsal,
+            halves=halves,
             rows=(unseen, target),
         )
 
@@ -99,6 +104,7 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
         if rehearsed := judge.rehearsed(candidates, geometry):
             plain = [each.name for each in rehearsed if each.family != "clusters"]
             rehearsal = rehearse(trained, rehearsed, target, outputs_on_target(plain))
+        halves = between_halves(trained, target) if judge.is_halved else {}
         unseen, held_out = _held_out(trained, is_dear)
         trained.wait()
         if further := judge.further(first, evidence()):

@@ -38,15 +38,15 @@ class Geometry(NamedTuple):
 
     def differ(self, tolerance: float) -> float:
         """How sure it is, from 0 to 1, that the domains differ."""
-        return _significance(self.distance / self.noise, tolerance)
+        return significance(self.distance / self.noise, tolerance)
 
     def moved(self, tolerance: float) -> float:
         """How sure it is that more has changed than the class priors."""
-        return _significance(self.residual / self.noise, tolerance)
+        return significance(self.residual / self.noise, tolerance)
 
     def only_rescaled(self, tolerance: float) -> float:
         """How sure it is that nothing has changed but each column's own scale."""
-        return 1 - _significance(self.rescaled, tolerance)
+        return 1 - significance(self.rescaled, tolerance)
 
 
 def measure(
@@ -92,7 +92,7 @@ def differ(
     """`Geometry.differ`, for rows that have no classes."""
     labels = np.zeros(source.shape[0], int)
     _, distance, _, noise = _match_means(source, labels, target, 1, _design_effect(source, groups))
-    return _significance(distance / noise, tolerance)
+    return significance(distance / noise, tolerance)
 
 
 def consistency(labels: np.ndarray, neighbours: np.ndarray) -> float:
@@ -117,8 +117,9 @@ def remoteness(source: np.ndarray, target: np.ndarray) -> float:
     return float(max(across / max(within, 1e-12), 1))
 
 
-def _significance(times_noise: float, tolerance: float) -> float:
-    excess = (max(times_noise, 0) / tolerance) ** 4
+def significance(size: float, tolerance: float) -> float:
+    """It rises steeply from 0 to 1, and is a half where the size is the tolerance."""
+    excess = (max(size, 0) / tolerance) ** 4
     return float(excess / (1 + excess))
 
 

@@ -38,10 +38,20 @@ def log_ratio(found: np.ndarray, prior: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(found / np.maximum(prior, 1e-9), _LEAST_RATIO))
 
 
-def bias_for_priors(probabilities: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def with_prevalence(blend: Blend, evidence: Evidence, prevalence: np.ndarray | None) -> Blend:
+    """With the bias that gives the target those priors, if any are given."""
+    if prevalence is None:
+        return blend
+    bias = bias_for_priors(logits_of(blend.on_target(evidence.target)), prevalence)
+    return blend._replace(target=blend.target.shifted(bias))
+
+
+def bias_for_priors(logits: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The bias under which the mean probabilities are the `wanted` shares."""
-    logits, bias = logits_of(probabilities), np.zeros(len(wanted))
+    probabilities, factors = softmax(logits.astype(float)), np.ones(len(wanted))
     for _ in range(_ROUNDS):
-        found = softmax(logits + bias).mean(axis=0)
-        bias += np.log((wanted + 1e-9) / (found + 1e-9))
-    return bias
+        found = factors * (1 / (probabilities @ factors) @ probabilities) / len(logits)
+        factors *= (wanted + 1e-9) / (found + 1e-9)
+        if np.abs(found - wanted).max() < 1e-5:
+            break
+    return np.log(factors)

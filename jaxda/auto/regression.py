@@ -46,6 +46,8 @@ class CovariateShift(NamedTuple):
 class RegressionJudge:
     """A `Judge` that adapts only where other sources, or an instrument's offset, call for it."""
 
+    is_halved = False
+
     def __init__(self, config: Config, problem: Problem, rule: Rule) -> None:
         if (
             config.method["metric"] != "accuracy"

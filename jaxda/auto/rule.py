@@ -1,124 +1,213 @@
-"""The rule for classes: from the evidence to a blend, an estimate and a claim."""
+"""The rule for classes: from the evidence to a blend, its estimates and a claim."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
-from jaxda.auto import choice, domains, estimate, priors
+from jaxda.auto import choice, domains, estimate, own, priors, signals
 from jaxda.auto.evidence import Evidence
-from jaxda.ensemble.blend import Blend
+from jaxda.auto.recalibrate import recalibration
+from jaxda.auto.signals import Signals
+from jaxda.ensemble.blend import Blend, pruned
+from jaxda.ensemble.recalibration import Recalibration
 from jaxda.problem.classes import Classes
 from jaxda.result import OWN_MODEL, Estimate, HeldOutSource
 
 Terms = Mapping[str, float]
 
+#: Even known priors leave this much doubt of a class's log odds.
+_KNOWN_PRIORS = 0.05
+
 
 class Rule(NamedTuple):
     """Its constants, whose values are in `fitted.py`.
 
-    `log_odds`, `accuracy` and `spread` are the coefficients of linear functions of signals.
+    `Terms` are the coefficients of a linear function of signals.
 
     Attributes:
         sharpness: how fast a control's weight falls with its cross-validated Brier score.
         tolerance: how many times its noise a distance between the domains must be, to count.
-        log_odds: that an adapted candidate is right where it and the baseline disagree.
-        inverse_temperature: how fast its weight grows with those.
+        rescaled, clusters: the log of those candidates' weight, relative to all before them.
+        networks: the log odds that one is right where it and the baseline disagree.
+        inverse_temperature: how fast a network's weight grows with those.
         log_prior: what is added to its log weight, for each kind of data.
-        accuracy: the logit of the accuracy on the target.
-        spread: the log of half the range's width.
+        accuracy: the logit of the accuracy on the target, on a scale that starts at chance.
+        auroc: what is added to the AUROC that two classes' probabilities expect.
+        log_odds: what is added to the log odds that they expect of the second class.
+        accuracy_margin, auroc_margin, log_odds_margin: the log of half of each one's 90% range.
         claim: the least expected gain for which "helped" is said.
     """
 
     sharpness: float
     tolerance: float
-    log_odds: Terms
-    inverse_temperature: float
-    log_prior: Terms
-    accuracy: Terms
-    spread: Terms
-    claim: float
+    rescaled: Terms = {}  # noqa: RUF012
+    clusters: Terms = {}  # noqa: RUF012
+    networks: Terms = {}  # noqa: RUF012
+    inverse_temperature: float = 0.0
+    log_prior: Terms = {}  # noqa: RUF012
+    accuracy: Terms = {}  # noqa: RUF012
+    accuracy_margin: Terms = {}  # noqa: RUF012
+    auroc: Terms = {}  # noqa: RUF012
+    auroc_margin: Terms = {}  # noqa: RUF012
+    log_odds: Terms = {}  # noqa: RUF012
+    log_odds_margin: Terms = {}  # noqa: RUF012
+    claim: float = 0.0
 
 
 class Judgement(NamedTuple):
     """What the rule makes of the evidence.
 
     Attributes:
+        unadapted: the controls' blend, with any own model, calibrated on the source.
+        baseline: the model to beat, which is that blend or the user's own model.
+        believed: the blend to deliver, calibrated for the target.
         signals: each adapted candidate's.
+        collapsed: those that were left out for merging classes.
         moved: how sure it is that more has changed than the class priors.
-        gain: the accuracy that `final` expects to have over `baseline`.
+        estimate: the accuracy of the believed labels.
+        gain: the accuracy that they expect to have over the baseline's.
         helped: whether that is enough to say so.
+        against_own: what the source's folds show of any own model.
     """
 
+    unadapted: Blend
     baseline: Blend
-    final: Blend
-    signals: dict[str, dict[str, float]]
+    believed: Blend
+    signals: dict[str, Signals]
+    collapsed: tuple[str, ...]
     moved: float
     estimate: Estimate
     gain: float
     helped: bool
     held_out_sources: tuple[HeldOutSource, ...] = ()
+    against_own: own.Comparison | None = None
+    keeps_own: bool = False
+
+    @property
+    def final(self) -> Blend:
+        """The blend to deliver. The user's own model is delivered as it is."""
+        return self.baseline if self.keeps_own else self.believed
 
 
 def judge(evidence: Evidence, rule: Rule, prevalence: np.ndarray | None = None) -> Judgement:
     """`prevalence` is the target's class priors, if they are known."""
-    base = choice.baseline(evidence, rule.sharpness)
-    signals = choice.signals(evidence, base, rule.tolerance)
-    final = choose(evidence, base, signals, rule)
+    collapsed = signals.collapsed(evidence)
+    evidence = evidence.without(collapsed)
+    base = baseline = choice.baseline(evidence, rule.sharpness)
+    against_own = None
+    if OWN_MODEL in evidence.held_out:
+        base, against_own = own.kept_or_blended(base, evidence)
+        baseline = Blend({OWN_MODEL: 1.0})
+    found = signals.of_candidates(evidence, base, rule.tolerance)
+    final = choose(evidence, base, found, rule)
     sources = domains.scores(final, base, evidence.domains, Classes(tuple(range(evidence.classes))))
     final = domains.reweighted(final, evidence.domains)
-    if prevalence is not None:
-        final = _with_prevalence(final, evidence, prevalence)
-    found = estimate.signals(evidence, base, final, rule.tolerance)
-    final, expected, gain = conclude(evidence, base, final, found, rule)
-    if prevalence is not None:  # tempering has drawn the priors together
-        final = _with_prevalence(final, evidence, prevalence)
-    if OWN_MODEL in evidence.held_out:  # the claim is then against the user's model alone
-        base = base._replace(weights={OWN_MODEL: 1.0})
-        gain = _gain(final.on_target(evidence.target), evidence.target[OWN_MODEL])
-    moved = evidence.geometry.moved(rule.tolerance)
+    final, expected = _calibrated(evidence, base, final, rule, prevalence)
+
+    # A new calibration of the user's model is no gain by adapting.
+    gain = expected_gain(final.on_target(evidence.target), base.on_target(evidence.target))
     borne_out = not sources or sum(each.adapted - each.baseline for each in sources) > 0
     helped = gain > rule.claim and borne_out
-    return Judgement(base, final, signals, moved, expected, gain, helped, sources)
-
-
-def choose(evidence: Evidence, base: Blend, signals: Mapping[str, Terms], rule: Rule) -> Blend:
-    """Weighs the candidates, and allows for the target's class priors."""
-    blend = choice.blend(
-        base,
-        {name: weigh(rule.log_odds, each) for name, each in signals.items()},
-        inverse_temperature=rule.inverse_temperature,
-        log_prior=rule.log_prior.get(evidence.kind, 0.0),
-        moved=evidence.geometry.moved(rule.tolerance),
+    keeps_own = False
+    if against_own and not helped:
+        final, expected = _calibrated(evidence, base, base, rule, prevalence)
+        keeps_own = not against_own.share and prevalence is None
+    return Judgement(
+        unadapted=base,
+        baseline=baseline,
+        believed=final,
+        signals=found,
+        collapsed=collapsed,
+        moved=signals.chance_moved(evidence, rule.tolerance),
+        estimate=expected,
+        gain=gain,
+        helped=helped,
+        held_out_sources=sources,
+        against_own=against_own,
+        keeps_own=keeps_own,
     )
+
+
+def choose(evidence: Evidence, base: Blend, found: Mapping[str, Signals], rule: Rule) -> Blend:
+    """Each family in turn challenges the blend so far. It then allows for the target's priors."""
+    rescaled, clusters, networks = map(evidence.named, ("rescaled", "clusters", "adapted"))
+    log_prior = rule.log_prior.get(evidence.kind, 0.0)
+    rounds = (
+        {name: weigh(rule.rescaled, found[name]) - np.log(len(rescaled)) for name in rescaled},
+        {name: weigh(rule.clusters, found[name]) for name in clusters},
+        {
+            name: log_prior
+            + rule.inverse_temperature * weigh(rule.networks, found[name])
+            - np.log(len(networks))
+            for name in networks
+        },
+    )
+    blend, moved = base, signals.chance_moved(evidence, rule.tolerance)
+    for log_weights in rounds:
+        blend = choice.challenged(blend, log_weights, moved=moved)
     bias = priors.pure_shift(evidence, base, rule.tolerance)
-    return blend._replace(target=blend.target.shifted(bias))
+    return blend._replace(weights=pruned(blend.weights), target=blend.target.shifted(bias))
 
 
 def conclude(
-    evidence: Evidence, base: Blend, final: Blend, signals: Terms, rule: Rule
-) -> tuple[Blend, Estimate, float]:
-    """The blend, made as sure as its estimate; that estimate; and the gain that it expects."""
-    value = float(estimate.expected_accuracy(weigh(rule.accuracy, signals), signals))
-    margin = float(np.exp(weigh(rule.spread, signals)))
+    evidence: Evidence, final: Blend, found: Signals, rule: Rule
+) -> tuple[Blend, Estimate]:
+    """The blend, made as sure as its estimate of the accuracy, and that estimate."""
+    value = float(estimate.expected_accuracy(weigh(rule.accuracy, found), found))
+    margin = float(np.exp(weigh(rule.accuracy_margin, found | error_signal(value))))
     expected = Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
-    mean = final.mean(evidence.target)
-    calibration = estimate.as_sure_as(final.target, mean, value)
-    gain = _gain(calibration(mean), base.mean(evidence.target))
-    return final._replace(target=calibration), expected, gain
+    # Between two classes, tempering would mostly make the rarer one commoner.
+    if evidence.classes == 2 and not found["networks"]:
+        return final, expected
+    calibration = estimate.as_sure_as(final.target, final.mean(evidence.target), value)
+    return final._replace(target=calibration), expected
 
 
-def weigh(coefficients: Terms, signals: Terms) -> float:
+def other_metrics(
+    evidence: Evidence, judged: Judgement, rule: Rule, *, priors_are_known: bool = False
+) -> tuple[Recalibration, dict[str, Estimate]]:
+    """How far the delivered probabilities can be believed, and with two classes their AUROC."""
+    delivered = judged.final.on_target(evidence.target)
+    believed = judged.believed.on_target(evidence.target)
+    shares, score, estimates = believed.mean(axis=0), judged.estimate, {}
+    held_out = judged.unadapted.source(judged.unadapted.mean(evidence.held_out))
+    of_priors = estimate.of_priors(held_out, believed, moved=judged.moved)
+    margin = float(np.exp(weigh(rule.log_odds_margin, of_priors)))
+    if evidence.classes == 2:
+        found = estimate.of_ranking(evidence, judged.unadapted, believed, moved=judged.moved)
+        value = float(np.clip(found["expected_auroc"] + weigh(rule.auroc, found), 0.5, 1))
+        reach = float(np.exp(weigh(rule.auroc_margin, found)))
+        score = estimates["auroc"] = Estimate(value, max(value - reach, 0), min(value + reach, 1))
+        if not priors_are_known:
+            shares = special.softmax([0, found["log_odds"] + weigh(rule.log_odds, found)])
+    margin = _KNOWN_PRIORS if priors_are_known else margin
+    return recalibration(delivered, score, priors=shares, priors_margin=margin), estimates
+
+
+def weigh(coefficients: Terms, found: Terms) -> float:
     """The sum of the products. The coefficient named `constant` stands alone."""
-    signals = {"constant": 1.0, **signals}
-    return sum(coefficient * signals[name] for name, coefficient in coefficients.items())
+    found = {"constant": 1.0, **found}
+    return sum(coefficient * found[name] for name, coefficient in coefficients.items())
 
 
-def _gain(probabilities: np.ndarray, other: np.ndarray) -> float:
+def error_signal(accuracy: float) -> Signals:
+    """The fewer mistakes are expected, the less an estimate can be off."""
+    return {"error": float(np.log(1.01 - accuracy))}
+
+
+def expected_gain(probabilities: np.ndarray, other: np.ndarray) -> float:
+    """The accuracy that these probabilities expect their labels to have over the other's."""
     believed = probabilities[np.arange(len(other)), other.argmax(axis=1)]
     return float(np.mean(probabilities.max(axis=1) - believed))
 
 
-def _with_prevalence(blend: Blend, evidence: Evidence, prevalence: np.ndarray) -> Blend:
-    bias = priors.bias_for_priors(blend.on_target(evidence.target), prevalence)
-    return blend._replace(target=blend.target.shifted(bias))
+def _calibrated(
+    evidence: Evidence, base: Blend, final: Blend, rule: Rule, prevalence: np.ndarray | None
+) -> tuple[Blend, Estimate]:
+    final = priors.with_prevalence(final, evidence, prevalence)
+    found = estimate.signals(evidence, base, final, rule.tolerance)
+    final, expected = conclude(evidence, final, found, rule)
+    # Tempering has drawn the priors together.
+    return priors.with_prevalence(final, evidence, prevalence), expected

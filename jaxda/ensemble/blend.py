@@ -22,6 +22,8 @@ class Calibration(NamedTuple):
 
     def __call__(self, outputs: Any) -> Any:
         """For a NumPy or a JAX array."""
+        if self == Calibration():
+            return outputs
         bias = np.array([self.bias], np.float32)
         if outputs.shape[1] == 1:
             return outputs + bias

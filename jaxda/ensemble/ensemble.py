@@ -17,6 +17,7 @@ from jaxda.ensemble.member import Member
 from jaxda.problem.error_model import ErrorModel
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.output import Output
+from jaxda.result import OWN_MODEL
 from jaxda.store import tensors
 
 #: Where rows are compared: as they are encoded, or in a layer of the first member.
@@ -160,6 +161,8 @@ class Ensemble:
         """
         if not weights.keys() <= votes.keys():
             return None
+        if weights.keys() == {OWN_MODEL}:  # it is judged as the user has it
+            return votes[OWN_MODEL]
         calibration = self.calibration.get("source", Calibration())
         return calibration(Blend(weights).mean(votes))
 

@@ -105,8 +105,8 @@ def _follow(
         kernel = kernel / method.temperature
         bias = bias / method.temperature + jnp.log(source.priors + 1e-12)
         logits = target.rows @ kernel
-        bias += method.balance * _sinkhorn(logits + bias, target.weights, source.priors)
-        return jax.nn.softmax(logits + bias), (kernel, bias)
+        bias += method.balance * _sinkhorn(logits + bias[None], target.weights, source.priors)
+        return jax.nn.softmax(logits + bias[None]), (kernel, bias)
 
     progress = np.arange(method.rounds) / method.rounds
     source_shares = np.interp(progress, [0, _FALLING], [0.5, _LAST_SOURCE_SHARE])

@@ -13,6 +13,7 @@ _SELECTED_BY = {
 _VETOES = {
     "outweighed": "others are likelier to be right",
     "label_may_have_moved": "the quantity itself may have moved",
+    "collapsed": "it merged classes that the other models keep apart",
     "diverged": "its training diverged",
 }
 
@@ -22,13 +23,27 @@ _OUTCOMES = {
         "because {reason:code}."
     ),
     "by_clusters": "similar target rows now get the same label more often",
-    "by_other_models": "models trained on your source agree on other answers",
+    "by_rescaling": "the target's columns are now put on their own scale",
     "by_priors": "the target has other class shares",
     "unclear": (
         "Without labels, one can't tell whether adapting helps here. The model changes "
         "{changed:.0%} of the predictions of {baseline}."
     ),
     "unadapted": "Adapting is not known to help, so the predictions are those of {baseline}.",
+    "barely_adapted": (
+        "Adapting is not known to help, so nearly all the predictions are those of {baseline}."
+    ),
+    "own_model_kept": (
+        "The predictions are your own model's, unchanged: no other did clearly better on the "
+        "source, and adapting is not known to help."
+    ),
+    "own_model_outdone": (
+        "The predictions are a blend in which your own model has {weight:.0%} of the weight. On "
+        "unseen source rows, the blend's {metric:metric} is {blended:number}, and your model's "
+        "{own:number}."
+    ),
+    "own_model_shifted": "The predictions are your own model's, shifted to data.prevalence.",
+    "own_model_weight": "Your own model has {weight:.0%} of the weight.",
     "own_model_blended": (
         "The predictions blend {baseline} with others, by their errors on the source."
     ),
