@@ -2,12 +2,9 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain
@@ -18,6 +15,9 @@ from jaxda.problem.error_model import ErrorModel
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.output import Output
 from jaxda.store import tensors
+
+if TYPE_CHECKING:
+    from jax import Array
 
 #: Where rows are compared: as they are encoded, or in a layer of the first member.
 Layer = Literal["rows", "features", "logits"]
@@ -99,10 +99,11 @@ class Ensemble:
             rows, lambda at: self.members[at].probabilities(rows, domain), domain
         )
 
-    def function(self, domain: Domain) -> Callable[[Array], Array]:
+    def function(self, domain: Domain) -> "Callable[[Array], Array]":
         """`probabilities` in pure JAX."""
+        import jax
 
-        def probabilities(rows: Array) -> Array:
+        def probabilities(rows: jax.Array) -> jax.Array:
             votes = [member.function(domain)(rows) for member in self.members]
             if not self.refinement or domain != "target":
                 return self._unrefined(rows, votes.__getitem__, domain)
@@ -110,7 +111,7 @@ class Ensemble:
             if self.refinement.layer != "rows":
                 first = self.members[0]
                 layers, _ = first.layers(first.scaler.apply(rows, domain), domain)
-                features = jax.vmap(jnp.ravel)(layers[self.refinement.layer])
+                features = jax.vmap(jax.numpy.ravel)(layers[self.refinement.layer])
             return self.refinement(self._outputs(rows, features, votes))
 
         return probabilities

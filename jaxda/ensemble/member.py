@@ -1,26 +1,30 @@
-"""One trained network or forest, and the one place that applies it to encoded rows."""
+"""One trained network or forest, and the one place that applies it to encoded rows.
+
+JAX is imported only where it is used, since NumPy applies most models of tables.
+"""
 
 import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import flax.linen as nn
-import jax
 import numpy as np
 import pydantic
-from jax import Array
 
 from jaxda.data.dataset import Rows
 from jaxda.data.scaling import Domain, Scaler
+from jaxda.data.shards import by_shards
 from jaxda.errors import unknown
-from jaxda.models.layers import Layers, Module, Variables, in_domain
-from jaxda.models.linen import Linen
-from jaxda.models.network import Forest, Neighbours, Network, Readout
+from jaxda.models import host
+from jaxda.models.architectures import Forest, Neighbours, Network, Readout
 from jaxda.problem.classes import softmax
 from jaxda.problem.log_scale import LogScale
-from jaxda.training.inference import as_input, by_shards, forward, infer_rows
+
+if TYPE_CHECKING:
+    from jax import Array
+
+    from jaxda.models.layers import Layers, Module, Variables
 
 
 class Custom(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -43,8 +47,8 @@ class Member:
     architecture: Architecture
     num_classes: int
     scaler: Scaler
-    variables: Variables
-    corrections: Variables | None = None
+    variables: "Variables"
+    corrections: "Variables | None" = None
     custom_module: "Module | None" = None
     #: Added to the target's logits. Only models in format 1 have it.
     target_bias: tuple[float, ...] | None = None
@@ -52,7 +56,11 @@ class Member:
     log_scale: LogScale | None = None
 
     @property
-    def module(self) -> Module:
+    def module(self) -> "Module":
+        import flax.linen as nn
+
+        from jaxda.models.linen import Linen
+
         if isinstance(self.architecture, Custom):
             assert self.custom_module is not None
             if isinstance(self.custom_module, nn.Module) and not self.architecture.unwrap:
@@ -67,12 +75,21 @@ class Member:
 
     def layer(self, name: str, rows: Rows, domain: Domain) -> np.ndarray:
         """A layer's activations, for any number of rows that are encoded but not yet scaled."""
-        return infer_rows(
-            self.module, *self._weights(domain), self.scaler.apply(rows, domain), name
-        )
+        _check_domain(domain)
+        scaled = self.scaler.apply(rows, domain)
+        if not (self.corrections and domain == "target"):
+            found = host.layer(self.architecture, self.variables, scaled, name)
+            if found is not None:
+                return found
+        from jaxda.training.inference import infer_rows
 
-    def layers(self, scaled: Any, domain: Domain) -> tuple[Layers, Layers]:
+        return infer_rows(self.module, *self._weights(domain), scaled, name)
+
+    def layers(self, scaled: Any, domain: Domain) -> "tuple[Layers, Layers]":
         """All the activations of one scaled batch, and each correction's Δh. It is pure JAX."""
+        from jaxda.training.forward import forward
+        from jaxda.training.inference import as_input
+
         return forward(self.module, *self._weights(domain), as_input(self.module, scaled))
 
     def link(self, logits: Any, domain: Domain) -> Any:
@@ -88,10 +105,10 @@ class Member:
         logits = by_shards(functools.partial(self.layer, "logits", domain=domain), rows)
         return self.link(logits, domain)
 
-    def function(self, domain: Domain) -> Callable[[Array], Array]:
+    def function(self, domain: Domain) -> "Callable[[Array], Array]":
         """`probabilities` in pure JAX."""
 
-        def probabilities(rows: Array) -> Array:
+        def probabilities(rows: "Array") -> "Array":
             layers, _ = self.layers(self.scaler.apply(rows, domain), domain)
             return self.link(layers["logits"], domain)
 
@@ -100,12 +117,21 @@ class Member:
     def feature_count(self, rows: Rows) -> int:
         """How many features it makes of one row, found without running it."""
         scaled = self.scaler.apply(rows[:2], "source")
+        if count := host.feature_count(self.architecture, self.variables, scaled.shape):
+            return count
+        import jax
+
         layers, _ = jax.eval_shape(lambda: self.layers(scaled, "source"))
         # A model with no hidden layer has none but its input, which may have stayed sparse.
         return math.prod(layers.get("features", scaled).shape[1:])
 
-    def _weights(self, domain: Domain) -> tuple[Variables, Variables | None]:
-        if domain not in ("source", "target"):
-            raise unknown("domain", domain, ("source", "target"))
+    def _weights(self, domain: Domain) -> "tuple[Variables, Variables | None]":
+        from jaxda.models.layers import in_domain
+
         corrections = self.corrections if domain == "target" else None
         return in_domain(self.variables, domain), corrections
+
+
+def _check_domain(domain: str) -> None:
+    if domain not in ("source", "target"):
+        raise unknown("domain", domain, ("source", "target"))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from jaxda.config.methods import Linear
+from jaxda.models.architectures import Network
 from jaxda.models.layers import Variables
-from jaxda.models.network import Network
 from jaxda.problem.problem import Labelled
 
 _ITERATIONS = 300

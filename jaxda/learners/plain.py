@@ -1,4 +1,4 @@
-"""The models that a practitioner would try first. A library fits them, and JAX applies them."""
+"""The models that a practitioner would try first. A library fits them, and they become arrays."""
 
 import dataclasses
 import time
@@ -57,7 +57,7 @@ class Plain:
         return Fitted(Ensemble((member,)), 0, time.perf_counter() - started, notice("single_fit"))
 
     def try_out(self, problem: Problem, rows: Any) -> np.ndarray:
-        """Fits, and predicts some source rows. For a model used once, nothing need be compiled."""
+        """Fits, and predicts some source rows. A model that is used once need not be laid out."""
         scaler, solution = self._solve(problem, None)
         return solution.probabilities(scaler.apply(rows, "source"))
 

@@ -8,11 +8,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jaxda.models.host import LEAST_PROBABILITY, LEAST_VOTE
 from jaxda.models.sparse import SparseRows
-
-_LEAST_VOTE = 1e-12
-
-_LEAST_PROBABILITY = 1e-6
 
 
 class Trees(nn.Module):
@@ -50,7 +47,7 @@ class Trees(nn.Module):
         leaves = ~jax.lax.fori_loop(0, trees["depth"], descend, nodes)
         sums = trees["values"][leaves.reshape(rows, *roots.shape)].sum(axis=2)
         sums = sums.reshape(rows, sums.shape[1] * sums.shape[2])
-        return jnp.log(jnp.maximum(sums, _LEAST_VOTE)) if self.votes else sums
+        return jnp.log(jnp.maximum(sums, LEAST_VOTE)) if self.votes else sums
 
 
 def _columns(x: Array | SparseRows, used: Array) -> Array:
@@ -110,4 +107,4 @@ class Reading(nn.Module):
     def __call__(self, x: Array, train: bool = False) -> Array:
         stored = self.variables["params"]
         found = jnp.matmul(x, stored["kernel"], precision="highest") + stored["bias"][None]
-        return jnp.log(jnp.maximum(found, _LEAST_PROBABILITY)) if self.probabilities else found
+        return jnp.log(jnp.maximum(found, LEAST_PROBABILITY)) if self.probabilities else found

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -12,11 +12,10 @@ from jax import Array
 from scipy import sparse
 
 from jaxda.data.dataset import Rows
-from jaxda.data.split import dense, select
+from jaxda.data.split import dense
 from jaxda.models.layers import Module, Variables, without_weights
 from jaxda.models.sparse import SparseRows
 from jaxda.models.stages import Stages
-from jaxda.runtime import hosts
 from jaxda.runtime.devices import memory_share
 from jaxda.training.forward import forward, infer
 
@@ -73,13 +72,6 @@ def _ahead(outputs: Iterator[Array], count: int) -> Iterator[Array]:
         begun.append(output)
         yield begun.popleft()
     yield from begun
-
-
-def by_shards(function: Callable[[Rows], np.ndarray], rows: Rows) -> np.ndarray:
-    """`function(rows)`, with each process reading only its shard. Rows must be independent."""
-    if hosts.count() == 1:
-        return function(rows)
-    return hosts.by_numbers(lambda numbers: function(select(rows, numbers)), rows.shape[0])
 
 
 def pad_rows(batch: Any, size: int) -> Any:

@@ -9,13 +9,14 @@ import jax
 import numpy as np
 
 from jaxda.data.dataset import Rows
+from jaxda.data.shards import by_shards
 from jaxda.data.split import select
 from jaxda.methods.base import Batch
 from jaxda.models.layers import Variables
 from jaxda.models.precision import multiplying_in
 from jaxda.models.stages import Stages
 from jaxda.runtime import hosts
-from jaxda.training.inference import as_input, by_shards, infer_rows
+from jaxda.training.inference import as_input, infer_rows
 from jaxda.training.trainer import Trainer
 
 CACHE_BYTES = 2 << 30
