@@ -1,4 +1,4 @@
-"""Grows trees with LightGBM or scikit-learn, and lays them out as `models.forest` takes them."""
+"""Grows trees with LightGBM or scikit-learn, and lays them out as `models.shallow` takes them."""
 
 import os
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from scipy import sparse
 
 from jaxda.config.methods import BoostedTrees, ExtraTrees
 from jaxda.errors import InputError
+from jaxda.models.architectures import Forest
 from jaxda.models.layers import Variables
-from jaxda.models.network import Forest
 from jaxda.problem.problem import Labelled
 
 MAX_LEAF_VALUES = 200_000_000
@@ -62,7 +62,7 @@ class Boosting:
         return np.c_[1 - found, found] if self.classes == 2 else found.reshape(len(found), -1)
 
     def variables(self) -> Variables:
-        trees = [_from_dump(x["tree_structure"]) for x in self.model.dump_model()["tree_info"]]
+        trees = [_from_text(block) for block in self.model.model_to_string().split("\nTree=")[1:]]
         if self.classes == 2:  # the trees give the second class's logit, and the first's is 0
             return _lay_out([[t._replace(values=t.values * [0, 1]) for t in trees]])
         return _lay_out([trees[c :: self.classes] for c in range(self.classes)])
@@ -109,22 +109,29 @@ class Voting:
         return wide
 
 
-def _from_dump(root: dict[str, Any]) -> Tree:
-    """A tree of LightGBM's `dump_model`, breadth first."""
-    nodes, depths, children = [root], [0], []
-    for node, depth in zip(nodes, depths, strict=True):  # both grow on the way
-        if "leaf_value" in node:
-            children.append((-1, -1))
-            continue
-        children.append((len(nodes), len(nodes) + 1))
-        nodes += [node["left_child"], node["right_child"]]
-        depths += [depth + 1] * 2
+def _from_text(block: str) -> Tree:
+    """A tree of LightGBM's model file, which it writes ten times as fast as its JSON.
+
+    Splits are numbered in the order that they were made, and a leaf is −1 less its number.
+    """
+    lines = dict(line.split("=") for line in block.partition("\n\n")[0].splitlines()[1:])
+
+    def numbers(name: str, kind: type) -> np.ndarray:
+        return np.array(lines[name].split(), kind)
+
+    values = numbers("leaf_value", float)
+    leaves, splits = len(values), len(values) - 1
+    children = np.c_[numbers("left_child", int), numbers("right_child", int)]
+    children = np.where(children < 0, splits + ~children, children)
+    depths = [0] * (splits + leaves)
+    for split, (left, right) in enumerate(children.tolist()):
+        depths[left] = depths[right] = depths[split] + 1
     return Tree(
-        feature=np.array([node.get("split_feature", 0) for node in nodes]),
-        threshold=np.array([node.get("threshold", 0.0) for node in nodes]),
-        children=np.array(children),
-        values=np.array([[node["leaf_value"]] for node in nodes if "leaf_value" in node]),
-        depth=depths[-1],
+        feature=np.append(numbers("split_feature", int), np.zeros(leaves, int)),
+        threshold=np.append(numbers("threshold", float), np.zeros(leaves)),
+        children=np.concatenate([children, np.full((leaves, 2), -1)]),
+        values=values[:, None],
+        depth=max(depths),
     )
 
 
