@@ -59,7 +59,7 @@ def embed(
     ] = None,
 ) -> None:
     """Write images' features. The .npz file also holds their ids and any labels."""
-    from jaxda.predictor.files import embed_to_file
+    from jaxda.predictor.features import embed_to_file
 
     with _output(output, entry) as file:
         embed_to_file(entry, backbone, weights, file)

@@ -1,29 +1,20 @@
-"""Files made from a model and some input."""
+"""A file of predictions, from a model and some input."""
 
 import dataclasses
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from rich.progress import Progress
 
-from jaxda.config.request import as_published
-from jaxda.config.schema import ModelConfig, validate
-from jaxda.config.settings import Settings, flatten, parse_overrides
+from jaxda.config.settings import Settings, flatten, parse_overrides, validate
 from jaxda.data.formats import table_path
-from jaxda.data.read import read
 from jaxda.data.scaling import Domain
 from jaxda.data.tables.options import PARQUET_SUFFIXES, FileOptions, TableOptions
 from jaxda.errors import InputError, unknown
-from jaxda.models.pretrained import BACKBONES
 from jaxda.predictor.predictions import Chunk, write_predictions
 from jaxda.predictor.predictor import Predictor
-from jaxda.problem.embedding import Embedder, backbone_encoder
-from jaxda.runtime import hosts
 from jaxda.runtime.progress import progress_bar
-from jaxda.store.files import replacing
 
 _log = logging.getLogger(__name__)
 
@@ -48,7 +39,7 @@ def overridden(options: TableOptions, settings: Settings) -> TableOptions:
 
 def predict_to_file(predictor: Predictor, entry: str, output: Path, domain: Domain) -> None:
     """Predicts a chunk at a time, so the input may be larger than memory."""
-    _refuse_overwriting(entry, output)
+    refuse_overwriting_input(entry, output)
 
     def counted(bar: Progress) -> Iterator[Chunk]:
         task = bar.add_task("predicting", total=None)
@@ -61,34 +52,7 @@ def predict_to_file(predictor: Predictor, entry: str, output: Path, domain: Doma
     _log.info("Wrote %d predictions to %s", rows, output)
 
 
-def embed_to_file(entry: str, backbone: str, weights: str | None, output: Path) -> None:
-    _refuse_overwriting(entry, output)
-    dataset = read(entry)
-    if backbone not in BACKBONES:
-        raise unknown("backbone", backbone, BACKBONES)
-    model = as_published(ModelConfig(name=backbone, weights=weights))
-    encoder = backbone_encoder(backbone, crop=model.crop).scaled_to([dataset])
-    features = Embedder(backbone, model.pretrained_variables()).embed_cached(dataset, encoder)
-    arrays: dict[str, Any] = {"features": features}
-    arrays["ids"] = (
-        np.arange(len(dataset)) if dataset.ids is None else np.array(dataset.ids.tolist())
-    )
-    # A list of objects would be stored as a pickle.
-    if dataset.labels is not None and None not in (labels := dataset.labels.tolist()):
-        arrays["labels"] = np.array(labels)
-    elif dataset.labels is not None:
-        _log.warning("%s: some images have no label, so no labels are written", entry)
-    _write_arrays(output, arrays)
-    _log.info("Wrote %d × %d features to %s", *features.shape, output)
-
-
-@hosts.first_only
-def _write_arrays(output: Path, arrays: dict[str, Any]) -> None:
-    with replacing(output) as file:
-        np.savez(file, allow_pickle=False, **arrays)
-
-
-def _refuse_overwriting(entry: str, output: Path) -> None:
+def refuse_overwriting_input(entry: str, output: Path) -> None:
     path = Path(entry).expanduser()
     if not path.exists():
         path = Path(str(path).rpartition("#")[0] or path)  # arrays, named with their keys

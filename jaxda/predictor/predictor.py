@@ -12,8 +12,7 @@ from jaxda.data.scaling import Domain
 from jaxda.ensemble.ensemble import Ensemble
 from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
-from jaxda.models.layers import in_domain, merge
-from jaxda.models.network import Neighbours
+from jaxda.models.architectures import Neighbours
 from jaxda.monitor import drift
 from jaxda.monitor.limits import Lookout
 from jaxda.monitor.novelty import Novelty
@@ -62,6 +61,8 @@ class Predictor:
 
     def module(self, domain: Domain = "target") -> Any:
         """The user's own module with its trained weights. It takes preprocessed rows."""
+        from jaxda.models.layers import in_domain, merge
+
         member, *others = self.members
         if others or member.custom_module is None or self.model.refinement:
             raise InputError("this model is not one module of your own, so use predict")

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pydantic
 
@@ -17,18 +17,14 @@ from jaxda.ensemble.blend import Calibration
 from jaxda.ensemble.ensemble import Ensemble, Layer
 from jaxda.ensemble.member import Architecture, Custom, Member
 from jaxda.errors import InputError, check_format, reading
-from jaxda.models.layers import Variables
-from jaxda.models.precision import Precision
 from jaxda.monitor.reference import Reference
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.classes import Classes
-from jaxda.problem.embedding import Embedder
 from jaxda.problem.error_model import ErrorModel
 from jaxda.problem.inputs import Encoder, Inputs
 from jaxda.problem.log_scale import LogScale
 from jaxda.problem.output import Output
 from jaxda.problem.regression import Regression
-from jaxda.problem.text_encoder import Reading, TextEncoder
 from jaxda.problem.texts import Texts
 from jaxda.refine.kernels import KernelRefinement
 from jaxda.refine.regression import ResidualRefinement
@@ -67,7 +63,7 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     encoder: Annotated[Encoder, pydantic.Field(discriminator="kind")]
     backbone: str | None
     backbone_weights: str | None
-    backbone_precision: Precision = "float32"
+    backbone_precision: Literal["float32", "bfloat16"] = "float32"
     members: tuple[_Member, ...]
     weights: tuple[float, ...] | None = None
     calibration: dict[Domain, Calibration] = {}
@@ -78,7 +74,7 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     refinement: _Refinement | None = None
     reference: str | None = None
     texts: tuple[Prose, ...] = ()
-    text_encoder: Reading | None = None
+    text_encoder: dict[str, Any] | None = None  # a `Reading`, whose class needs JAX
     text_weights: str | None = None
     quantity: Regression | None = None
     error_model: str | None = None
@@ -102,7 +98,7 @@ def _check_replaceable(folder: Path) -> None:
 
 
 def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
-    def store(kind: str, tree: Variables, digest: str | None = None) -> str:
+    def store(kind: str, tree: tensors.Tree, digest: str | None = None) -> str:
         digest = digest or tensors.digest(tree)
         path = _file(staging, kind, digest)
         try:
@@ -161,7 +157,7 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         error_model=store("errors", error_model._asdict()) if error_model else None,
         refinement=refined,
         texts=predictor.inputs.texts.columns,
-        text_encoder=reader.reading if reader else None,
+        text_encoder=reader.reading.model_dump(mode="json") if reader else None,
         text_weights=store("text", reader.arrays, reader.digest) if reader else None,
         reference=store("reference", predictor.reference.state()) if predictor.reference else None,
     )
@@ -223,10 +219,16 @@ def load_encoder(run: Path) -> Encoder:
 def _inputs(folder: Path, manifest: _Manifest) -> Inputs:
     embedder, reader = None, None
     if manifest.backbone and manifest.backbone_weights:
+        from jaxda.problem.embedding import Embedder
+
         weights = _fetch(folder, "backbone", manifest.backbone_weights)
         embedder = Embedder(manifest.backbone, weights, manifest.backbone_precision)
     if manifest.text_encoder and manifest.text_weights:
-        reader = TextEncoder(manifest.text_encoder, _fetch(folder, "text", manifest.text_weights))
+        from jaxda.problem.text_encoder import Reading, TextEncoder
+
+        with reading(folder / "model.json", "a jaxda model"):
+            how = Reading.model_validate(manifest.text_encoder)
+        reader = TextEncoder(how, _fetch(folder, "text", manifest.text_weights))
     return Inputs(manifest.table_options, manifest.encoder, embedder, Texts(manifest.texts, reader))
 
 
@@ -287,14 +289,14 @@ def _present(path: Path) -> Path:
     return path
 
 
-def _fetch(folder: Path, kind: str, digest: str) -> Variables:
+def _fetch(folder: Path, kind: str, digest: str) -> tensors.Tree:
     tree, _ = tensors.read(path := _present(_file(folder, kind, digest)))
     if tensors.digest(tree) != digest:
         raise InputError(f"{path} is damaged: its contents don't match their hash")
     return tree
 
 
-def _read_correction(path: Path, network: str) -> Variables:
+def _read_correction(path: Path, network: str) -> tensors.Tree:
     corrections, about = tensors.read(path)
     if not about:
         raise InputError(f"{path} is not a correction")

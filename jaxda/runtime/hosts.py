@@ -2,7 +2,8 @@
 
 Every process runs the same program, and each exchange begins with a roll call. So a process that
 fails can answer the next roll call with its error, and the others never wait for it in vain.
-With one process, these functions do nothing more than the work that they are given.
+With one process, these functions do nothing more than the work that they are given, and
+import no JAX.
 """
 
 import contextvars
@@ -11,9 +12,7 @@ import json
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-import jax
 import numpy as np
-from jax.experimental import multihost_utils
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -32,16 +31,31 @@ class PeerFailed(BaseException):
 
 
 def count() -> int:
-    return jax.process_count() if together.get() else 1
+    if not together.get():
+        return 1
+    import jax
+
+    return jax.process_count()
+
+
+def index() -> int:
+    """This process's number."""
+    if not together.get():
+        return 0
+    import jax
+
+    return jax.process_index()
 
 
 def is_first() -> bool:
     """Whether this is the process that writes."""
-    return not together.get() or jax.process_index() == 0
+    return index() == 0
 
 
 def devices() -> list[Any]:
     """All the devices that the job trains on."""
+    import jax
+
     return jax.devices() if together.get() else jax.local_devices()
 
 
@@ -97,6 +111,8 @@ def as_on_first(tree: _T) -> _T:
     """The first process's arrays, given arrays of the same shapes and types."""
     if count() == 1:
         return tree
+    import jax
+
     leaves, structure = jax.tree.flatten(jax.tree.map(np.asarray, tree))
     joined = np.frombuffer(bytes_from_first(lambda: b"".join(x.tobytes() for x in leaves)), "u1")
     parts = np.split(joined, np.cumsum([leaf.nbytes for leaf in leaves])[:-1])
@@ -110,7 +126,7 @@ def by_numbers(function: Callable[[np.ndarray], np.ndarray], size: int) -> np.nd
     if count() == 1:
         return function(np.arange(size))
     each = -(-size // count())
-    numbers = np.minimum(each * jax.process_index() + np.arange(each), size - 1)
+    numbers = np.minimum(each * index() + np.arange(each), size - 1)
     share = _alone(lambda: function(numbers))
     roll_call()
     return np.concatenate(_gather(share))[:size]
@@ -135,12 +151,16 @@ def _answer(number: int, failure: bytes) -> list[int]:
 
 def _gather(array: np.ndarray) -> np.ndarray:
     """Each process's array. They travel as bytes, since JAX would narrow 64-bit values."""
+    from jax.experimental import multihost_utils
+
     gathered = multihost_utils.process_allgather(np.frombuffer(array.tobytes(), np.uint8))
     return gathered.view(array.dtype).reshape(-1, *array.shape)
 
 
 def _broadcast(message: bytes, size: int, sender: int) -> bytes:
-    sends = jax.process_index() == sender
+    from jax.experimental import multihost_utils
+
+    sends = index() == sender
     padded = (message if sends else b"").ljust(size + -size % _BLOCK, b"\0")
     words = multihost_utils.broadcast_one_to_all(np.frombuffer(padded, np.uint32), sends)
     return words.tobytes()[:size]

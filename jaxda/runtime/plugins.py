@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import flax.linen as nn
-import jax
 import numpy as np
 
 from jaxda.errors import InputError, unknown
@@ -59,6 +57,8 @@ def is_nnx(kind: Any) -> bool:
 
 def is_module(kind: Any) -> bool:
     """Whether it is a Linen or an NNX class."""
+    import flax.linen as nn
+
     return is_nnx(kind) or (isinstance(kind, type) and issubclass(kind, nn.Module))
 
 
@@ -76,6 +76,7 @@ def build_module(module: Any, options: dict[str, Any], num_classes: int, *, seed
     if _takes(found, "num_classes"):
         settings.setdefault("num_classes", num_classes)
     if is_nnx(found) and _takes(found, "rngs"):
+        import jax
         from flax import nnx
 
         settings["rngs"] = nnx.Rngs(jax.random.key(np.uint32(seed)))

@@ -1,6 +1,7 @@
 """The run folder: who may write to it, and its log."""
 
 import contextlib
+import functools
 import importlib.util
 import json
 import shutil
@@ -8,14 +9,16 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tomli_w
 
 from jaxda.errors import InputError
 from jaxda.runtime import hosts
-from jaxda.store.checkpoints import Checkpoints
 from jaxda.store.files import flush, locked, read_json, replacing, settle, writing
+
+if TYPE_CHECKING:
+    from jaxda.store.checkpoints import Checkpoints
 
 Watch = Callable[[threading.Event], contextlib.AbstractContextManager[Any]]
 
@@ -33,10 +36,15 @@ class RunFolder:
     def __init__(self, path: Path, watch: Watch = contextlib.nullcontext) -> None:
         self.path = path
         self.watch = watch
-        self.checkpoints = Checkpoints(path / "checkpoints")
         self.stop = threading.Event()
         self._metrics = path / "metrics.jsonl"
         self._board: Board | None = None
+
+    @functools.cached_property
+    def checkpoints(self) -> "Checkpoints":
+        from jaxda.store.checkpoints import Checkpoints  # and so JAX, which a check never needs
+
+        return Checkpoints(self.path / "checkpoints")
 
     @contextlib.contextmanager
     def claim(self, *, tensorboard: bool) -> Iterator[None]:
