@@ -84,7 +84,7 @@ def _run(request: "Request", workdir: str, *, report: bool) -> None:
             return
         print_result(run.result, folder, said)
         if report:
-            from jaxda.run.report import write_report
+            from jaxda.run.report import write_first_report
 
-            page = write_report(folder, task=run.task, module=run.config.model.name)
+            page = write_first_report(folder, run)
             print(f"Report: {as_addresses(page)}")

@@ -14,10 +14,9 @@ from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
 from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
-from jaxda.problem.problem import Labelled, Problem
+from jaxda.problem.problem import Problem
 from jaxda.report.maps import THIRDS, Map, Mapper
 from jaxda.report.responses import is_costly, sample
-from jaxda.report.verdict import Effect
 from jaxda.report.view import Bound, Spread, View
 from jaxda.result import SOURCE_ONLY, Result
 from jaxda.store import tensors
@@ -28,7 +27,6 @@ _FEWEST_ROWS = 10
 #: The most maps of each kind.
 _LAYERS = 4
 _METHODS = 6
-_SCORED_ROWS = 5000
 
 
 @dataclasses.dataclass
@@ -49,7 +47,6 @@ class Analysis:
     held_out: int
     spreads: list[Spread]
     unchanged: bool = False
-    effect: Effect | None = None
     maps: dict[str, list[Map]] = dataclasses.field(default_factory=dict)
     legend: list[tuple[str, str]] = dataclasses.field(default_factory=list)
     distances: dict[str, float] = dataclasses.field(default_factory=dict)
@@ -60,15 +57,9 @@ class Analysis:
 # The matrices are small, and idle threads that spin cost more than busy ones save.
 @threadpool_limits.wrap(limits=1)
 def analyse(
-    folder: RunFolder,
-    result: Result,
-    predictor: Predictor,
-    problem: Problem,
-    *,
-    scored: Labelled | None,
-    module: Any,
+    folder: RunFolder, result: Result, predictor: Predictor, problem: Problem, *, module: Any
 ) -> Analysis:
-    """`scored` has the labels that score the run, and `module` opens its candidates."""
+    """`module` opens the run's candidates."""
     rows = sample(problem)
     after = View(predictor.members[0], rows)
     most = 1 if is_costly(problem.target) else _METHODS
@@ -87,8 +78,6 @@ def analyse(
     if after.member.corrections and not result.verdict:
         before = View(after.member.unadapted(), rows)
         analysis.before = "uncorrected"
-        if predictor.labels:
-            analysis.effect = _effect(before, after, problem, scored)
     elif before:
         analysis.before = "control"
         analysis.unchanged = _same_weights(before.member, after.member)
@@ -160,12 +149,3 @@ def _maps(
         ],
     }
     return {kind: [*map(mapper.draw, own)] for kind, own in plans.items()}
-
-
-def _effect(before: View, after: View, problem: Problem, scored: Labelled | None) -> Effect:
-    changed = float(np.mean((before.predictions != after.predictions)[after.sources :]))
-    if scored is None:
-        return Effect(changed)
-    rows, labels, *_ = scored.at_most(64 if is_costly(problem.target) else _SCORED_ROWS)
-    was, now = (v.member.probabilities(rows, "target").argmax(axis=1) for v in (before, after))
-    return Effect(float(np.mean(was != now)), was == labels, now == labels)

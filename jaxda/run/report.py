@@ -1,4 +1,4 @@
-"""`jaxda report`: gathers what a finished run's page needs, and writes it."""
+"""Gathers what a finished run's page needs, and writes it."""
 
 import json
 import logging
@@ -13,11 +13,14 @@ from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
 from jaxda.report import page
 from jaxda.report.advice import Commands
+from jaxda.report.effect import effect_of_corrections
+from jaxda.report.examples import Example, least_confident, with_content
 from jaxda.report.wording import Wording
 from jaxda.result import Notice, Result, notice
 from jaxda.run import files
 from jaxda.run.identity import stored_fingerprint
 from jaxda.run.read import read_datasets
+from jaxda.run.run import Run
 from jaxda.run.task import Task, prepare
 from jaxda.runtime import plugins
 from jaxda.store.folder import RunFolder
@@ -36,7 +39,7 @@ class Unavailable(Exception):
 def write_report(
     run: Path, *, task: Task | None = None, module: Any = None, show_examples: bool = False
 ) -> Path:
-    """Writes `report.html` in a finished run's folder, and returns its path.
+    """Writes `report.html` with every diagnostic, for a finished run, and returns its path.
 
     Args:
         task: the run's data as `prepare` gave it. Without it, the data is read again.
@@ -45,12 +48,11 @@ def write_report(
     """
     from jaxda.report.analysis import analyse
     from jaxda.report.curves import curves
-    from jaxda.report.examples import least_confident, with_content
 
     result = files.read_result(run)
     config = files.read_config(run)
-    examples = least_confident(run / "predictions.csv") if result.predicted_shares else []
-    analysis = None
+    examples = _examples(run, result)
+    analysis, effect = None, None
     try:
         if module is None and plugins.is_import_path(config.model.name):
             raise Unavailable(notice("module_not_named"))
@@ -60,10 +62,8 @@ def write_report(
         missing = [page.not_analysed(error.reason, with_examples=show_examples)]
         _log.warning("%s", missing[0])
     else:
-        folder = RunFolder(run)
-        analysis = analyse(
-            folder, result, predictor, task.problem, scored=task.scored, module=module
-        )
+        analysis = analyse(RunFolder(run), result, predictor, task.problem, module=module)
+        effect = effect_of_corrections(result, predictor, task.problem, task.scored)
         missing = analysis.missing
         if show_examples:
             target = read(config.data.target, config.data.table_options.for_role("target"))
@@ -73,7 +73,15 @@ def write_report(
 
     drawn = curves(_log_records(run), restart=result.selection is not None)
     parts = {"curves": drawn, "analysis": analysis, "examples": examples, "missing": missing}
-    return _write(run, config, result, **parts)
+    return _write(run, config, result, effect=effect, **parts)
+
+
+def write_first_report(folder: Path, run: Run) -> Path:
+    """For a run that has just ended. It draws no picture, since those take longer than a fit."""
+    assert run.task is not None
+    effect = effect_of_corrections(run.result, run.predictor, run.task.problem, run.task.scored)
+    parts = {"examples": _examples(folder, run.result), "missing": [page.NOT_DIAGNOSED]}
+    return _write(folder, run.config, run.result, effect=effect, **parts)
 
 
 def write_short_report(run: Path, config: Config, result: Result) -> Path:
@@ -95,6 +103,10 @@ def reread(run: Path, config: Config, predictor: Predictor) -> Task:
     if changed := [role for role, sha in task.fingerprint.items() if stored.get(role) != sha]:
         raise Unavailable(notice("data_changed", roles=changed))
     return task
+
+
+def _examples(run: Path, result: Result) -> list[Example]:
+    return least_confident(run / "predictions.csv") if result.predicted_shares else []
 
 
 def _log_records(run: Path) -> list[dict[str, Any]]:

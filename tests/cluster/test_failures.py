@@ -102,7 +102,6 @@ def test_adapt_stops_on_sigterm_and_goes_on_to_the_same_model(project, monkeypat
             signal.raise_signal(signal.SIGTERM)
 
     log, write_json = RunFolder.log, RunFolder.write_json
-    monkeypatch.setattr("jaxda.run.report.write_report", lambda *_, **__: "")
     assert adapt("calm")[0] == 0
     monkeypatch.setattr(RunFolder, "log", log_and_signal)
     monkeypatch.setattr(RunFolder, "write_json", keep_and_signal)

@@ -116,7 +116,9 @@ def test_adapt_writes_a_plain_learners_report(name, project):
     status, _, errors = project.cli("adapt", *files, "--workdir", run, f"--set=method.name={name}")
     assert status == 0, errors
     page = (run / "report.html").read_text(encoding="utf-8")
-    assert "This run did not adapt" in page and 'id="maps"' in page
+    assert "This run did not adapt" in page and 'id="maps"' not in page
+    assert project.cli("report", run)[0] == 0
+    assert 'id="maps"' in (run / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_sweep_compares_plain_learners(project):

@@ -1,5 +1,6 @@
 import base64
 import csv
+import dataclasses
 import html
 import io
 import json
@@ -19,7 +20,7 @@ from typer.testing import CliRunner
 from jaxda.cli import app
 from jaxda.config.request import Request
 from jaxda.errors import InputError
-from jaxda.run.report import write_report
+from jaxda.run.report import write_first_report, write_report
 from jaxda.run.run import Run
 from jaxda.store.folder import RunFolder
 
@@ -162,6 +163,14 @@ def test_ldc_is_compared_with_its_uncorrected_network(control, ldc):
     text = words(page(ldc[0]))
     assert f"{before:.1%} right without its corrections and {after:.1%} right with them" in text
     assert "A correction is what was added" in text
+
+
+def test_the_first_page_has_ldcs_effect_and_the_examples_but_no_picture(ldc):
+    folder, task = ldc
+    run = dataclasses.replace(Run.open(folder), task=task)
+    text = write_first_report(folder, run).read_text(encoding="utf-8")
+    assert sections(text) == SECTIONS[:3] and "data:image" not in text
+    assert "right without its corrections" in words(text)
 
 
 def test_examples_are_the_least_confident_and_their_content_is_on_request(control):
