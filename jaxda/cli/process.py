@@ -5,6 +5,7 @@ import ctypes
 import gc
 import io
 import logging
+import os
 import platform
 import sys
 
@@ -35,6 +36,7 @@ def set_up() -> None:
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
     compiled.set_up()
+    _let_idle_threads_sleep()
     # Importing JAX makes a million objects, and searching them for cycles takes a tenth longer.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -44,6 +46,17 @@ def set_up() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 512 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+
+
+def _let_idle_threads_sleep() -> None:
+    """NumPy, SciPy and OpenMP each have a pool, whose threads spin for milliseconds after a job.
+
+    On a small table they would take the cores from each other, and from XLA's compiler. The
+    libraries read these variables when they are loaded.
+    """
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")  # 2¹² cycles
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def set_up_jax() -> None:
