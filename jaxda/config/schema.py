@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from jaxda.config.settings import Settings, flatten
+from jaxda.config.settings import Settings, flatten, validate
 from jaxda.data.images.augment import Augmentation
 from jaxda.data.scaling import Step
 from jaxda.data.tables.options import Column, OneOrMore, TableOptions
@@ -170,17 +170,3 @@ def validate_fields(kind: Any, fields: Settings, prefix: str) -> Any:
     if stray := [key for key in fields if key not in known]:
         raise unknown("key for this method:", prefix + stray[0], (prefix + key for key in known))
     return validate(kind, fields, prefix)
-
-
-def validate(kind: Any, settings: Settings, prefix: str) -> Any:
-    """Pydantic's checks, with one message that names the key."""
-    try:
-        return pydantic.TypeAdapter(kind).validate_python(settings)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        if isinstance(own := first.get("ctx", {}).get("error"), InputError):
-            raise own from None  # a class's own check has said what is wrong
-        key = prefix + ".".join(p for p in map(str, first["loc"]) if p.isidentifier())
-        if first["type"] == "missing":
-            raise InputError(f"{key} is required") from error
-        raise InputError(f"{key} = {first['input']!r}: {first['msg'].lower()}") from error

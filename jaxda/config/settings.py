@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import pydantic
+
 from jaxda.data.read import is_named
 from jaxda.data.tables.options import ROLES
 from jaxda.errors import InputError, reading
@@ -97,3 +99,17 @@ def merge(base: Settings, changes: Settings) -> Settings:
         nested = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = merge(base[key], value) if nested else value
     return merged
+
+
+def validate(kind: Any, settings: Settings, prefix: str) -> Any:
+    """Pydantic's checks, with one message that names the key."""
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(settings)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        if isinstance(own := first.get("ctx", {}).get("error"), InputError):
+            raise own from None  # a class's own check has said what is wrong
+        key = prefix + ".".join(p for p in map(str, first["loc"]) if p.isidentifier())
+        if first["type"] == "missing":
+            raise InputError(f"{key} is required") from error
+        raise InputError(f"{key} = {first['input']!r}: {first['msg'].lower()}") from error

@@ -230,9 +230,9 @@ def _scale_dense(step: Step, x: Any, moments: Any) -> Any:
 
 
 def _scale_sparse(step: Step, x: Any, moments: Any) -> Any:
-    from sklearn.preprocessing import normalize
-
     if step in ("l1", "l2"):
+        from sklearn.preprocessing import normalize
+
         return normalize(x, step)
     if step != "log1p" and "mean" in moments:  # it was fitted to a dense source
         return _scale_dense(step, x.toarray(), moments)

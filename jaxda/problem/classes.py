@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -194,10 +195,10 @@ def skill(scores: ClassScores) -> float:
 
 def wilson(right: int, rows: int) -> Estimate:
     """The accuracy on labelled rows, with Wilson's interval."""
-    from scipy.stats import binomtest
-
-    low, high = binomtest(right, rows).proportion_ci(0.9, method="wilson")
-    return Estimate(right / rows, float(low), float(high))
+    z = NormalDist().inv_cdf(0.95)
+    centre = (right + z**2 / 2) / (rows + z**2)
+    reach = z * (right * (rows - right) / rows + z**2 / 4) ** 0.5 / (rows + z**2)
+    return Estimate(right / rows, max(centre - reach, 0.0), min(centre + reach, 1.0))
 
 
 def mcnemar(right: np.ndarray, other_right: np.ndarray) -> Outcome:

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -19,8 +19,10 @@ from jaxda.data.signals import are_signals
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.options import TABLE_SUFFIXES, TableOptions
 from jaxda.errors import InputError
-from jaxda.problem.embedding import Embedder
 from jaxda.problem.texts import Texts
+
+if TYPE_CHECKING:  # it imports JAX, which a table may not need
+    from jaxda.problem.embedding import Embedder
 
 Encoder = MatrixEncoder | TableEncoder | ImageEncoder
 TEXT_COLUMN = "text"
@@ -36,7 +38,7 @@ class Inputs:
 
     options: TableOptions
     encoder: Encoder
-    embedder: Embedder | None = None
+    embedder: "Embedder | None" = None
     texts: Texts = dataclasses.field(default_factory=Texts)
 
     @property

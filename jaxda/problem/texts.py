@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from jaxda.data import split
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.cells import warn_once
 from jaxda.data.tables.prose import Prose, texts_of
-from jaxda.problem.text_encoder import TextEncoder
+
+if TYPE_CHECKING:  # it imports JAX, which a table may not need
+    from jaxda.problem.text_encoder import TextEncoder
 
 #: Beside other columns, a text's vector varies as much as this many of them.
 _WORTH = 16
@@ -19,7 +21,7 @@ _WORTH = 16
 @dataclasses.dataclass(frozen=True)
 class Texts:
     columns: tuple[Prose, ...] = ()
-    encoder: TextEncoder | None = None
+    encoder: "TextEncoder | None" = None
 
     @classmethod
     def fit(
@@ -27,7 +29,7 @@ class Texts:
         names: Sequence[Any],
         source: Dataset,
         target: Dataset,
-        encoder: TextEncoder | None,
+        encoder: "TextEncoder | None",
         *,
         revision: int = 2,
     ) -> Self:

@@ -12,7 +12,6 @@ from scipy import sparse
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.collection import Images
 from jaxda.errors import reading
-from jaxda.report import charts
 
 _EXAMPLES, _CELLS = 12, 24
 _THUMBNAIL = 192
@@ -59,6 +58,8 @@ def with_content(example: Example, target: Dataset) -> Example:
 
 
 def _thumbnail(images: Images | np.ndarray, row: int) -> str:
+    from jaxda.report import charts  # and so the plotting library
+
     if not isinstance(images, Images):
         images, row = Images.from_array(images[row : row + 1]), 0
     image = images.decode(row, _THUMBNAIL, images.take([row]).white())

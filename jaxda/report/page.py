@@ -45,6 +45,7 @@ def render(
     analysis: "Analysis | None" = None,
     examples: "Sequence[Example]" = (),
     missing: Sequence[str] = (),
+    effect: verdict.Effect | None = None,
 ) -> str:
     """`names` are the two files', and `missing` says what is left out, and why."""
     wording = Wording.for_result(found)
@@ -55,7 +56,7 @@ def render(
         source=names[0],
         target=names[1],
         tiles=list(_tiles(found, wording)),
-        headline=verdict.headline(found, analysis.effect if analysis else None),
+        headline=verdict.headline(found, effect),
         changes=advice.changes(found),
         steps=advice.next_steps(found, commands),
         warnings=warnings_of(found),

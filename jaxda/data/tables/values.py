@@ -136,6 +136,11 @@ class Numerals:
 
     @classmethod
     def split(cls, text: pa.Array) -> "Numerals":
+        if not matches(text, r"\d").any():  # the pattern takes 30 ms to compile, at each call
+            count = len(text)
+            units, seconds = np.full(count, "", object), np.full(count, np.nan)
+            digits = pa.nulls(count, text.type)
+            return cls(digits, np.ones(count, int), units, np.zeros(count, bool), seconds)
         found = pc.extract_regex(pc.replace_substring_regex(text, "[−–]", "-"), _WITH_UNIT)
         before, prefix, sign, digits, suffix, after = found.flatten()
         signs = _joined(before, sign, after)
