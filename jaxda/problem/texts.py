@@ -34,8 +34,7 @@ class Texts:
         columns, alone = [], len(names) == len(source.inputs.columns)
         for name in names:
             texts = texts_of(source, name)
-            both = [*texts, *texts_of(target, name)]
-            column = Prose.fit(str(name), both, drops_numbers=revision >= 2)
+            column = Prose.fit(str(name), texts, texts_of(target, name), revision=revision)
             if encoder:
                 some = [texts[row] for row in split.sample(len(texts), 5000)]
                 vectors = encoder.embed_cached(some, source.name)

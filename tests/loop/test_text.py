@@ -56,6 +56,57 @@ def test_only_prose_is_recognised():
     assert prose.recognised(as_dataset(table, "X", TableOptions())) == ["review", "chinese"]
 
 
+def test_short_posts_are_prose_and_names_are_not():
+    random = np.random.default_rng(0)
+    lines = [" ".join(random.choice(FILLER, size)) for size in random.integers(1, 6, 240)]
+    table = pd.DataFrame({"post": lines, "name": [line.title() for line in lines]})
+    assert prose.recognised(as_dataset(table, "X", TableOptions())) == ["post"]
+    assert prose.recognised(as_dataset(table[["name"]], "X", TableOptions())) == ["name"]
+
+
+def test_words_that_only_the_target_has_take_no_length_from_the_others():
+    source = [*reviews(0, "book")["review"]]
+    target = [f"{text} spout lid" for text in reviews(1, "kettle")["review"]]
+    column = prose.Prose.fit("review", source, target)
+    theirs = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit(source)
+    places = theirs.vocabulary_ | {exact_digest(x): at for x, at in theirs.vocabulary_.items()}
+    seen = np.delete(np.arange(len(column.words)), column.unseen)
+    expected = theirs.transform(target)[:, [places[column.words[at]] for at in seen]]
+    np.testing.assert_allclose(
+        column.counts(target)[:, seen].toarray(), expected.toarray(), atol=1e-4
+    )
+    assert np.linalg.norm(column.counts(["spout lid"]).data) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens", "as_stored"),
+    [
+        ("Won $5! 😀😀 :(", ["won", "$", "5", "!", "😀", "😀", ":("], ["won", "5"]),
+        ("किताब अच्छी।", ["किताब", "अच्छी"], ["क", "त", "ब", "अच", "छ"]),
+        ("cafe\u0301 #\uff2f\uff2b", ["café", "ok"], ["cafe", "\uff4f\uff4b"]),
+    ],
+)
+def test_signs_count_and_words_stay_whole_except_in_stored_models(text, tokens, as_stored):
+    assert prose.words_in(text, prose.Prose.fit("post", [text]).revision) == tokens
+    stored = prose.Prose(name="post", words=("",), rarity=(1.0,))
+    assert prose.words_in(text, stored.revision) == as_stored
+
+
+def test_linear_finds_a_rare_class_in_few_short_posts():
+    def posts(seed, share):
+        random = np.random.default_rng(seed)
+        labels = (random.random(300) < share).astype(int)
+        topic = [f"topic{seed}{a}{b}" for a in "abcdefgh" for b in "abcdefgh"]
+        cues = [f"cue{label}{random.choice([*'abcdefghij'])}" for label in labels]
+        rows = [[cue, *random.choice(FILLER, 3), *random.choice(topic, 4)] for cue in cues]
+        return pd.DataFrame({"post": [" ".join(random.permutation(x)) for x in rows]}), labels
+
+    (source, labels), (target, truth) = posts(0, 0.25), posts(1, 0.5)
+    config = {"model.text_encoder": "counts", "data.text": ["post"], "data.holdout": 0}
+    model = jaxda.DomainAdaptiveClassifier("linear", config=config)
+    assert model.fit(source, labels, X_target=target).score(target, truth) > 0.9
+
+
 @pytest.mark.slow
 def test_text_beside_a_number_goes_round_the_loop(cli, tmp_path):
     encoder = bert_folder.write(tmp_path / "tiny", [*FILLER, *MOODS[0], *MOODS[1], *TOPICS])
