@@ -14,6 +14,7 @@ MAX_HELD_OUT = 10_000
 _BATCH = 4096
 _SAMPLED_VALUES = 20_000_000
 _FOLDS = 3
+_MOST_FOLDS = 8
 _CROSS_VALIDATED = 3000  # rows that are enough to measure by
 
 
@@ -34,20 +35,29 @@ def held_out(
     return chosen[units]
 
 
-def folds(labels: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.ndarray]:
+def folds(
+    labels: np.ndarray, groups: np.ndarray | None, seed: int, *, fine: bool = False
+) -> list[np.ndarray]:
     """The rows of up to three folds, or of fewer where those are enough to measure by.
 
     Groups stay whole, and every class stays outside each fold. A tiny source may have no fold.
+
+    Args:
+        fine: gives a small regression source up to eight. A model of two thirds of its rows errs
+            far more than the final one, so intervals that it set would be too wide.
     """
     random = np.random.default_rng([seed, 3])
+    most = _FOLDS
+    if fine and labels.dtype.kind == "f":
+        most = int(np.clip(_CROSS_VALIDATED // len(labels), _FOLDS, _MOST_FOLDS))
     labels = _as_classes(labels)
     units, strata = _units(labels, groups)
-    count = max(_FOLDS, len(labels) // _CROSS_VALIDATED)
+    count = max(most, len(labels) // _CROSS_VALIDATED)
     order = np.lexsort((random.random(len(strata)), strata))
     places = np.empty(len(strata), int)
     places[order] = np.arange(len(strata)) % count
     found: list[np.ndarray] = []
-    for number in range(_FOLDS):
+    for number in range(most):
         inside = places[units] == number
         for lost in np.setdiff1d(labels, labels[~inside]):
             inside &= units != units[np.argmax(labels == lost)]

@@ -72,11 +72,12 @@ def _cross_validated(job: Job, model: Ensemble) -> Iterator[tuple[Labelled, np.n
         count = len(data.labels)
         yield data, on_source(model.members[0], data)
     enough = _ENOUGH_FOR_IMAGES if len(source.rows.shape) > 2 else _ENOUGH_FOR_NETWORKS
-    if isinstance(learner, Plain):
+    is_cheap = isinstance(learner, Plain)
+    if is_cheap:
         enough = _ENOUGH_FOR_PLAIN
     elif job.start and count:  # the network that it starts from may have learned any fold's rows
         return
-    for fold in split.folds(source.labels, source.groups, job.config.seed):
+    for fold in split.folds(source.labels, source.groups, job.config.seed, fine=is_cheap):
         if count >= enough:
             return
         if job.folder and job.folder.stopping():

@@ -81,6 +81,15 @@ def test_folds_cover_a_small_source_keep_groups_whole_and_leave_every_class_to_t
     assert sum(len(set(groups[fold])) for fold in found) == 15
 
 
+@pytest.mark.parametrize(("rows", "count"), [(5, 5), (160, 8), (600, 5), (2000, 3)])
+def test_a_small_regression_source_gets_more_folds(rows, count):
+    labels = np.linspace(0, 1, rows)
+    found = split.folds(labels, None, 0, fine=True)
+    assert len(found) == count and sorted(np.concatenate(found)) == [*range(rows)]
+    assert len(split.folds(labels, None, 0)) == 3
+    assert len(split.folds(np.arange(rows) % 2, None, 0, fine=True)) == 3
+
+
 def test_one_fold_is_enough_for_a_large_source():
     (fold,) = split.folds(np.arange(90_000) % 3, None, 0)
     np.testing.assert_array_equal(np.bincount(fold % 3), [1000] * 3)
