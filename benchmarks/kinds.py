@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from benchmarks import plain, tasks
+from benchmarks import columns, plain, tasks
 from benchmarks.harness import print_table
 from benchmarks.loop import adapted, refined
 from benchmarks.tasks import Task
@@ -30,6 +30,8 @@ from jaxda.store.folder import RunFolder
 LABELS, DRAWS = 50, (0, 1)
 #: The most rows of a set that are cut into random halves.
 HALVED_ROWS = 6000
+#: On so few rows, one cut says little about how often intervals hold.
+SMALL_SETS, CUTS = ("cassava_nir", "twin_gas_level"), 6
 
 
 def frames(task: Task) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -58,14 +60,17 @@ def trained(task: Task) -> Run:
     return Run.conclude(job, job.learner.fit(job.task.problem, session))
 
 
+def plain_errors(task: Task) -> np.ndarray:
+    source, target = frames(task)
+    labels, truth = source.pop("label").to_numpy(float), target.pop("label").to_numpy(float)
+    found = remembered(task, "plain", lambda: plain.amounts(source, labels, target).tolist())
+    return np.abs(found - truth)
+
+
 def quantity(task: Task) -> list[float]:
     """Errors and widths are over the plain models', whose intervals are set by 50 random rows."""
     run = trained(task)
-    source, target = frames(task)
-    labels, truth = source.pop("label").to_numpy(float), target.pop("label").to_numpy(float)
-    errors = np.abs(
-        remembered(task, "plain", lambda: plain.amounts(source, labels, target).tolist()) - truth
-    )
+    errors = plain_errors(task)
     results = as_json(run.result)
     low, high = results["estimated_range"]
     free = [results[f"{x}target_mae"] / errors.mean() for x in ("baseline_", "")]
@@ -112,12 +117,23 @@ def show_quantities() -> None:
     print(f"\nAt most 1.1 times plain's: {sum(x[1] <= 1.1 for _, x in rows)} of {len(rows)} tasks.")
 
 
-def random_halves() -> Iterator[Task]:
+def show_columns() -> None:
+    def ratio(task: Task) -> float:
+        return as_json(trained(task).result)["target_mae"] / plain_errors(task).mean()
+
+    rows = [(task, [ratio(task)]) for task in columns.tasks()]
+    found = by_set(rows, lambda own, axis: (stats.gmean(own, axis=None), np.max(own)))
+    table = [[name, count, f"{mean:.2f}", f"{worst:.2f}"] for name, count, mean, worst in found]
+    header = ["Set", "Tasks", "auto", "At worst"]
+    print_table("Other quantities: the error over plain models'", header, table)
+
+
+def random_halves(seed: int = 0) -> Iterator[Task]:
     """Each regression set with no shift: all its domains, shuffled together and cut in two."""
     for family, own in itertools.groupby(tasks.of_kind("regression"), lambda task: task.family):
-        task = next(own)._replace(family=family, name="halves")
+        task = next(own)._replace(family=family, name=f"halves-{seed}")
         files = sorted(Path(task.settings["data.source"]).parent.glob("*.csv.gz"))
-        table = pd.concat(map(pd.read_csv, files)).sample(frac=1, random_state=0)[:HALVED_ROWS]
+        table = pd.concat(map(pd.read_csv, files)).sample(frac=1, random_state=seed)[:HALVED_ROWS]
         folder_of(task).mkdir(parents=True, exist_ok=True)
         paths = {f"data.{x}": str(folder_of(task) / f"{x}.csv") for x in ("source", "target")}
         table[::2].to_csv(paths["data.source"], index=False)
@@ -156,6 +172,15 @@ def show_intervals() -> None:
     header = ["Set", "Rows", "Intervals hold", *parts, "Of one width, they hold", *parts]
     rows = map(coverages, random_halves())
     print_table("90% intervals with no shift", [*header, "Fifths expected by chance"], rows)
+
+
+def show_cuts() -> None:
+    held = collections.defaultdict(list)
+    for task in itertools.chain(*map(random_halves, range(CUTS))):
+        if task.family in SMALL_SETS:
+            held[task.family].append(as_json(trained(task).result)["target_coverage"])
+    rows = [[name, *(f"{x:.1%}" for x in (*own, np.mean(own)))] for name, own in held.items()]
+    print_table("90% intervals, by the cut", ["Set", *map(str, range(CUTS)), "Mean"], rows)
 
 
 def accuracies(task: Task, other: Any) -> list[float]:
@@ -201,7 +226,9 @@ def show_sources() -> None:
 def main() -> None:
     parts = {
         "quantities": show_quantities,
+        "columns": show_columns,
         "intervals": show_intervals,
+        "cuts": show_cuts,
         "text": show_text,
         "signals": show_signals,
         "sources": show_sources,

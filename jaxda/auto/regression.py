@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import special
 
-from jaxda.auto import domains, geometry, portfolio
+from jaxda.auto import domains, geometry, regression_portfolio, regression_weights
 from jaxda.auto.evidence import Evidence, Ruling
 from jaxda.auto.portfolio import Candidate
 from jaxda.auto.rule import Rule
@@ -19,8 +18,6 @@ from jaxda.problem.problem import Labelled, Problem
 from jaxda.problem.regression import Regression
 from jaxda.result import OWN_MODEL, Estimate, HeldOutSource, Notice, Verdict, notice
 
-#: A control's weight falls with this power of its cross-validated error.
-_SHARPNESS = 4.0
 #: Where the rows have moved, the error is expected to grow by the first share, and may by the last.
 _GROWTH = 0.5
 _MOST_GROWTH = 2.5
@@ -58,7 +55,17 @@ class RegressionJudge:
         self._tolerance = rule.tolerance
 
     def portfolio(self, first: Member, source: Any, target: Any) -> list[list[Candidate]]:
-        return [portfolio.for_regression(self._config, self._problem, first)]
+        return [regression_portfolio.plain(self._config, self._problem)]
+
+    def further(self, first: Member, evidence: Evidence) -> list[Candidate]:
+        config, problem = self._config, self._problem
+        if regression_portfolio.continues_first(config, problem):
+            return regression_portfolio.continuations(first)
+        found = regression_portfolio.longer(config, problem, evidence)
+        assert problem.source is not None
+        if evidence.geometry.is_offset or problem.source.domains is not None:
+            found += regression_portfolio.adapted(problem)
+        return found
 
     def measure(self, source: Labelled, target: Any) -> CovariateShift:
         rows = source.rows
@@ -144,9 +151,9 @@ def _growth(
 
 
 def _baseline(evidence: Evidence) -> Blend:
-    truth = evidence.held_out_labels
-    errors = [np.abs(found[:, 0] - truth).mean() + 1e-9 for found in evidence.held_out.values()]
-    weights = special.softmax(-_SHARPNESS * np.log(errors))
+    held_out = np.hstack([*evidence.held_out.values()])
+    target = np.hstack([evidence.target[name] for name in evidence.held_out])
+    weights = regression_weights.weights(held_out, evidence.held_out_labels, target)
     return Blend(pruned(dict(zip(evidence.held_out, weights, strict=True))))
 
 
@@ -154,15 +161,13 @@ def _choose(evidence: Evidence, base: Blend, sources: Sequence[HeldOutSource]) -
     """Aligning the domains is left out unless other sources bear it out: the label moves too.
 
     Under an offset, each model's level is wrong in its own way, so it goes halfway to the mean
-    of all of theirs and the source's. A linear model's differences between rows are unharmed.
+    of all of theirs and the source's.
     """
     blend = base
     if sum(each.baseline - each.adapted for each in sources) > 0:
         blend = domains.reweighted(base, evidence.domains)
     if not evidence.geometry.is_offset:
         return blend
-    if max(blend.weights, key=blend.weights.__getitem__) == "linear":
-        blend = Blend({"linear": 1.0})
     levels = [0, *(evidence.target[name].mean() for name in evidence.held_out)]
     shift = (np.mean(levels) - blend.mean(evidence.target).mean(axis=0)) / 2
     return blend._replace(target=Calibration().shifted(shift))
