@@ -63,6 +63,9 @@ class ClassJudge:
         networks = portfolio.networks(config, problem, first, displaced)
         return [networks, portfolio.plain(config, problem)]
 
+    def further(self, first: Member, evidence: Evidence) -> list[Candidate]:
+        return []
+
     def measure(self, source: Labelled, target: Any) -> geometry.Geometry:
         rescales = self._problem.kind not in ("counts", "images")
         if self._problem.kind == "vectors" and not isinstance(source.rows, np.ndarray):

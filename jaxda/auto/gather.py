@@ -31,6 +31,9 @@ class Judge(Protocol):
     def portfolio(self, first: Member, source: Any, target: Any) -> list[list[Candidate]]:
         """The candidates after the `first`, in groups that are trained one after another."""
 
+    def further(self, first: Member, evidence: Evidence) -> list[Candidate]:
+        """Dearer candidates that are worth training."""
+
     def measure(self, source: Labelled, target: Any) -> Any:
         """The evidence's `geometry`."""
 
@@ -60,6 +63,20 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
         member = trained.members[name]
         return on_source(member, source), member.probabilities(target, "target")
 
+    def evidence() -> Evidence:
+        members = trained.members
+        return Evidence(
+            kind=portfolio.kind_of(problem),
+            labels=source.labels,
+            source={name: outputs(name)[0] for name in members},
+            target={name: outputs(name)[1] for name in members},
+            held_out_labels=unseen.labels,
+            held_out=held_out,
+            per_domain=tuple(name for name in members if is_per_domain(members[name].scaler.steps)),
+            geometry=geometry,
+            rows=(unseen, target),
+        )
+
     with trained:
         first = trained.train_first(start)
         source_points, target_points = _comparable(first, problem, source.rows, target)
@@ -73,29 +90,22 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
             outputs(name)
         unseen, held_out = _held_out(trained, is_dear)
         trained.wait()
+        if further := judge.further(first, evidence()):
+            trained.train(further)
+            unseen, held_out = _held_out(trained, is_dear)
+            trained.wait()
 
-    members = trained.members
-    others = [candidate for group in groups for candidate in group]
-    return Evidence(
-        kind=portfolio.kind_of(problem),
-        labels=source.labels,
-        source={name: outputs(name)[0] for name in members},
-        target={name: outputs(name)[1] for name in members},
-        held_out_labels=unseen.labels,
-        held_out=held_out,
-        per_domain=tuple(name for name in members if is_per_domain(members[name].scaler.steps)),
-        geometry=geometry,
-        domains={} if is_dear else leave_one_out(trained, others),
-        rows=(unseen, target),
-    )
+    others = [candidate for group in (*groups, further) for candidate in group]
+    return evidence()._replace(domains={} if is_dear else leave_one_out(trained, others))
 
 
 def _held_out(trained: Candidates, is_dear: bool) -> tuple[Labelled, dict[str, np.ndarray]]:
     """Some source rows, and what each control predicts for them unseen."""
     problem = trained.problem
     assert problem.source is not None
-    labels = problem.source.labels
-    folds = [] if is_dear else split.folds(labels, problem.source.groups, trained.config.seed)
+    labels, config = problem.source.labels, trained.config
+    is_fine = config.data.revision >= 2  # a run of 0.2.0 has stored its three folds' outputs
+    folds = [] if is_dear else split.folds(labels, problem.source.groups, config.seed, fine=is_fine)
     if folds:
         found = {name: trained.cross_validate(name, folds) for name in trained.controls}
         return problem.source.take(np.concatenate(folds)), found

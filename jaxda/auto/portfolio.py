@@ -120,14 +120,15 @@ def plain(config: Config, problem: Problem) -> list[Candidate]:
     if problem.kind == "images" or config.model.start:
         return []
     if problem.kind == "counts":  # rows of length 1 need larger weights
-        return [Candidate("linear", {"name": "linear", "penalty": 0.1})]
+        penalty = 0.03 if problem.inputs.texts.columns else 0.1
+        return [Candidate("linear", {"name": "linear", "penalty": penalty})]
     if problem.kind == "embeddings":
         return [Candidate("linear", {"name": "linear"}, scaling="rescale")]
     linear: Settings = {"name": "linear"}
     extra = {"name": "extra_trees", "trees": 60}
     boosted = {"name": "boosted_trees", "rounds": 60}
     if problem.kind == "text":
-        words = Candidate("linear", linear | {"penalty": 0.1}).on("words", "words")
+        words = Candidate("linear", linear | {"penalty": 0.03}).on("words", "words")
         # A text's vector has hundreds of features, and about as many rows to learn them from.
         own = [
             Candidate("linear", linear | {"penalty": 100.0 if _is_alone(problem) else 1.0}),
@@ -147,20 +148,6 @@ def plain(config: Config, problem: Problem) -> list[Candidate]:
     if problem.kind == "signals":
         return [candidates[0], *(each.on("summarize", "summary") for each in candidates[:4])]
     return candidates
-
-
-def for_regression(config: Config, problem: Problem, first: Member) -> list[Candidate]:
-    """Those that adapt get weight only from labels, or from other sources."""
-    if problem.kind == "images" or config.model.start:
-        return _continuations(False, "batch_stats" in first.variables, False)
-    longer = {"rounds": 150, "learning_rate": 0.07}
-    others = [
-        dataclasses.replace(x, method=x.method | longer) if "rounds" in x.method else x
-        for x in plain(config, problem)
-    ]
-    if problem.kind == "counts":
-        return [Candidate("wdgrl", _WDGRL | {"weight": 0.1}), *others]
-    return [Candidate(PER_DOMAIN, {"name": NETWORK}, _STANDARDIZED), *others]
 
 
 def _is_alone(problem: Problem) -> bool:

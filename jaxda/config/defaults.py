@@ -66,10 +66,15 @@ def for_data(source: Profile, given: Settings) -> Settings:
     chosen: Settings = {}
     if "from" not in model:
         chosen = _for_images(source, model) if source.kind == "images" else _for_vectors(source)
+        if method != "auto" and _is_regression_on_vectors(source):  # `auto` tries these if they pay
+            chosen["train"]["steps"] = max(chosen["train"]["steps"], 4000)
         if model.get("name", chosen["model"]["name"]) != chosen["model"]["name"]:
             del chosen["model"]
     if method in ("ldc", *_SOURCE_FREE_TRAINING) and "train" in chosen:
         chosen["pretrain"] = chosen.pop("train")
+    is_on_words = source.kind == "words" or "words" in given.get("data", {}).get("preprocess", ())
+    if method == "linear" and is_on_words and source.classes:
+        chosen["method"] = {"penalty": 0.03}  # rows of length 1 need larger weights
     if method == "auto":
         # It cross-validates where that is cheap, and weighs classes when it decides.
         if "from" not in model and _trains_on_vectors(source, merge(chosen, given)):
@@ -95,6 +100,10 @@ def _training(family: str, method: str) -> Settings:
     if method == "ldc":
         return _CORRECTIONS
     return _TRAINING_BY_FAMILY.get(family, _AMAZON)
+
+
+def _is_regression_on_vectors(source: Profile) -> bool:
+    return source.kind in ("table", "vectors") and not source.classes
 
 
 def _trains_on_vectors(source: Profile, settings: Settings) -> bool:
@@ -128,7 +137,7 @@ def _for_vectors(source: Profile) -> Settings:
         model = {"name": "mlp", "hidden": [256], "dropout": 0.5}
     else:  # dropout would blur a regression
         model = {"name": "mlp", "hidden": [128, 64]}
-        train |= {"steps": max(steps, 4000), "learning_rate": 3e-3, "weight_decay": 3e-4}
+        train |= {"learning_rate": 3e-3, "weight_decay": 3e-4}
     return {"data": {"preprocess": _scaling(source)}, "model": model, "train": train}
 
 

@@ -90,7 +90,8 @@ class Summary:
 
 def _word_shares(table: Dataset, column: Prose) -> dict[str, float]:
     texts = texts_of(table, column.name)
-    counts = collections.Counter(word for text in texts for word in {*words_in(text)} or [BLANK])
+    words = ({*words_in(text, column.revision)} or {BLANK} for text in texts)
+    counts = collections.Counter(word for own in words for word in own)
     common = column.plain_words[:_WORDS]
     return {word: counts[word] / len(texts) for word in (BLANK, *common)}
 
