@@ -61,6 +61,7 @@ class Candidates:
     cross_validated: int = 0
     seconds: float = 0.0
     _plain: set[str] = dataclasses.field(default_factory=set)
+    _held_out: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     _order: list[str] = dataclasses.field(default_factory=list)
     _pending: dict[str, Pending] = dataclasses.field(default_factory=dict)
     _background: Background = dataclasses.field(default_factory=Background)
@@ -163,6 +164,8 @@ class Candidates:
 
     def cross_validate(self, name: str, folds: list[np.ndarray]) -> np.ndarray:
         """A control's probabilities for each fold's rows, from a model that never saw them."""
+        if name in self._held_out:
+            return self._held_out[name]
         if not (record := self.read(_FOLDS.format(name))):
             _log.info("Cross-validating %s", name)
             started = time.perf_counter()
@@ -172,7 +175,8 @@ class Candidates:
             self.write(_FOLDS.format(name), record)
         self.seconds += record["seconds"]
         self.cross_validated = len(record["probabilities"])
-        return np.array(record["probabilities"])
+        self._held_out[name] = np.array(record["probabilities"])
+        return self._held_out[name]
 
     def ensemble(self, blend: Blend) -> Ensemble:
         """The networks lead, the heaviest first. One is always kept, for its features."""

@@ -110,6 +110,7 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
         if further := judge.further(first, evidence()):
             candidates += further
             trained.train(further)
+            unseen, held_out = _held_out(trained, is_dear)
             trained.wait()
     return evidence()._replace(domains={} if is_dear else leave_one_out(trained, candidates))
 
@@ -118,8 +119,9 @@ def _held_out(trained: Candidates, is_dear: bool) -> tuple[Labelled, dict[str, n
     """Some source rows, and what each control predicts for them unseen."""
     problem = trained.problem
     assert problem.source is not None
-    labels = problem.source.labels
-    folds = [] if is_dear else split.folds(labels, problem.source.groups, trained.config.seed)
+    labels, config = problem.source.labels, trained.config
+    is_fine = config.data.revision >= 2  # a run of 0.2.0 has stored its three folds' outputs
+    folds = [] if is_dear else split.folds(labels, problem.source.groups, config.seed, fine=is_fine)
     if folds:
         # The network is last, by when its first fit has compiled its step.
         found = {name: trained.cross_validate(name, folds) for name in reversed(trained.controls)}

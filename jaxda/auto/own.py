@@ -55,6 +55,12 @@ def compare(own: np.ndarray, others: np.ndarray, labels: np.ndarray) -> Comparis
     return best
 
 
+def errs_more(own: np.ndarray, blended: np.ndarray, truth: np.ndarray) -> bool:
+    """For regression, by a paired test of the absolute errors."""
+    gains = np.abs(own[:, 0] - truth) - np.abs(blended[:, 0] - truth)
+    return bool(gains.mean() > _BELIEVED * gains.std() / np.sqrt(len(gains)))
+
+
 def _auroc(probabilities: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
     """The mean over the classes, and each row's part in its error (DeLong et al., 1988)."""
     areas, influences = [], []

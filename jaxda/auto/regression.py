@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import special
 
-from jaxda.auto import domains, geometry, portfolio
+from jaxda.auto import domains, geometry, own, regression_portfolio, regression_weights
 from jaxda.auto.evidence import Evidence, Ruling
 from jaxda.auto.portfolio import Candidate
 from jaxda.auto.rule import Rule
@@ -19,8 +18,6 @@ from jaxda.problem.problem import Labelled, Problem
 from jaxda.problem.regression import Regression
 from jaxda.result import OWN_MODEL, Estimate, HeldOutSource, Notice, Verdict, notice
 
-#: A control's weight falls with this power of its cross-validated error.
-_SHARPNESS = 4.0
 #: Where the rows have moved, the error is expected to grow by the first share, and may by the last.
 _GROWTH = 0.5
 _MOST_GROWTH = 2.5
@@ -29,6 +26,7 @@ _LIKE_ROWS = 0.15
 _ONE_ROW = 1.6
 #: The log likelihood ratio, for each column, from which an offset is believed.
 _OFFSET_EVIDENCE = 2.0
+_OWN_ALONE = Blend({OWN_MODEL: 1.0})
 
 
 class CovariateShift(NamedTuple):
@@ -60,13 +58,20 @@ class RegressionJudge:
         self._tolerance = rule.tolerance
 
     def portfolio(self, first: Member, geometry: Any) -> list[Candidate]:
-        return portfolio.for_regression(self._config, self._problem, first)
+        return regression_portfolio.plain(self._config, self._problem)
 
     def rehearsed(self, candidates: list[Candidate], geometry: Any) -> list[Candidate]:
         return []
 
     def further(self, first: Member, evidence: Evidence) -> list[Candidate]:
-        return []
+        config, problem = self._config, self._problem
+        if regression_portfolio.continues_first(config, problem):
+            return regression_portfolio.continuations(first)
+        found = regression_portfolio.longer(config, problem, evidence)
+        assert problem.source is not None
+        if evidence.geometry.is_offset or problem.source.domains is not None:
+            found += regression_portfolio.adapted(problem)
+        return found
 
     def measure(self, source: Labelled, target: Any) -> CovariateShift:
         rows = source.rows
@@ -101,10 +106,10 @@ class RegressionJudge:
             blend=blend,
             output=output.stretched(stretch),
             error_model=error_model,
-            baseline=Blend({OWN_MODEL: 1.0}) if OWN_MODEL in evidence.held_out else base,
+            baseline=_OWN_ALONE if OWN_MODEL in evidence.held_out else base,
             source=source,
             estimates={"mae": Estimate(*(source.mae * factor for factor in factors))},
-            verdict=_verdict(evidence, sources),
+            verdict=_verdict(evidence, blend, sources, output),
             signals=_signals(evidence, output),
             held_out_sources=sources,
             veto=notice("label_may_have_moved"),
@@ -152,50 +157,69 @@ def _growth(
 
 
 def _baseline(evidence: Evidence) -> Blend:
-    truth = evidence.held_out_labels
-    errors = [np.abs(found[:, 0] - truth).mean() + 1e-9 for found in evidence.held_out.values()]
-    weights = special.softmax(-_SHARPNESS * np.log(errors))
-    return Blend(pruned(dict(zip(evidence.held_out, weights, strict=True))))
+    held_out = np.hstack([*evidence.held_out.values()])
+    target = np.hstack([evidence.target[name] for name in evidence.held_out])
+    weights = regression_weights.weights(held_out, evidence.held_out_labels, target)
+    blend = Blend(pruned(dict(zip(evidence.held_out, weights, strict=True))))
+    if OWN_MODEL not in evidence.held_out:
+        return blend
+    outputs = evidence.held_out[OWN_MODEL], blend.mean(evidence.held_out)
+    return blend if own.errs_more(*outputs, evidence.held_out_labels) else _OWN_ALONE
 
 
 def _choose(evidence: Evidence, base: Blend, sources: Sequence[HeldOutSource]) -> Blend:
     """Aligning the domains is left out unless other sources bear it out: the label moves too.
 
     Under an offset, each model's level is wrong in its own way, so it goes halfway to the mean
-    of all of theirs and the source's. A linear model's differences between rows are unharmed.
+    of all of theirs and the source's.
     """
     blend = base
     if sum(each.baseline - each.adapted for each in sources) > 0:
         blend = domains.reweighted(base, evidence.domains)
-    if not evidence.geometry.is_offset:
+    if not evidence.geometry.is_offset or blend == _OWN_ALONE:
         return blend
-    if max(blend.weights, key=blend.weights.__getitem__) == "linear":
-        blend = Blend({"linear": 1.0})
     levels = [0, *(evidence.target[name].mean() for name in evidence.held_out)]
     shift = (np.mean(levels) - blend.mean(evidence.target).mean(axis=0)) / 2
     return blend._replace(target=Calibration().shifted(shift))
 
 
-def _verdict(evidence: Evidence, sources: Sequence[HeldOutSource]) -> Verdict:
+def _verdict(
+    evidence: Evidence, blend: Blend, sources: Sequence[HeldOutSource], output: Regression
+) -> Verdict:
     kind: Literal["helped", "unclear", "unadapted"] = "unclear"
-    if sources:
+    outcome = []
+    if blend == _OWN_ALONE:
+        kind = "unadapted"
+        outcome.append(notice("own_model_kept"))
+    elif OWN_MODEL in evidence.held_out:
+        outcome.append(_outdone(evidence, blend, output))
+    elif sources:
         errors = domains.mean_scores(sources)
-        outcome = notice("sources_error", **errors)
-        if errors["adapted"] >= errors["unadapted"]:
-            outcome = notice("sources_error_kept", **errors)
+        is_better = errors["adapted"] < errors["unadapted"]
+        outcome.append(notice("sources_error" if is_better else "sources_error_kept", **errors))
         if errors["adapted"] < 0.95 * errors["unadapted"]:
             kind = "helped"
-    elif evidence.geometry.is_offset:
-        outcome = notice("offset_corrected")
-    elif OWN_MODEL in evidence.held_out:
-        outcome = notice("own_model_blended")
-    else:
+    if blend.target != Calibration():
+        outcome.append(notice("offset_corrected"))
+    if not outcome:
         kind = "unadapted"
-        outcome = notice("unadapted")
+        outcome.append(notice("unadapted"))
     trust = (
         notice("trust_moved_rows") if evidence.geometry.moved > 0.5 else notice("trust_like_rows")
     )
-    return Verdict(kind, (outcome,), (), (trust,))
+    return Verdict(kind, tuple(outcome), (), (trust,))
+
+
+def _outdone(evidence: Evidence, blend: Blend, output: Regression) -> Notice:
+    """Other sources may have given weight to adapted candidates, which have no folds."""
+    weight = blend.weights.get(OWN_MODEL, 0.0)
+    if not blend.weights.keys() <= evidence.held_out.keys():
+        return notice("own_model_weight", weight=weight)
+    alone, blended = (
+        output.metric("mae", each.mean(evidence.held_out), evidence.held_out_labels)
+        for each in (_OWN_ALONE, blend)
+    )
+    return notice("own_model_outdone", weight=weight, metric="mae", own=alone, blended=blended)
 
 
 def _signals(evidence: Evidence, output: Regression) -> dict[str, dict[str, float]]:

@@ -44,9 +44,6 @@ _OUTCOMES = {
     ),
     "own_model_shifted": "The predictions are your own model's, shifted to data.prevalence.",
     "own_model_weight": "Your own model has {weight:.0%} of the weight.",
-    "own_model_blended": (
-        "The predictions blend {baseline} with others, by their errors on the source."
-    ),
     "offset_corrected": (
         "The target's readings are offset, as by another instrument, so the predictions' level "
         "has been corrected. Without labels, one can't tell by how much that helps."
