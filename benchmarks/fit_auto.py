@@ -19,6 +19,7 @@ from benchmarks.regressions import (
     least_error,
     margin,
     most_gain,
+    signed_odds,
     simplex,
     terms,
 )
@@ -37,9 +38,12 @@ CLAIM = np.arange(0.01, 0.2, 0.005)
 RESCALED = ("rehearsed_gain", "confidence_lost", "confidence_regained", "rescaling")
 CLUSTERS = ("rehearsed_error", "confidence_lost", "roughness", "clustering", "free_priors")
 ACCURACY = ("confidence", "source_accuracy", "skew", "clusters", "networks", "dissent")
-ACCURACY_MARGIN = ("error", "distance", "fragility", "networks")
+ACCURACY_MARGIN = ("error", "distance", "networks")
 AUROC_MARGIN = ("noise", "fragility", "moved")
-LOG_ODDS_MARGIN = ("priors_moved", "moved")
+LOG_ODDS_MARGIN = ("priors_moved", "differ")
+
+#: A network's signals, and whether each can only count for it or against it.
+NETWORKS = {"clustering": 1, "support": 1, "rescaling": 1, "forgetting": -1, "shares_moved": -1}
 
 _TASKS_OF_A_SET = 8  # a data set with more counts as this many
 _FALSE_CLAIMS = 0.1
@@ -207,14 +211,10 @@ class Fitter:
             disputes = self._disputes(at)
             weight *= signals.chance_moved(self.trials[at].evidence, self.tolerance)
             for found, won, lost in disputes:
-                rows.append([*found.values()])
+                rows.append(found)
                 share = weight / len(disputes) / np.sqrt(won + lost + 0.01)
                 counts.append(share * np.array([lost, won]))
-        scale = np.std(rows, axis=0) + 1e-3
-        model = LogisticRegression().fit(
-            np.repeat(rows / scale, 2, axis=0), np.tile([0, 1], len(rows)), 100 * np.ravel(counts)
-        )
-        return terms([*found], [*model.intercept_, *model.coef_[0] / scale])
+        return signed_odds(rows, NETWORKS, 100 * np.array(counts))
 
     def _for_kind(self, rule: Rule, kind: str) -> Rule:
         def with_log_prior(value: float) -> Rule:
@@ -301,9 +301,10 @@ class Fitter:
         rows, aurocs, log_odds = [], [], []
         for at in trials:
             _, evidence, scored, truth = self.trials[at]
-            final, moved = self.chosen[at], self.rows[at]["moved"]
+            base, final = self._known_of(at)[0], self.chosen[at]
             believed = final.on_target(evidence.target)
-            rows.append(estimate.of_ranking(evidence, self._known_of(at)[0], believed, moved=moved))
+            found = estimate.of_priors(evidence, base, believed, rule.tolerance)
+            rows.append(found | estimate.of_two_classes(evidence, believed))
             auroc = estimate.expected_auroc(final.on_target(scored)[:, 1], 1.0 * (truth == 1))
             aurocs.append(auroc - rows[-1]["expected_auroc"])
             log_odds.append(special.logit(np.mean(truth == 1)) - rows[-1]["log_odds"])

@@ -58,6 +58,20 @@ def most_gain(contests: Sequence[Contest], names: Sequence[str], weights: np.nda
     return terms(names, [theta[0] - theta[1:] @ (mean / scale), *theta[1:] / scale])
 
 
+def signed_odds(rows: Sequence[Signals], signs: Mapping[str, int], counts: np.ndarray) -> Terms:
+    """Logistic regression on (rows, 2) counts of losses and wins, with each coefficient's sign."""
+    columns = design(rows, [*signs])
+    scale = np.r_[1, columns[:, 1:].std(axis=0) + 1e-3]
+
+    def loss(theta: np.ndarray) -> float:
+        logits = columns / scale @ theta
+        likelihood = np.sum(counts * special.log_expit(np.c_[-logits, logits]))
+        return theta[1:] @ theta[1:] / 2 - likelihood
+
+    bounds = [(None, None), *((0, None) if sign > 0 else (None, 0) for sign in signs.values())]
+    return terms([*signs], optimize.minimize(loss, np.zeros(len(scale)), bounds=bounds).x / scale)
+
+
 def least_error(
     errors: Callable[[np.ndarray], np.ndarray], count: int, weights: np.ndarray, *, scale: float
 ) -> np.ndarray:

@@ -11,6 +11,7 @@ import zlib
 
 import numpy as np
 import pandas as pd
+import sklearn
 
 from benchmarks import plain, tasks
 from benchmarks.cache import RUNS
@@ -18,7 +19,7 @@ from benchmarks.fit_auto import Outcome, all_trials, held_out
 from benchmarks.harness import print_table
 from benchmarks.loop import adapted, changes, labels, times, unseen
 from benchmarks.summary import HEADER, summary
-from benchmarks.trials import Trial, folder_of
+from benchmarks.trials import Trial
 from jaxda.auto.choice import accuracy, brier
 from jaxda.cli import process
 from jaxda.run.run import Run
@@ -28,8 +29,10 @@ Runs = list[tuple[tasks.Task, Run]]
 
 
 def plain_probabilities(task: tasks.Task) -> np.ndarray:
-    record = folder_of(task) / f"plain-{zlib.crc32(inspect.getsource(plain).encode()):08x}.npy"
+    code = zlib.crc32(f"{inspect.getsource(plain)} {sklearn.__version__}".encode())
+    record = RUNS / f"plain-{code:08x}" / task.family / f"{task.name}.npy"
     if not record.exists():
+        record.parent.mkdir(parents=True, exist_ok=True)
         source, target = (pd.read_csv(task.settings[f"data.{x}"]) for x in ("source", "target"))
         _, numbers = np.unique(source.pop("label"), return_inverse=True)
         np.save(record, plain.plain(source, numbers, target.drop(columns="label")))

@@ -48,8 +48,10 @@ class ClassJudge:
 
     @property
     def is_halved(self) -> bool:
-        is_table = portfolio.kind_of(self._problem) == "table"
-        return is_table and portfolio.has_plain_rows(self._config, self._problem)
+        """It shows how far the AUROC of two classes can be believed."""
+        problem = self._problem
+        is_table = portfolio.kind_of(problem) == "table" and len(problem.output) == 2
+        return is_table and portfolio.has_plain_rows(self._config, problem)
 
     def measure(self, source: Labelled, target: Any) -> geometry.Geometry:
         config, problem = self._config, self._problem

@@ -1,6 +1,6 @@
 """What speaks of a classifier's scores on the target, without its labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from jaxda.auto.choice import accuracy
 from jaxda.auto.evidence import RANDOM_HALVES, Evidence
 from jaxda.auto.signals import Signals, chance_moved, rehearsed_accuracy
 from jaxda.ensemble.blend import Blend, Calibration
-from jaxda.problem.classes import Classes, class_priors, total_variation
+from jaxda.problem.classes import class_priors, total_variation
 
 
 def signals(evidence: Evidence, base: Blend, final: Blend, tolerance: float) -> Signals:
@@ -47,37 +47,37 @@ def signals(evidence: Evidence, base: Blend, final: Blend, tolerance: float) -> 
         "networks": shares["adapted"],
         "dissent": shares["adapted"] * float(1 - votes.mean()),
         "distance": float(np.sqrt(max(evidence.geometry.residual, 0))),
-        "fragility": fragility(evidence, accuracy),
     }
 
 
-def of_ranking(evidence: Evidence, base: Blend, believed: np.ndarray, *, moved: float) -> Signals:
-    """For two classes. `believed` are the model's probabilities for the target, calibrated."""
-    held_out = base.source(base.mean(evidence.held_out))
-    before, after = (_logit(x[:, 1].mean(), least=1e-3) for x in (held_out, believed))
-    rare_rows = [x.sum(axis=0).min() + 1 for x in (held_out, believed)]
-    expected = expected_auroc(believed[:, 1], believed[:, 1])
+def of_priors(evidence: Evidence, base: Blend, believed: np.ndarray, tolerance: float) -> Signals:
+    """`believed` are the model's probabilities for the target, calibrated."""
+    before = base.source(base.mean(evidence.held_out)).mean(axis=0)
+    log_ratios = np.log((believed.mean(axis=0) + 1e-3) / (before + 1e-3))
+    moved = chance_moved(evidence, tolerance)
     return {
-        "expected_auroc": expected,
-        "fragility": fragility(evidence, _auroc),
-        "noise": float(np.log(np.sum(1 / np.array(rare_rows))) / 2),
-        "log_odds": after,
+        "moved": moved,
+        "differ": max(evidence.geometry.differ(tolerance), moved),
+        "priors_moved": float(np.log(0.1 + 2 * log_ratios.std())),
         # Where only the priors have changed, that has been allowed for.
-        "log_odds_moved": moved * (after - before),
-        **of_priors(held_out, believed, moved=moved),
+        "log_odds_moved": moved * float(log_ratios[1] - log_ratios[0]),
     }
 
 
-def of_priors(held_out: np.ndarray, believed: np.ndarray, *, moved: float) -> Signals:
-    """Priors that seem to have moved far are the less sure."""
-    log_ratios = np.log((believed.mean(axis=0) + 1e-3) / (held_out.mean(axis=0) + 1e-3))
-    return {"moved": moved, "priors_moved": float(np.log(0.1 + 2 * log_ratios.std()))}
+def of_two_classes(evidence: Evidence, believed: np.ndarray) -> Signals:
+    rare_rows = [len(evidence.held_out_labels) * evidence.prior.min(), believed.sum(axis=0).min()]
+    return {
+        "expected_auroc": expected_auroc(believed[:, 1], believed[:, 1]),
+        "log_odds": _logit(believed[:, 1].mean(), least=1e-3),
+        "fragility": _fragility(evidence),
+        "noise": float(np.log(np.sum(1 / (np.array(rare_rows) + 1))) / 2),
+    }
 
 
-def fragility(evidence: Evidence, score: Callable[[np.ndarray, np.ndarray], float]) -> float:
-    """What a model loses between the source's own parts, beside what it has between random ones."""
+def _fragility(evidence: Evidence) -> float:
+    """The AUROC that is lost between the source's own parts, beside that between random ones."""
     scores = {
-        name: score(np.mean([*outputs.values()], axis=0), labels)
+        name: expected_auroc(np.mean([*outputs.values()], axis=0)[:, 1], 1.0 * (labels == 1))
         for name, (labels, outputs) in evidence.halves.items()
     }
     at_random = scores.pop(RANDOM_HALVES, 0.0)
@@ -106,10 +106,6 @@ def as_sure_as(calibration: Calibration, probabilities: np.ndarray, expected: fl
         return abs(tempered(probabilities).max(axis=1).mean() - expected)
 
     return calibration.tempered(float(np.exp(optimize.minimize_scalar(gap, bounds=(-1, 2)).x)))
-
-
-def _auroc(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    return Classes((0, 1)).metric("auroc", probabilities, labels) or 0.5
 
 
 def _logit(share: float, least: float = 0.02) -> float:

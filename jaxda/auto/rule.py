@@ -172,11 +172,10 @@ def other_metrics(
     delivered = judged.final.on_target(evidence.target)
     believed = judged.believed.on_target(evidence.target)
     shares, score, estimates = believed.mean(axis=0), judged.estimate, {}
-    held_out = judged.unadapted.source(judged.unadapted.mean(evidence.held_out))
-    of_priors = estimate.of_priors(held_out, believed, moved=judged.moved)
-    margin = float(np.exp(weigh(rule.log_odds_margin, of_priors)))
+    found = estimate.of_priors(evidence, judged.unadapted, believed, rule.tolerance)
+    margin = float(np.exp(weigh(rule.log_odds_margin, found)))
     if evidence.classes == 2:
-        found = estimate.of_ranking(evidence, judged.unadapted, believed, moved=judged.moved)
+        found |= estimate.of_two_classes(evidence, believed)
         value = float(np.clip(found["expected_auroc"] + weigh(rule.auroc, found), 0.5, 1))
         reach = float(np.exp(weigh(rule.auroc_margin, found)))
         score = estimates["auroc"] = Estimate(value, max(value - reach, 0), min(value + reach, 1))

@@ -38,6 +38,7 @@ _HEADS: dict[str, Settings] = {
 }
 
 _SMALL_IMAGE = 48
+_OF_A_BACKBONE = {"weights", "revision", "image_size", "finetune", "finetune_from"}
 _DOMINANT_PRIOR = 0.9
 
 
@@ -65,7 +66,7 @@ def for_data(source: Profile, given: Settings) -> Settings:
     method = given.get("method", {}).get("name", METHOD)
     chosen: Settings = {}
     if "from" not in model:
-        chosen = _for_images(source, model) if source.kind == "images" else _for_vectors(source)
+        chosen = _for_images(source, given) if source.kind == "images" else _for_vectors(source)
         if method != "auto" and _is_regression_on_vectors(source):  # `auto` tries these if they pay
             chosen["train"]["steps"] = max(chosen["train"]["steps"], 4000)
         if model.get("name", chosen["model"]["name"]) != chosen["model"]["name"]:
@@ -114,8 +115,12 @@ def _trains_on_vectors(source: Profile, settings: Settings) -> bool:
     return model.get("name") in BACKBONES and not features_change
 
 
-def _for_images(source: Profile, model: Settings) -> Settings:
-    by_size = "lenet" if source.image_size <= _SMALL_IMAGE else "resnet18"
+def _for_images(source: Profile, given: Settings) -> Settings:
+    model, method = given.get("model", {}), given.get("method", {})
+    # DINOv2 is best as it is published. A ResNet has stages and BatchNorm, and is cheaper to train.
+    is_as_published = not (model.keys() & _OF_A_BACKBONE or method.keys() & {"layers", "adabn"})
+    backbone = "dinov2" if is_as_published and method.get("name") != "adabn" else "resnet18"
+    by_size = "lenet" if source.image_size <= _SMALL_IMAGE else backbone
     name = model.get("name", by_size)
     if name != "lenet":
         return {"model": {"name": name}}
