@@ -20,14 +20,22 @@ def vectors(seed):
     return np.float32(5 * np.eye(4)[LABELS] + np.random.default_rng(seed).normal(size=(120, 4)))
 
 
+def wide(seed):
+    noise = np.random.default_rng(seed).normal(size=(120, 300))
+    return np.float32(2 * (np.arange(300) % 3 == LABELS[:, None]) + noise + seed)
+
+
 def counts(seed):
-    rates = 0.02 + 2 * (np.arange(300) % 30 == LABELS[:, None])
+    words = np.arange(300) % 30
+    rates = 0.02 + 2 * (words == LABELS[:, None]) + (words == 10 + seed)
     return sparse.csr_array(np.random.default_rng(seed).poisson(rates).astype(np.float32))
 
 
 def images(seed):
     bands = np.arange(16)[None, :, None] // 5 == LABELS[:, None, None]
-    return np.uint8(180 * bands + np.random.default_rng(seed).integers(0, 60, (120, 16, 16)))
+    return np.uint8(
+        180 * bands + 15 * seed + np.random.default_rng(seed).integers(0, 60, (120, 16, 16))
+    )
 
 
 def trained(model):
@@ -36,9 +44,10 @@ def trained(model):
 
 @pytest.mark.usefixtures("optimized")
 def test_the_default_estimator_on_a_table():
-    source, target = (pd.DataFrame(vectors(seed), columns=[*"abcd"]) for seed in (0, 1))
+    source, target = (pd.DataFrame(vectors(x) + 3 * x, columns=[*"abcd"]) for x in (0, 1))
     model = DomainAdaptiveClassifier().fit(source, LABELS, X_target=target)
-    assert trained(model) >= {"source_only", "per_domain", "wdgrl+self_training", "bnm", "shot"}
+    assert trained(model) >= {"source_only", "per_domain", "clusters", "clusters-free"}
+    assert "wdgrl+self_training" not in trained(model)  # the closed form suits these rows
     assert trained(model) >= {"linear", "boosted_trees", "extra_trees", "extra_trees-quantiles"}
     assert model.score(target, LABELS) > 0.95
     assert model.transform(target).shape[1] == len(model.get_feature_names_out()) >= 256
@@ -47,10 +56,11 @@ def test_the_default_estimator_on_a_table():
 @pytest.mark.parametrize(
     ("make", "config", "expected"),
     [
+        (wide, {}, {"linear-per_domain", "clusters", "wdgrl+self_training", "bnm", "shot"}),
         (counts, {}, {"linear", "wdgrl", "wdgrl+self_training", "wdgrl+self_training-soft"}),
         (images, {"model.image_size": 16, "train.batch_size": 8}, {"adabn", "shot"}),
     ],
-    ids=["counts", "images"],
+    ids=["wide", "counts", "images"],
 )
 def test_the_other_kinds(make, config, expected):
     model = DomainAdaptiveClassifier(steps=40, learning_rate=0.01, config=config)

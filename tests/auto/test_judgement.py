@@ -6,20 +6,27 @@ import numpy as np
 import pytest
 from scipy import special
 
-from jaxda.auto import choice, classification, geometry
-from jaxda.auto.evidence import Evidence
+from jaxda.auto import choice, geometry
+from jaxda.auto import verdict as judged_verdict
+from jaxda.auto.evidence import Evidence, HeldOutDomain
 from jaxda.auto.fitted import RULE
-from jaxda.auto.rule import judge
+from jaxda.auto.rule import judge, other_metrics
 from jaxda.problem.classes import Classes, mcnemar, wilson
 from jaxda.problem.decisions import decision_weights
 from jaxda.report import verdict
 from jaxda.result import Result
 
 
+def family(name, per_domain):
+    if name in ("control", "clusters"):
+        return name
+    return "rescaled" if name in per_domain else "adapted"
+
+
 class World:
     """Unit Gaussians at `gap` along each axis, so that Bayes' logits are gap · x."""
 
-    def __init__(self, shares, gap=2.0, offset=0.0, kind="table"):
+    def __init__(self, shares, gap=2.0, offset=0.0, kind="wide"):
         random, classes = np.random.default_rng(0), len(shares)
         self.gap, self.kind, self.labels = gap, kind, np.arange(900) % classes
         self.truth = random.choice(classes, 900, p=shares)
@@ -46,8 +53,17 @@ class World:
             self.labels,
             held_out,
             per_domain,
+            {name: family(name, per_domain) for name in target},
             self.geometry,
         )
+
+    def rehearsed(self, evidence, **right):
+        """Each named candidate had that share of a rehearsal right."""
+        order = np.arange(900) / 900
+        guesses = {name: self.labels + (order >= share) for name, share in right.items()}
+        eye = np.eye(evidence.classes)
+        outputs = {name: eye[labels % len(eye)] for name, labels in guesses.items()}
+        return evidence._replace(rehearsal=HeldOutDomain(self.labels, outputs))
 
     def accuracy(self, blend, evidence):
         return choice.accuracy(blend.on_target(evidence.target), self.truth)
@@ -55,7 +71,7 @@ class World:
     def words(self, judged, evidence):
         output = Classes(tuple(range(evidence.classes)))
         source = output.score(evidence.held_out["control"], self.labels)
-        found = classification.verdict(judged, evidence, output, source, "accuracy")
+        found = judged_verdict.verdict(judged, evidence, source)
         result = Result(verdict=found, estimates={"accuracy": judged.estimate})
         return types.SimpleNamespace(kind=found.kind, **verdict.sentences(result)._asdict())
 
@@ -81,6 +97,48 @@ def test_candidates_that_agree_and_follow_the_clusters_take_over_and_are_claimed
 def test_a_useless_candidate_gets_no_weight(bad):
     judged = judge(MOVED.evidence(one=RIGHT, other=RIGHT, bad=bad), RULE)
     assert "bad" not in judged.final.weights and judged.final.weights["one"] > 0.3
+
+
+def test_a_candidate_that_merges_classes_is_dropped_however_clustered_it_looks():
+    """It cuts no cluster and is sure of every row, where the baseline cuts through one."""
+    merged = np.eye(4)[MOVED.truth // 3]
+    judged = judge(MOVED.evidence(merged=merged), RULE)
+    assert judged.collapsed == ("merged",) and judged.final.weights == {"control": 1}
+    assert not judged.helped and judged.estimate.value < 0.95
+
+
+def test_clusters_get_weight_as_far_as_their_rehearsal_bears_them_out():
+    def weight(right):
+        evidence = MOVED.evidence(clusters=RIGHT)
+        evidence = MOVED.rehearsed(evidence, control=0.9, clusters=right)
+        return judge(evidence, RULE).final.weights.get("clusters", 0)
+
+    assert weight(1.0) > 0.5 > 0.25 > weight(0.4)
+
+
+def test_with_no_shift_the_other_metrics_are_those_of_the_law():
+    """Two unit Gaussians at a distance d have an AUROC of Φ(d / √2)."""
+    world = World([0.5, 0.5], gap=1.0)
+    evidence = world.evidence()
+    recalibration, estimates = other_metrics(evidence, judge(evidence, RULE), RULE)
+    value, low, high = estimates["auroc"]
+    assert value == pytest.approx(special.ndtr(1), abs=0.025) and high - low < 0.15
+    output = Classes((0, 1), positive=1)
+    found = recalibration.estimates(evidence.target["control"], output, ["recall", "precision"])
+    for each in found.values():
+        assert each.value == pytest.approx(special.ndtr(0.5**0.5), abs=0.04)
+
+
+def test_a_model_that_fails_between_the_sources_halves_gets_a_lower_auroc():
+    world = World([0.5, 0.5], gap=1.0)
+    evidence = world.evidence()
+    sound = HeldOutDomain(world.labels, evidence.held_out)
+    lost = HeldOutDomain(world.labels, {"control": np.full((900, 2), 0.5)})
+    steady, fragile = (
+        other_metrics(x, judge(x, RULE), RULE)[1]["auroc"]
+        for x in (evidence._replace(halves={"random": sound, "order": y}) for y in (sound, lost))
+    )
+    assert fragile.value < steady.value - 0.05 and fragile.low < 0.55 < steady.low
 
 
 def test_a_candidate_that_swapped_the_classes_is_known_by_the_source():
@@ -125,6 +183,7 @@ def test_where_quantiles_explain_the_whole_shift_rescaling_is_believed_even_with
     world = World([0.5, 0.5], gap=4, offset=np.array([10, 0]))
     right = world.bayes(world.unmoved)
     evidence = world.evidence(per_domain=("one", "other"), one=right, other=right)
+    evidence = world.rehearsed(evidence, control=0.5, one=0.99, other=0.99)
     judged = judge(evidence, RULE)
     assert world.accuracy(judged.baseline, evidence) < 0.6
     assert world.accuracy(judged.final, evidence) > 0.98 and judged.helped
