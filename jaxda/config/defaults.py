@@ -5,6 +5,7 @@ A method's defaults are on its class, and none is here.
 
 import numpy as np
 
+from jaxda.config.methods import decides
 from jaxda.config.settings import Settings, merge
 from jaxda.models.pretrained import BACKBONES
 from jaxda.problem.profile import Profile
@@ -70,11 +71,13 @@ def for_data(source: Profile, given: Settings) -> Settings:
             del chosen["model"]
     if method in ("ldc", *_SOURCE_FREE_TRAINING) and "train" in chosen:
         chosen["pretrain"] = chosen.pop("train")
-    if method == "auto":
-        # It cross-validates where that is cheap, and weighs classes when it decides.
-        if "from" not in model and _trains_on_vectors(source, merge(chosen, given)):
-            chosen = merge(chosen, {"data": {"holdout": 0.0}})
-    elif source.commonest >= _DOMINANT_PRIOR:
+    if (
+        method == "auto"
+        and "from" not in model
+        and _trains_on_vectors(source, merge(chosen, given))
+    ):
+        chosen = merge(chosen, {"data": {"holdout": 0.0}})  # it cross-validates instead
+    if source.commonest >= _DOMINANT_PRIOR and not decides(method):
         chosen = merge(chosen, {"train": {"class_weight": "balanced"}})
     return chosen
 

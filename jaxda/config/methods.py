@@ -3,28 +3,48 @@
 import dataclasses
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Discriminator, Field, PositiveInt, Tag
 
-from jaxda.config.schema import ByClass, validate_fields
+from jaxda.config.schema import ByClass, Config, validate_fields
 from jaxda.config.settings import Settings
 from jaxda.errors import InputError, unknown
 from jaxda.methods import METHODS, Method, combine
 from jaxda.methods.combined import Combined
 from jaxda.methods.subspace import Subspace
+from jaxda.problem.decisions import Aim
+from jaxda.problem.output import Output
 from jaxda.runtime import plugins
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Probability = Annotated[float, Field(gt=0, lt=1)]
+#: A number, or a table by class. The tags are no identifiers, so a message leaves them out.
+Threshold = Annotated[
+    Annotated[Probability | None, Tag("a number")]
+    | Annotated[dict[str, Probability], Tag("by class")],
+    Discriminator(lambda value: "by class" if isinstance(value, dict) else "a number"),
+    ByClass,
+]
+Metric = Literal["auto", "accuracy", "balanced_accuracy", "f1", "auroc", "average_precision"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Deciding:
+    """A learner whose probabilities become labels by these keys, which `Aim` reads."""
+
+    metric: Metric = "auto"
+    costs: Annotated[dict[str, Positive], ByClass] = dataclasses.field(default_factory=dict)
+    threshold: Threshold = None
 
 
 @dataclasses.dataclass(frozen=True)
-class Linear:
+class Linear(Deciding):
     """Logistic regression. It minimises the summed cross-entropy plus `penalty` · ½Σw²."""
 
     penalty: Positive = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
-class BoostedTrees:
+class BoostedTrees(Deciding):
     """Gradient boosting. With over two classes, each round grows a tree for each class."""
 
     rounds: PositiveInt = 100
@@ -34,7 +54,7 @@ class BoostedTrees:
 
 
 @dataclasses.dataclass(frozen=True)
-class ExtraTrees:
+class ExtraTrees(Deciding):
     """Extremely randomised trees (Geurts et al., 2006)."""
 
     trees: PositiveInt = 100
@@ -43,13 +63,8 @@ class ExtraTrees:
 
 
 @dataclasses.dataclass(frozen=True)
-class Auto:
-    """What the decisions go by: `metric`, or else `costs`, the cost of missing each class."""
-
-    metric: Literal["accuracy", "balanced_accuracy", "f1", "auroc", "average_precision"] = (
-        "accuracy"
-    )
-    costs: Annotated[dict[str, Positive], ByClass] = dataclasses.field(default_factory=dict)
+class Auto(Deciding):
+    """Many candidates, and a blend of them."""
 
 
 Plain = Linear | BoostedTrees | ExtraTrees
@@ -61,6 +76,22 @@ LEARNERS: dict[str, type] = {
 }
 Recipe = Method | Subspace | Plain | Auto
 _BUILT_IN = METHODS | LEARNERS
+
+
+def decides(name: str) -> bool:
+    """Whether a method has the keys of `Deciding`. Another's `threshold` is a part of its loss."""
+    return name in LEARNERS and issubclass(LEARNERS[name], Deciding)
+
+
+def aim_of(config: Config, output: Output) -> Aim:
+    """The other methods give the likeliest class, and find a rare one by `train.class_weight`."""
+    name = config.method["name"]
+    is_weighted = config.train.class_weight == "balanced" and name != "auto"
+    keys = config.method if decides(name) else {"metric": "auto" if is_weighted else "accuracy"}
+    aim = Aim.from_method(keys, output)
+    if is_weighted and aim.rule == "rare_class":
+        return aim._replace(rule="class_weight")
+    return aim
 
 
 def method_class(name: str) -> type:
@@ -96,6 +127,8 @@ def build_method(table: Settings, prefix: str = "method.") -> Recipe:
 
 def describe_method(method: Recipe, plus: Any) -> Settings:
     """All the keys of its table but `name`. `plus` is as the user wrote it."""
+    if isinstance(method, Deciding):  # TOML has no None
+        return {key: x for key, x in dataclasses.asdict(method).items() if x is not None}
     if not (plus and isinstance(method, Combined)):
         return dataclasses.asdict(method)
     extras = dict(zip(plus_tables(plus), map(dataclasses.asdict, method.extras), strict=True))

@@ -28,12 +28,16 @@ class Classes:
         positive: of two classes, the one whose recall, precision and F1 are meant. By default it is
             the rarer among the scored rows.
         costs: of missing each class.
+        rare: the classes that are so in the source.
+        threshold: the user's own, for the positive class's probability. `weights` carry it out.
     """
 
     labels: tuple[Label, ...]
     weights: tuple[float, ...] | None = None
     positive: int | None = None
     costs: tuple[float, ...] | None = None
+    rare: tuple[int, ...] = ()
+    threshold: float | None = None
 
     task: ClassVar[TaskName] = "classification"
     main: ClassVar[str] = MAIN_SCORE[task]
@@ -41,6 +45,16 @@ class Classes:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def with_labels(self, labels: tuple[Label, ...]) -> Self:
+        """With classes added at the end, or taken from there. A new one weighs and costs 1."""
+
+        def resized(values: tuple[float, ...] | None) -> tuple[float, ...] | None:
+            return values and (*values, *[1.0] * len(labels))[: len(labels)]
+
+        return dataclasses.replace(
+            self, labels=labels, weights=resized(self.weights), costs=resized(self.costs)
+        )
 
     def suited_to(self, rows: Rows, source: Dataset) -> Self:
         return self
@@ -140,10 +154,16 @@ class Classes:
         return mcnemar(self.decide(outputs) == truth, self.decide(others) == truth)
 
     def has_skill(self, scores: ClassScores) -> bool:
+        """Under a rule of its own, the labels may be few however well the rows are ranked."""
+        if self.weights and scores.auroc is not None:
+            return 2 * scores.auroc - 1 >= 2 * _LEAST_SKILL
         return skill(scores) >= _LEAST_SKILL
 
     def estimate_for(self, others: np.ndarray, outputs: np.ndarray, own: Estimate) -> Estimate:
-        return accuracy_of_decisions(others.argmax(axis=1), outputs, own)
+        rows = np.arange(len(outputs))
+        others = np.pad(others, [(0, 0), (0, len(self) - others.shape[1])])
+        gain = np.mean(outputs[rows, self.decide(others)] - outputs[rows, self.decide(outputs)])
+        return Estimate(*np.clip(np.add(own, gain), 0, 1).tolist())
 
     def alarm_level(self, estimate: Estimate | None, on_source: float | None) -> float | None:
         if estimate:

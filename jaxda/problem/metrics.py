@@ -4,7 +4,12 @@ They are scikit-learn's, which takes longer to import than `jaxda check` takes t
 has shape (sets, rows), and a metric that a set does not define is NaN for it.
 """
 
+from collections.abc import Callable
+
 import numpy as np
+
+_GROUPS = 30
+_T = 2.045  # Student's 97.5% quantile, for 29 degrees of freedom
 
 
 def of_one_class(name: str, truth: np.ndarray, given: np.ndarray, claims: np.ndarray) -> np.ndarray:
@@ -24,6 +29,17 @@ def of_one_class(name: str, truth: np.ndarray, given: np.ndarray, claims: np.nda
         return _ratio(found, np.full(len(truth), given.sum()))
     assert name == "f1", name
     return _ratio(2 * found, actual + given.sum())
+
+
+def jackknife_margin(statistic: Callable[[np.ndarray], float], rows: int) -> float:
+    """Half the width of a statistic's 95% interval, from leaving out each group of rows in turn.
+
+    Args:
+        statistic: takes the numbers of the rows to go by.
+    """
+    groups = np.random.default_rng(0).permutation(rows) % _GROUPS
+    without = [statistic(np.flatnonzero(groups != group)) for group in np.unique(groups)]
+    return float(_T * np.sqrt((len(without) - 1) * np.var(without)))
 
 
 def _of_ranking(name: str, truth: np.ndarray, claims: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from jaxda.data.tables.cells import quoted
+from jaxda.report import decisions
 from jaxda.result import NOTICED_NOVELTY, Check, Result
 
 KINDS = {
@@ -114,9 +115,11 @@ def _after_a_run(result: Result, commands: Commands) -> list[Step]:
 
 
 def _is_narrow(result: Result) -> bool:
-    if result.estimate is None:
+    """A rare class's accuracy is soon known, and its recall is not."""
+    metric = "recall" if "recall" in decisions.leading(result) else result.main
+    if metric not in result.estimates:
         return False
-    _, low, high = result.estimate
+    _, low, high = result.estimates[metric]
     # An error has no scale of its own, so its range is set beside its size.
     scale = 2 * high if result.task == "regression" else 1
     return high - low < _NARROW * scale

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import jinja2
 
 from jaxda.data.read import is_named
-from jaxda.report import advice, colours, verdict
+from jaxda.report import advice, colours, decisions, verdict
 from jaxda.report.wording import Wording, metric_name, number, warnings_of
 from jaxda.result import Check, Estimate, Notice, Result
 from jaxda.store.files import replacing
@@ -97,6 +97,9 @@ def _is_ours(page: Path) -> bool:
 
 
 def _tiles(found: Result | Check, wording: Wording) -> Iterator[Tile]:
+    if isinstance(found, Result) and decisions.leading(found) != (found.main,):
+        yield from _leading_tiles(found, wording)
+        return
     short = wording.terms.short
     if found.scores:
         note = wording.fill(wording.terms.constant, **dataclasses.asdict(found.scores))
@@ -119,13 +122,8 @@ def _tiles_of_a_run(result: Result, wording: Wording) -> Iterator[Tile]:
         if unadapted is not None:
             title = "Your own model" if wording.has_own_model else "Without adapting"
             yield Tile(title, wording.score(unadapted), "on the same rows", measured=True)
-        if result.metric != main:
-            score = wording.score(getattr(target.scores, result.metric))
-            title = f"Measured {metric_name(result.metric)}"
-            yield Tile(title, score, "what the choice went by", measured=True)
-    for metric, estimate in result.estimates.items():
-        name = short if metric == main else metric_name(metric)
-        yield _estimated(f"Estimated {name}", estimate, wording)
+    if result.estimate:
+        yield _estimated(f"Estimated {short}", result.estimate, wording)
     if result.own_estimate and not result.target:
         yield _estimated("Your own model, estimated", result.own_estimate, wording)
     if source := result.source:
@@ -134,6 +132,29 @@ def _tiles_of_a_run(result: Result, wording: Wording) -> Iterator[Tile]:
             note += ", " + " to ".join(map(wording.score, source.accuracy_range))
         score = wording.score(getattr(source.scores, main))
         yield Tile(f"{short.capitalize()} on the source", score, note)
+
+
+def _leading_tiles(result: Result, wording: Wording) -> Iterator[Tile]:
+    """One for each leading metric, from the best evidence that there is of it."""
+    other = "your own model" if wording.has_own_model else "without adapting"
+    for metric in decisions.leading(result):
+        name, own = metric_name(metric), wording.for_metric(metric)
+        estimate = result.estimates.get(metric)
+        if target := result.target:
+            notes = []
+            if target.baseline:
+                score = decisions.measured(result, target.baseline, metric)
+                notes.append(f"{other}: {own.score(score)}")
+            if estimate:
+                notes.append(f"estimated: {own.score(estimate.value, 'rough')}")
+            score = decisions.measured(result, target.scores, metric)
+            yield Tile(f"Measured {name}", own.score(score), "; ".join(notes), measured=True)
+        elif estimate:
+            yield _estimated(f"Estimated {name}", estimate, own)
+        elif source := result.source:
+            score = decisions.measured(result, source.scores, metric)
+            title = f"{decisions.title(metric)} on the source"
+            yield Tile(title, own.score(score), source.scored_on)
 
 
 def _estimated(title: str, estimate: Estimate, wording: Wording) -> Tile:

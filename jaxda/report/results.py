@@ -14,7 +14,8 @@ _LISTED_SHIFTS = 100
 def as_json(found: Result | Check) -> Json:
     if isinstance(found, Check):
         return _of_check(found)
-    return _of_training(found) | _of_scores(found) | judgement(found) | _of_the_rest(found)
+    figures = _of_training(found) | _of_decision(found) | _of_scores(found)
+    return figures | judgement(found) | _of_the_rest(found)
 
 
 def judgement(result: Result) -> Json:
@@ -25,7 +26,7 @@ def judgement(result: Result) -> Json:
         return found
     kind = result.verdict.kind
     found["verdict"] = {"adapted": kind == "helped", "kind": kind, **said._asdict()}
-    for metric in dict.fromkeys([result.main, result.metric]):
+    for metric in dict.fromkeys([result.main, result.metric, *result.estimates]):
         found |= _of_estimate(result.estimates.get(metric), metric, result.main)
     if result.own_estimate:
         value, *bounds = result.own_estimate
@@ -52,6 +53,18 @@ def _of_training(result: Result) -> Json:
         "steps_per_second": training.steps / training.seconds if training.steps else None,
         "seconds": training.seconds,
         "selected_by": Wording.for_result(result).say(result.selected_by),
+    }
+
+
+def _of_decision(result: Result) -> Json:
+    if not (decision := result.decision):
+        return {}
+    return {
+        "metric": result.metric,
+        "positive_class": decision.positive,
+        "rare_classes": decision.rare,
+        "costs": decision.costs,
+        "threshold": decision.threshold,
     }
 
 
@@ -103,7 +116,7 @@ def _of_selection(result: Result, selection: Selection) -> Json:
     ]
     return {
         "chosen": ", ".join(each.name for each in selection.candidates if each.weight),
-        "metric": selection.metric,
+        "metric": result.metric,
         "baseline": selection.baseline,
         "measured_outcome": verdict.measured_outcome(result),
         **_prefixed("baseline_target", target.baseline if target else None, result.task),

@@ -53,15 +53,16 @@ _OUTCOMES = {
         "Its {metric:metric} on them is {refined:rough}, each predicted without its own label, "
         "against {frozen:rough} before the labels."
     ),
-    "baseline_on_labels": "That of {baseline} is {score:rough}.",
+    "baseline_on_labels": "The {metric:metric} of {baseline} is {score:rough}.",
     "picked_hard": "They were picked partly for being hard.",
     "measured_better": "Adapting helped.",
     "measured_worse": "Adapting did harm.",
     "measured_unclear": "Adapting made no clear difference.",
     "measured_scores": (
-        "On {rows:,} labelled target rows, the {main} is {own:exact}, and that of {baseline} "
-        "{other:exact}."
+        "On {rows:,} labelled target rows, the {metric:metric} is {own:exact}, and that of "
+        "{baseline} {other:exact}."
     ),
+    "also_measured": "Its {metric:metric} is {own:exact}, against {other:exact}.",
 }
 
 _REMARKS = {
@@ -72,15 +73,28 @@ _REMARKS = {
         "That is no better than always giving the commonest class, whose share is estimated at "
         "{share:.0%}."
     ),
-    "rare_class": (
-        "The class {label!r} is rare ({share:.1%} of the source), so accuracy says little of it. "
-        "On unseen source rows, its recall is {recall:.0%} and the AUROC is {auroc:.2f}."
+    "first_estimate": (
+        "The {metric:metric} {where} is probably about {value:rough} ({low:rough} to {high:rough})."
     ),
-    "find_rare_class": 'To find more of it, set method.metric = "f1", or method.costs.',
-    "metric_on_source": (
-        "Its {metric:metric} on the target can't be estimated without labels; on unseen source "
-        "rows it is {score:exact}."
+}
+
+_DECISIONS = {
+    "one_rare_class": (
+        "The class {label!r} is rare ({share:.1%} of the source), so accuracy says little of it."
     ),
+    "rare_classes": "The classes {labels:five} are rare, so accuracy says little of them.",
+    "rare_class_found": "On {rows}, {recall:.0%} of {label!r} is found.",
+    "of_the_positive": "Recall and precision are those of {label!r}.",
+    "of_every_class": "AUROC, recall and precision are means over the classes.",
+    "threshold": "A row gets {label!r} from a probability of {threshold:.3g}, {reason:code}.",
+    "weighted": "A row gets the class with the greatest weight × probability, {reason:code}.",
+    "as_told": "as method.threshold says",
+    "for_the_cost": "for the least expected cost",
+    "for_f1": "for the best expected F1",
+    "for_balance": "so that each class counts equally",
+    "as_trained": "since training weighed the classes evenly",
+    "own_threshold": "To choose it yourself, set method.threshold or method.costs.",
+    "find_rare_class": "To find more, set {setting}.",
 }
 
 _TRUST = {
@@ -164,6 +178,7 @@ _OF_A_RUN = {
         "even on the source, the model does little better than always giving one class; if classes "
         "are rare, set {setting}"
     ),
+    "no_better_than_chance": "even on the source, the model does little better than chance",
     "own_scores_in_sample": (
         "data.scores is {own:.0%} right on the source, and other models at most {others:.0%}. If "
         "your model was trained on these rows, give its out-of-fold output for them, or it is "
@@ -325,6 +340,7 @@ SENTENCES = {
     **_VETOES,
     **_OUTCOMES,
     **_REMARKS,
+    **_DECISIONS,
     **_TRUST,
     **_FINDINGS,
     **_OF_A_RUN,

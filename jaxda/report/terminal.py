@@ -8,8 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from jaxda.report import advice, verdict
-from jaxda.report.wording import Wording, warnings_of
+from jaxda.report import advice, decisions, verdict
+from jaxda.report.wording import Wording, metric_name, warnings_of
 from jaxda.result import Check, Result, Scores
 from jaxda.runtime.buckets import as_addresses
 
@@ -19,16 +19,18 @@ def print_result(result: Result, folder: Path, said: Collection[str]) -> None:
     console = _console()
     wording = Wording.for_result(result)
     console.print(f"{_training(result)}; selected by {wording.say(result.selected_by)}")
-    _print_scores(console, _score_columns(result, wording), wording)
+    columns = _score_columns(result, wording)
+    _print_scores(console, columns, wording, _leading_rows(result, columns, wording))
     if not result.target:
-        console.print(f"The target has no labels, so its {wording.terms.short} was not measured.")
+        name = wording.terms.short if result.metric == result.main else metric_name(result.metric)
+        console.print(f"The target has no labels, so its {name} was not measured.")
     if measured := verdict.measured_outcome(result):
         console.print(f"Measured: {measured}", verdict.EARLIER_VERDICT, sep="\n")
     if sentences := verdict.sentences(result):
         console.print(*sentences, sep="\n")
-    elif result.findings:
-        console.print(*verdict.findings(result), sep="\n")
-    if result.own_estimate:
+    elif said_of_it := [*verdict.decision(result), *verdict.findings(result)]:
+        console.print(*said_of_it, sep="\n")
+    if result.own_estimate and result.metric == result.main:
         console.print(f"Your own model's is {wording.about(result.own_estimate)}.")
     _print_advice(console, result, folder, said)
     console.print(f"Predictions: {as_addresses(folder / 'predictions.csv')}")
@@ -69,13 +71,37 @@ def _score_columns(result: Result, wording: Wording) -> dict[str, Scores]:
     return columns
 
 
-def _print_scores(console: Console, columns: dict[str, Scores], wording: Wording) -> None:
+def _leading_rows(
+    result: Result, columns: dict[str, Scores], wording: Wording
+) -> dict[str, list[str]]:
+    """The cells of the metrics that go before the usual ones, by their titles."""
+    if decisions.leading(result) == (result.main,):
+        return {}
+    return {
+        decisions.title(metric): [
+            wording.for_metric(metric).score(decisions.measured(result, scores, metric))
+            for scores in columns.values()
+        ]
+        for metric in decisions.leading(result)
+    }
+
+
+def _print_scores(
+    console: Console,
+    columns: dict[str, Scores],
+    wording: Wording,
+    first: dict[str, list[str]] | None = None,
+) -> None:
     if not columns:
         return
     table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
     for title in columns:
         table.add_column(title, justify="right")
+    for title, cells in (first or {}).items():
+        table.add_row(title, *cells)
     for name, title in wording.terms.titles.items():
+        if first and title in first:
+            continue
         values = (getattr(scores, name) for scores in columns.values())
         table.add_row(
             title, *("-" if x is None else format(x, wording.terms.tabular) for x in values)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxda.problem.classes import mcnemar
+from jaxda.report import decisions
 from jaxda.report.sentences import SENTENCES
 from jaxda.report.wording import Wording
 from jaxda.result import Check, Result
@@ -51,10 +52,16 @@ def sentences(result: Result) -> Sentences | None:
     if verdict is None:
         return None
     wording = Wording.for_result(result)
-    accuracy = [*map(wording.say, verdict.remarks)]
-    if result.estimate:
-        where = "on the other rows" if result.labelled_rows else "on the target"
-        accuracy.insert(0, f"{wording.terms.subject} {where} is {wording.about(result.estimate)}.")
+    where = "on the other rows" if result.labelled_rows else "on the target"
+    if decisions.leading(result) == (result.main,):
+        accuracy = [*map(wording.say, verdict.remarks)]
+        if estimate := result.estimate:
+            accuracy.insert(0, f"{wording.terms.subject} {where} is {wording.about(estimate)}.")
+    else:
+        # A rule that finds a rare class gives accuracy up on purpose.
+        remarks = [x for x in verdict.remarks if x.code != "no_better_than_commonest"]
+        accuracy = [*map(wording.say, (*decisions.estimated(result, where), *remarks))]
+    accuracy += map(wording.say, decisions.explained(result))
     trust = wording.paragraph((*result.findings, *verdict.trust))
     return Sentences(wording.paragraph(verdict.outcome), " ".join(accuracy), trust)
 
@@ -62,7 +69,9 @@ def sentences(result: Result) -> Sentences | None:
 def measured_outcome(result: Result) -> str | None:
     if not (result.target and result.target.comparison):
         return None
-    return Wording.for_result(result).paragraph(result.target.comparison)
+    return Wording.for_result(result).paragraph(
+        (*result.target.comparison, *decisions.compared(result))
+    )
 
 
 def headline(found: Result | Check, effect: Effect | None = None) -> Headline:
@@ -71,14 +80,22 @@ def headline(found: Result | Check, effect: Effect | None = None) -> Headline:
     if said := sentences(found):
         if not (found.target and found.target.comparison):
             return Headline(said.outcome, (said.accuracy, said.trust))
-        outcome, figures = map(Wording.for_result(found).say, found.target.comparison)
+        wording, (tested, first) = Wording.for_result(found), found.target.comparison
+        outcome = wording.say(tested)
+        figures = wording.paragraph((first, *decisions.compared(found)))
         details = figures, f"{EARLIER_VERDICT} {said.outcome}", said.accuracy, said.trust
         return Headline(outcome, details, measured=True)
     if effect and effect.before is not None and effect.after is not None:
         answer = _of_corrections(effect.before, effect.after)
     else:
         answer = _without_verdict(found, effect)
-    return answer._replace(details=(*answer.details, *findings(found)))
+    details = (*decision(found), *answer.details, *findings(found))
+    return answer._replace(details=details)
+
+
+def decision(result: Result) -> list[str]:
+    """How the labels are chosen, where that needs saying. A verdict has it among its sentences."""
+    return [*map(Wording.for_result(result).say, decisions.explained(result))]
 
 
 def findings(result: Result) -> list[str]:

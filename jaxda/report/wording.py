@@ -1,5 +1,6 @@
 """Puts notices and scores into words, as suits one result."""
 
+import copy
 import math
 import string
 from collections.abc import Callable, Iterable
@@ -10,7 +11,9 @@ from jaxda.report.sentences import SENTENCES
 from jaxda.result import OWN_MODEL, Check, Estimate, Notice, Result, TaskName
 
 _NAMED_FAULTS = 5
-_METRICS = {"auroc": "AUROC", "f1": "F1", "mae": "mean absolute error"}
+_METRICS = {"auroc": "AUROC", "f1": "F1", "mae": "mean absolute error", "cost": "cost per row"}
+#: The rough and the exact format of the metrics that are no shares.
+_FORMATS = {"auroc": (".2f", ".3f"), "cost": ("number", "number")}
 
 
 class Terms(NamedTuple):
@@ -113,6 +116,14 @@ class Wording(string.Formatter):
         baseline = found.selection.baseline if found.selection else ()
         return cls(found.task, has_own_model=OWN_MODEL in baseline)
 
+    def for_metric(self, metric: str) -> Self:
+        """With that metric's formats for scores."""
+        wording = copy.copy(self)
+        if metric in _FORMATS:
+            rough, exact = _FORMATS[metric]
+            wording.terms = self.terms._replace(rough=rough, exact=exact, tabular=exact)
+        return wording
+
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec in ("rough", "exact"):
             format_spec = getattr(self.terms, format_spec)
@@ -124,7 +135,8 @@ class Wording(string.Formatter):
         return self.vformat(template, (), self.terms._asdict() | self._context | arguments)
 
     def say(self, notice: Notice) -> str:
-        return self.fill(SENTENCES[notice.code], **notice.arguments)
+        wording = self.for_metric(notice.arguments.get("metric", ""))
+        return wording.fill(SENTENCES[notice.code], **notice.arguments)
 
     def paragraph(self, notices: Iterable[Notice]) -> str:
         return " ".join(map(self.say, notices))

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 import jaxda
+from jaxda.config.methods import aim_of, decides
 from jaxda.config.schema import Config
 from jaxda.data import keys, split
 from jaxda.data.dataset import Rows
@@ -18,6 +19,8 @@ from jaxda.ensemble.member import Member
 from jaxda.learners.base import on_source, source_scores
 from jaxda.monitor.drift import unseen_classes
 from jaxda.predictor.predictor import Predictor
+from jaxda.problem.classes import Classes
+from jaxda.problem.decisions import Aim, Model
 from jaxda.problem.output import Output
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.result import (
@@ -64,7 +67,7 @@ def of_training(
     source = _on_source(problem, predictor, fitted.result.source)
     warnings = task.warnings + fitted.result.data_warnings
     if source and not output.has_skill(source.scores):
-        warnings += (_no_skill(config),)
+        warnings += (_no_skill(config, output),)
     validation_score = None
     if data := problem.validation:
         outputs = predictor.model.probabilities(data.rows, "target")
@@ -89,6 +92,7 @@ def on_target(
     predictor: Predictor,
     candidates: Mapping[str, Member],
     *,
+    aim: Aim,
     target: Rows,
     outputs: np.ndarray,
     scored: Labelled | None,
@@ -99,6 +103,7 @@ def on_target(
     predicted = output.priors(output.decide(outputs))
     result = dataclasses.replace(
         result.with_warnings(model=_of_predictions(predicted, result.source_shares, len(outputs))),
+        decision=aim.decision(output) if isinstance(output, Classes) else None,
         predicted_shares=predicted,
         own_estimate=_own_estimate(result, output, candidates, target, outputs),
         target=None,
@@ -111,7 +116,7 @@ def on_target(
     selection = result.selection
     if selection:
         votes = {name: x.probabilities(scored.rows, "target") for name, x in candidates.items()}
-        scores = _with_baseline(scores, selection, predictor, votes, outputs, scored)
+        scores = _with_baseline(scores, selection, predictor, votes, outputs, scored, aim)
         selection = _with_candidates_scores(selection, output, votes, scored)
     result = result.with_warnings(model=unseen_classes(scored.unseen))
     return dataclasses.replace(result, target=scores, selection=selection)
@@ -167,10 +172,12 @@ def _source_weights(problem: Problem) -> Shares | None:
     return dict(zip(names, (totals / totals.sum()).tolist(), strict=True))
 
 
-def _no_skill(config: Config) -> Notice:
+def _no_skill(config: Config, output: Output) -> Notice:
     if config.data.task == "regression":
         return notice("no_better_than_mean")
-    if config.method["name"] == "auto":
+    if aim_of(config, output).rule != "accuracy":
+        return notice("no_better_than_chance")
+    if decides(config.method["name"]):
         return notice("no_better_than_one_class", setting='method.metric = "balanced_accuracy"')
     return notice("no_better_than_one_class", setting='train.class_weight = "balanced"')
 
@@ -211,26 +218,30 @@ def _with_baseline(
     votes: Mapping[str, np.ndarray],
     outputs: np.ndarray,
     scored: Labelled,
+    aim: Aim,
 ) -> TargetScores:
     """`votes` are the candidates' outputs for the scored rows, and `outputs` the model's."""
     output, truth = predictor.output, scored.labels
     if SOURCE_ONLY in votes:
         network = widened(votes[SOURCE_ONLY], len(output))
-        by_metric = {x: output.metric(x, network, truth) for x in (output.main, selection.metric)}
+        by_metric = {x: output.metric(x, network, truth) for x in (output.main, aim.metric)}
         scores = dataclasses.replace(scores, source_only=by_metric)
     others = predictor.model.baseline(selection.baseline, votes)
     if others is None:
         return scores
-    others = widened(others, len(output))
-    baseline = output.score(others, truth, scored.unseen)
-    outcome = Notice(f"measured_{output.compare(outputs, others, truth)}")
-    figures = notice(
-        "measured_scores",
-        rows=len(truth),
-        own=getattr(scores.scores, output.main),
-        other=getattr(baseline, output.main),
+    model, baseline = Model(output, outputs), Model(output, widened(others, len(output)))
+    if isinstance(output, Classes) and not np.allclose(baseline.outputs, outputs, atol=1e-5):
+        # A threshold that suits one model's probabilities would be unfair to another's.
+        baseline = baseline._replace(output=aim.with_decisions(output, baseline.outputs))
+    scores = dataclasses.replace(
+        scores, baseline=baseline.output.score(baseline.outputs, truth, scored.unseen)
     )
-    return dataclasses.replace(scores, baseline=baseline, comparison=(outcome, figures))
+    own, other = (aim.score(*each, truth) for each in (model, baseline))
+    if own is None or other is None:  # as AUROC is, where the rows are of one class
+        return scores
+    outcome = Notice(f"measured_{aim.compare(model, baseline, truth)}")
+    figures = notice("measured_scores", rows=len(truth), metric=aim.metric, own=own, other=other)
+    return dataclasses.replace(scores, comparison=(outcome, figures))
 
 
 def _with_candidates_scores(
