@@ -14,7 +14,7 @@ from jaxda.problem.classes import Classes, wilson
 from jaxda.refine import sampling, typos
 from jaxda.refine.kernels import KernelRefinement
 from jaxda.refine.labels import Encoded, Learned, TargetLabels
-from jaxda.result import Estimate, Notice, notice
+from jaxda.result import ESTIMATED, Estimate, Notice, notice
 
 ONE_CLASS = notice("one_class")
 LOPSIDED = notice("lopsided")
@@ -24,10 +24,9 @@ _ENOUGH = 20
 #: The range that an unfair sample leaves, where there was no estimate before it.
 _UNKNOWN = 0.2
 #: The recalibration's means and deviations before any label. A mean of opinions tends to be less
-#: sure than it has reason to be.
-_LIKELIEST = (0.0, 0.8)
-_SLOPE = (1.3, 0.35)
-_CLASS_BIAS = (0.0, 0.25)
+#: sure than it has reason to be. With two classes, the slope and the bias say nearly all.
+_OF_TWO = {"likeliest": (0.0, 0.3), "slope": (1.15, 0.55), "bias": (0.0, 0.4)}
+_OF_MORE = {"likeliest": (0.0, 0.8), "slope": (1.3, 0.35), "bias": (0.0, 0.25)}
 #: For what this leaves out: cross-fitting scores models that are not quite the delivered one.
 _WIDENING = 1.1
 _MARGIN = 0.01
@@ -40,7 +39,7 @@ def encode(output: Classes, typed: np.ndarray, places: Sequence[str]) -> Encoded
 
 
 def learn(output: Classes, labels: TargetLabels) -> Learned:
-    classes = Classes((*output.labels, *labels.unseen))
+    classes = output.with_labels((*output.labels, *labels.unseen))
     flaw = _flaw(labels)
     refinement, cross_fitted = KernelRefinement.fit(
         labels.labelled,
@@ -49,39 +48,67 @@ def learn(output: Classes, labels: TargetLabels) -> Learned:
         classes=len(classes),
         layer=labels.layer,
         lopsided=flaw is not None,
+        rare=() if labels.aim.rule == "accuracy" else output.rare,
     )
     if flaw == ONE_CLASS and not labels.unseen:
         refinement = refinement.without_effect()
         cross_fitted = widened(labels.labelled.blended, len(classes))
     on_target = labels.predict(refinement)
     classes = labels.aim.with_decisions(classes, on_target)
-    estimates = _estimates(labels, cross_fitted, on_target, classes)
-    if flaw:
-        estimates = {"accuracy": _from_unfair_rows(estimates["accuracy"], labels.before)}
-    return Learned(refinement, classes, on_target, cross_fitted, estimates, flaw)
+    recalibration, estimates = _measured(labels, cross_fitted, on_target, classes, flaw)
+    figures = recalibration.figures()
+    return Learned(refinement, classes, on_target, cross_fitted, estimates, flaw, figures)
+
+
+def prior_for(probabilities: np.ndarray) -> Recalibration:
+    """How far a refined model with these probabilities for the target can be believed.
+
+    The slope turns about the classes' priors. Otherwise a steeper one would make a rare class
+    rarer, and with that seem to find more of it.
+    """
+    classes = probabilities.shape[1]
+    prior = Recalibration.independent(classes, **(_OF_TWO if classes == 2 else _OF_MORE))
+    pivots = np.log(probabilities.mean(axis=0) + 1e-3)
+    turn = np.eye(len(prior.mean))
+    turn[2:, 1] = pivots.mean() - pivots
+    unchanged = np.eye(len(prior.mean))[1]
+    mean = unchanged + turn @ (prior.mean - unchanged)
+    return Recalibration(mean, turn @ prior.covariance @ turn.T)
 
 
 def measure(
-    cross_fitted: np.ndarray, truth: np.ndarray, others: np.ndarray, output: Classes, metric: str
+    recalibration: Recalibration, others: np.ndarray, output: Classes, metrics: Sequence[str]
 ) -> dict[str, Estimate]:
-    """The accuracy and the metric, for rows whose probabilities are `others`."""
-    prior = Recalibration.independent(
-        len(output), likeliest=_LIKELIEST, slope=_SLOPE, bias=_CLASS_BIAS
-    )
-    found = prior.updated(cross_fitted, truth).estimates(others, output, ["accuracy", metric])
-    return {name: _widened(estimate) for name, estimate in found.items()}
+    """The estimates for rows whose probabilities are `others`."""
+    found = recalibration.estimates(others, output, metrics)
+    return {name: _widened(name, estimate) for name, estimate in found.items()}
 
 
-def _estimates(
-    labels: TargetLabels, cross_fitted: np.ndarray, on_target: np.ndarray, output: Classes
-) -> dict[str, Estimate]:
+def _measured(
+    labels: TargetLabels,
+    cross_fitted: np.ndarray,
+    on_target: np.ndarray,
+    output: Classes,
+    flaw: Notice | None,
+) -> tuple[Recalibration, dict[str, Estimate]]:
+    """What the labels show of the probabilities, and the estimates that follow."""
     truth = labels.truth
+    metrics = *ESTIMATED, labels.aim.metric
     others = labels.unlabelled(on_target)
-    if not len(others):
-        return {"accuracy": wilson(int(np.sum(output.decide(cross_fitted) == truth)), len(truth))}
-    if labels.asked.sum() >= _ENOUGH and _leaves_much_out(labels):
+    prior = prior_for(on_target)
+    if len(others) and labels.asked.sum() >= _ENOUGH and _leaves_much_out(labels):
         cross_fitted, truth = cross_fitted[labels.asked], truth[labels.asked]
-    return measure(cross_fitted, truth, others, output, labels.aim.metric)
+    posterior = prior.updated(cross_fitted, truth)
+    if len(others):
+        estimates = measure(posterior, others, output, metrics)
+    else:  # they are then for further rows like these
+        estimates = measure(posterior, cross_fitted, output, metrics)
+        right = int(np.sum(output.decide(cross_fitted) == truth))
+        estimates["accuracy"] = wilson(right, len(truth))
+    if not flaw:
+        return posterior, estimates
+    accuracy = _from_unfair_rows(estimates["accuracy"], labels.before)
+    return prior, measure(prior, on_target, output, metrics) | {"accuracy": accuracy}
 
 
 def _flaw(labels: TargetLabels) -> Notice | None:
@@ -114,8 +141,8 @@ def _from_unfair_rows(measured: Estimate, before: Estimate | None) -> Estimate:
     return Estimate((value + before.value) / 2, low, high)
 
 
-def _widened(estimate: Estimate) -> Estimate:
+def _widened(metric: str, estimate: Estimate) -> Estimate:
     value, low, high = estimate
     low = value + _WIDENING * (low - value) - _MARGIN
     high = value + _WIDENING * (high - value) + _MARGIN
-    return Estimate(value, max(low, 0.0), min(high, 1.0))
+    return Estimate(value, max(low, 0.0), high if metric == "cost" else min(high, 1.0))

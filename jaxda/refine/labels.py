@@ -9,7 +9,7 @@ from jaxda.data.labels import Label
 from jaxda.ensemble.ensemble import Layer, Outputs, Refinement
 from jaxda.problem.decisions import Aim
 from jaxda.problem.output import Output
-from jaxda.result import Estimate, Notice, Notices
+from jaxda.result import Estimate, Gaussian, Notice, Notices
 
 
 class Encoded(NamedTuple):
@@ -75,6 +75,7 @@ class Learned(NamedTuple):
         cross_fitted: its outputs for the labelled rows, each made without that row's label.
         estimates: by metric, for the target's other rows.
         flaw: why the rows are plainly no fair sample, if they are not.
+        recalibration: how far a classifier's new probabilities can be believed.
     """
 
     refinement: Refinement
@@ -83,3 +84,4 @@ class Learned(NamedTuple):
     cross_fitted: np.ndarray
     estimates: dict[str, Estimate]
     flaw: Notice | None = None
+    recalibration: Gaussian | None = None

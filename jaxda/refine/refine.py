@@ -117,6 +117,7 @@ def refine(
         selected_by=notice("labelled_rows", rows=len(numbers), metric=aim.metric),
         labelled_rows=len(numbers),
         estimates=learned.estimates,
+        recalibration=learned.recalibration,
         label_free_estimate=labels.before,
         model_warnings=warnings + encoded.warnings + _of_the_sample(learned, labels),
     )
@@ -208,25 +209,20 @@ def _verdict(
     outcome = [notice("learned", rows=rows)]
     helped = False
     if rows > 1 and refined is not None and frozen is not None:
-        helped = learned.output.beats(refined, frozen if baseline is None else baseline)
+        helped = labels.aim.beats(learned.output, refined, frozen if baseline is None else baseline)
         outcome.append(notice("cross_fitted", metric=metric, refined=refined, frozen=frozen))
         if baseline is not None:
-            outcome.append(notice("baseline_on_labels", score=baseline))
+            outcome.append(notice("baseline_on_labels", metric=metric, score=baseline))
         if labels.asked.any():
             outcome.append(notice("picked_hard"))
 
-    remarks = tuple(
-        notice("estimated_metric", metric=name, **estimate._asdict())
-        for name, estimate in learned.estimates.items()
-        if name != learned.output.main
-    )
     if learned.flaw:
         trust = notice("trust_unfair_rows")
     elif labels.asked.all():
         trust = notice("trust_asked_rows")
     else:
         trust = notice("trust_chosen_rows")
-    return Verdict("helped" if helped else "unclear", tuple(outcome), remarks, (trust,))
+    return Verdict("helped" if helped else "unclear", tuple(outcome), (), (trust,))
 
 
 def _with_priors(result: Result, learned: Learned, known: int) -> Result:

@@ -7,12 +7,14 @@ from jaxda.data import split
 from jaxda.data.dataset import Rows
 from jaxda.ensemble.blend import widened
 from jaxda.ensemble.ensemble import Ensemble, Layer, Outputs
+from jaxda.problem.classes import Classes
 from jaxda.problem.clusters import similar_groups
 from jaxda.problem.output import Output
 from jaxda.problem.regression import Regression
 from jaxda.refine.anchors import Anchors
 
-#: This much of the labels goes where a classifier is unsure, and the rest is spread evenly.
+#: This much of the labels goes where a classifier is unsure or sees a rare class, and
+#: the rest is spread evenly.
 _BY_DOUBT = 0.7
 _LOPSIDED = 0.002
 _POOL = 4000
@@ -34,23 +36,37 @@ def worth_labelling(
     if not (count and free.size):
         return free[:0]
     affordable = len(split.affordable(target, _POOL))
-    pool = free[split.sample(len(free), max(affordable, 2 * count))]
+    size = max(affordable, 2 * count)
+    seed += len(labelled)
+    chances = _of_rare_classes(on_target[free], output)
+    if chances is None:
+        pool = free[split.sample(len(free), size)]
+    else:  # an even pool of a large target would have few of them
+        kept = np.minimum(size * chances / chances.sum(), 1) if size < len(free) else 1
+        is_kept = np.random.default_rng(seed).random(len(free)) < kept
+        pool, chances = free[is_kept], (chances / kept)[is_kept]
     outputs = model.outputs(split.select(target, pool), layer)._replace(blended=on_target[pool])
-    return pool[stratified_draw(outputs, output, count, seed + len(labelled))]
+    return pool[stratified_draw(outputs, output, count, seed, chances)]
 
 
-def stratified_draw(outputs: Outputs, output: Output, count: int, seed: int) -> np.ndarray:
+def stratified_draw(
+    outputs: Outputs, output: Output, count: int, seed: int, chances: np.ndarray | None = None
+) -> np.ndarray:
     """One row drawn from each of `count` groups of similar rows, in a random order.
 
     The groups cover the target, which serves learning. Every row has some chance, which depends
-    only on the model's doubt of it, and so the estimate can allow for the choice. The first few
+    only on the model's outputs for it, and so the estimate can allow for the choice. The first few
     are as fair a sample as all of them.
+
+    Args:
+        chances: the rows' relative ones. By default they follow the model's doubt.
     """
     random = np.random.default_rng(seed)
     if count >= len(outputs.blended) or not count:
         return random.permutation(len(outputs.blended))[:count]
     place, _ = Anchors.fit(outputs.take([0]), outputs).coordinates(outputs)
-    chances, opinions = _doubt(outputs, output)
+    doubts, opinions = _doubt(outputs, output)
+    chances = doubts if chances is None else chances
     groups = similar_groups(np.c_[place, opinions], chances, count, random)
     drawn = [random.choice(rows, p=chances[rows] / chances[rows].sum()) for rows in groups]
     return random.permutation(drawn)
@@ -71,6 +87,20 @@ def is_lopsided(labelled: np.ndarray, target: np.ndarray) -> bool:
     least_shares = [(1 - _BY_DOUBT) * theirs.mean() for _, theirs in parts]
     chances = special.bdtr([ours.sum() for ours, _ in parts], len(labelled), least_shares)
     return bool(chances.min() < _LOPSIDED)
+
+
+def _of_rare_classes(probabilities: np.ndarray, output: Output) -> np.ndarray | None:
+    """Each row's relative chance, if the decisions seek a rare class.
+
+    Rows that are likely to be of it measure its recall, and rows that are given it its precision.
+    """
+    if not (isinstance(output, Classes) and output.rare and output.weights):
+        return None
+    rare = np.array(output.rare)
+    likely = probabilities[:, rare].astype(float) + 1e-6
+    given = (output.decide(probabilities)[:, None] == rare) + 1e-6
+    parts = [(part / part.mean(axis=0)).mean(axis=1) for part in (likely, given)]
+    return _BY_DOUBT * np.mean(parts, axis=0) + 1 - _BY_DOUBT
 
 
 def _doubt(outputs: Outputs, output: Output) -> tuple[np.ndarray, np.ndarray]:

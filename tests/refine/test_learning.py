@@ -7,7 +7,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 from jaxda.ensemble.ensemble import Outputs
 from jaxda.problem.classes import Classes
-from jaxda.refine import classification, kernels, sampling
+from jaxda.refine import classification, graph, kernels, sampling, solvers
 
 TWO = Classes((0, 1))
 
@@ -17,15 +17,13 @@ def outputs(place, logit):
     return Outputs(place, blended[:, None], blended)
 
 
-@pytest.mark.parametrize("different", [12, 7])
-def test_leaving_one_out_with_its_copies_is_what_refitting_gives(different):
-    random, groups = np.random.default_rng(0), np.arange(12) % different
-    x, wanted = random.normal(size=(12, 20))[groups], random.normal(size=(12, 2))
-    _, unseen = kernels._kernel_ridge(x @ x.T, np.arange(12), wanted, groups)
-    for row in range(12):
-        others = groups != groups[row]
-        ridge = KernelRidge(alpha=0.1).fit(x[others], wanted[others])
-        np.testing.assert_allclose(unseen[row], ridge.predict(x[[row]])[0], atol=1e-6)
+def test_leaving_a_fold_out_is_what_refitting_gives():
+    random, folds = np.random.default_rng(0), np.arange(12) % 5
+    x, wanted = random.normal(size=(12, 20)), random.normal(size=(12, 2))
+    solution = solvers.kernel_ridge(x @ x.T, np.arange(12), wanted, folds)
+    for fold, coefficients in enumerate(solution.without):
+        ridge = KernelRidge(alpha=0.1).fit(x[folds != fold], wanted[folds != fold])
+        np.testing.assert_allclose(x @ x.T @ coefficients, ridge.predict(x), atol=1e-6)
 
 
 def test_a_rows_copies_dont_give_its_label_away():
@@ -81,11 +79,62 @@ def test_the_range_holds_though_unsure_rows_were_favoured(metric, boast):
         seen = outputs(logit[:, None], boast * logit)
         rows = sampling.stratified_draw(seen, TWO, 60, seed)
         others, truth = np.delete(seen.blended, rows, 0), np.delete(labels, rows)
-        found = classification.measure(seen.blended[rows], labels[rows], others, TWO, metric)[
-            metric
-        ]
+        posterior = classification.prior_for(others).updated(seen.blended[rows], labels[rows])
+        found = classification.measure(posterior, others, TWO, [metric])[metric]
         score = TWO.metric(metric, others, truth)
         held.append(found.low <= score <= found.high)
         errors.append(found.value - score)
         assert found.high - found.low < 0.35
     assert np.mean(held) >= 0.8 and abs(np.mean(errors)) < 0.04
+
+
+def test_the_sheet_seeks_a_rare_class_and_the_estimates_stay_unbiased():
+    """The model ranks well, but its logits are too steep and too high."""
+    random, output = np.random.default_rng(0), Classes((0, 1), (1, 3), positive=1, rare=(1,))
+    positives, errors = [], []
+    for seed in range(30):
+        logit = 2 * random.normal(size=1000) - 4.5
+        labels = np.int64(random.random(1000) < special.expit(logit))  # 4% of them
+        seen = outputs(logit[:, None], 1.2 * logit + 1)
+        chances = sampling._of_rare_classes(seen.blended, output)
+        rows = sampling.stratified_draw(seen, output, 50, seed, chances)
+        others, truth = np.delete(seen.blended, rows, 0), np.delete(labels, rows)
+        posterior = classification.prior_for(others).updated(seen.blended[rows], labels[rows])
+        names = "auroc", "recall", "precision"
+        found = classification.measure(posterior, others, output, names)
+        errors.append([found[x].value - output.metric(x, others, truth) for x in names])
+        positives.append(labels[rows].sum())
+    assert np.mean(positives) > 10  # where a random sheet has 2
+    np.testing.assert_allclose(np.mean(errors, axis=0), 0, atol=0.06)
+
+
+def blobs(random):
+    """Eight normal classes in 30 dimensions, whose means five labels each place poorly."""
+    labels = np.arange(1600) % 8
+    return 0.65 * random.normal(size=(8, 30))[labels] + random.normal(size=(1600, 30)), labels
+
+
+def spirals(random):
+    labels, angle = np.arange(1200) % 2, 3 * np.pi * np.sqrt(random.uniform(0.02, 1, 1200))
+    points = (angle * np.array([np.cos(angle), np.sin(angle)]) * (2 * labels - 1)).T
+    return points + 0.15 * random.normal(size=points.shape), labels
+
+
+@pytest.mark.parametrize("shape", [blobs, spirals])
+def test_unlabelled_rows_show_where_a_class_goes_on(shape, monkeypatch):
+    """The frozen model knows nothing, and half of the rows are new to the refinement."""
+    place, labels = shape(np.random.default_rng(0))
+    half, classes = len(labels) // 2, labels.max() + 1
+    even = np.full((len(labels), classes), 1 / classes)
+    seen = Outputs(place, even[:, None], even)
+
+    def errors():
+        refinement, _ = kernels.KernelRefinement.fit(
+            seen.take(slice(40)), labels[:40], seen.take(slice(half)), classes=classes, layer="rows"
+        )
+        stored = kernels.KernelRefinement.from_state("rows", refinement.state())
+        return np.mean(stored(seen).argmax(axis=1)[half:] != labels[half:])
+
+    with_them = errors()
+    monkeypatch.setattr(graph, "FEWEST_ROWS", np.inf)
+    assert with_them < 0.7 * errors()
