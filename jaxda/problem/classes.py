@@ -141,7 +141,7 @@ class Classes:
         if len(present) < 2:
             return []
         if len(known) == len(present) == 2:
-            if self.positive in known:
+            if self.positive is not None and self.positive in known:
                 return [self.positive]
             first, second = (np.sum(truths == c) for c in known)
             return [known[0] if first < second else known[1]]

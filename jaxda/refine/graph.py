@@ -48,12 +48,11 @@ class Graph(NamedTuple):
         random = np.random.default_rng(0)
         axes = _principal_axes(target, random)
         points = target @ axes
-        landmarks = k_means(points, min(len(points) // _ROWS_OF_A_LANDMARK, _LANDMARKS), random)
-        # None stands for one row alone, which the model would then hold.
-        landmarks = landmarks[np.bincount(nearest(points, landmarks)[0], None, len(landmarks)) > 1]
-        whitening = _whitening(points - landmarks[nearest(points, landmarks)[0]])
+        centres = k_means(points, min(len(points) // _ROWS_OF_A_LANDMARK, _LANDMARKS), random)
+        groups, _ = nearest(points, centres)
+        whitening = _whitening(points - centres[groups])
         whitening /= np.sqrt((points @ whitening).var(axis=0).sum())
-        landmarks = landmarks @ whitening
+        landmarks = _means(points @ whitening, groups)
         graph = cls(
             projection=axes @ whitening,
             landmarks=landmarks,
@@ -94,6 +93,12 @@ def _principal_axes(points: np.ndarray, random: np.random.Generator) -> np.ndarr
     return axes
 
 
+def _means(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """None is of one row or two, which it would give away."""
+    large = np.flatnonzero(np.bincount(groups) > 2)
+    return np.array([points[groups == group].mean(axis=0) for group in large])
+
+
 def _whitening(residuals: np.ndarray) -> np.ndarray:
     variances, axes = np.linalg.eigh(residuals.T @ residuals / len(residuals))
     shrunk = (1 - _SHRINKAGE) * variances + _SHRINKAGE * variances.mean()
@@ -105,7 +110,8 @@ def _reach(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     squares = np.sort(_squared_distances(points, landmarks), axis=1)
     first, third = squares[:, 0], squares[:, :3].max(axis=1)
     spacing = first.mean() + 1e-4
-    return (np.median((third - first) / (first + spacing)) / _FALL + 0.01) * np.array([spacing, 1])
+    reach = np.median((third - first) / (first + spacing)) / _FALL
+    return (reach + 0.01) * np.array([spacing, 1])
 
 
 def _spread(links: np.ndarray, anchors_links: np.ndarray) -> np.ndarray:

@@ -99,7 +99,7 @@ class KernelRefinement(NamedTuple):
         layer: Layer,
         lopsided: bool = False,
         rare: Sequence[int] = (),
-    ) -> tuple[Self, np.ndarray]:
+    ) -> tuple["KernelRefinement", np.ndarray]:
         """The refinement, and the labelled rows' cross-fitted probabilities.
 
         Args:
@@ -128,7 +128,7 @@ class KernelRefinement(NamedTuple):
         own, unlabelled = blank._rows(labelled), blank._rows(target)
         solutions = blank._solve(own, kept, truth, folds)
 
-        def fitted(coefficients: Sequence[np.ndarray], known: np.ndarray) -> Self:
+        def fitted(coefficients: Sequence[np.ndarray], known: np.ndarray) -> "KernelRefinement":
             found = blank._replace(coefficients=np.array(coefficients, np.float32))
             if graph is None:
                 return found
@@ -172,7 +172,7 @@ class KernelRefinement(NamedTuple):
 
     def state(self) -> dict[str, Any]:
         parts = {name: x for name, x in self._asdict().items() if name != "layer" and x is not None}
-        return {name: x._asdict() if isinstance(x, tuple) else x for name, x in parts.items()}
+        return {name: x._asdict() if hasattr(x, "_asdict") else x for name, x in parts.items()}
 
     @classmethod
     def from_state(cls, layer: Layer, arrays: dict[str, Any]) -> Self:
@@ -266,7 +266,7 @@ def _stacked(
     inverse_temperature = trust * _INVERSE_TEMPERATURE
     if rare:
         inverse_temperature = trust * _RARE_INVERSE_TEMPERATURE
-        trust = min(trust, max(np.isin(labels, rare).sum(), 2) / _TRUSTED_RARE_LABELS)
+        trust = min(trust, max(int(np.isin(labels, rare).sum()), 2) / _TRUSTED_RARE_LABELS)
     own = len(products) - members
     corrections = [(1 - _MEMBERS_SHARE) / own * trust**2] * (own - 1)
     frozen = 1 - _MEMBERS_SHARE - sum(corrections)

@@ -89,8 +89,7 @@ def headline(found: Result | Check, effect: Effect | None = None) -> Headline:
         answer = _of_corrections(effect.before, effect.after)
     else:
         answer = _without_verdict(found, effect)
-    details = (*decision(found), *answer.details, *findings(found))
-    return answer._replace(details=details)
+    return answer._replace(details=(*decision(found), *answer.details, *findings(found)))
 
 
 def decision(result: Result) -> list[str]:
