@@ -30,9 +30,7 @@ from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardSc
 from threadpoolctl import threadpool_limits
 
 
-@threadpool_limits.wrap(limits=1)
-def plain(source: pd.DataFrame, labels: np.ndarray, target: pd.DataFrame) -> np.ndarray:
-    """The target's probabilities, with a column for each of the source's labels, sorted."""
+def classifier() -> VotingClassifier:
     quantiles = QuantileTransformer(n_quantiles=200, output_distribution="normal")
     boosted = HistGradientBoostingClassifier(max_iter=60, max_leaf_nodes=15, random_state=0)
     members = {
@@ -40,7 +38,13 @@ def plain(source: pd.DataFrame, labels: np.ndarray, target: pd.DataFrame) -> np.
         "boosted": make_pipeline(_columns("passthrough"), boosted),
         "extra": make_pipeline(_columns(_filled()), ExtraTreesClassifier(60, random_state=0)),
     }
-    model = VotingClassifier([*members.items()], voting="soft")
+    return VotingClassifier([*members.items()], voting="soft")
+
+
+@threadpool_limits.wrap(limits=1)
+def plain(source: pd.DataFrame, labels: np.ndarray, target: pd.DataFrame) -> np.ndarray:
+    """The target's probabilities, with a column for each of the source's labels, sorted."""
+    model = classifier()
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of rare classes, and of iterations

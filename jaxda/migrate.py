@@ -47,10 +47,15 @@ _METHOD_KEYS_SINCE_0_1 = {
     "dann": ("class_weighted", "discriminator_steps"),
     "cdan": ("class_weighted", "discriminator_steps"),
 }
+# Up to 0.2.0, these gave the likeliest class unless they were told otherwise.
+_BY_ACCURACY = ("auto", "linear", "boosted_trees", "extra_trees")
 # 0.1.0 did not record which values were defaults. These are the keys whose default has changed.
 _REVISED_SINCE_0_1 = {
     "data": ("holdout", "preprocess"),
-    "method": ("weight", "layers", "estimator", "entropy_weight", "critic_learning_rate", "ramp"),
+    "method": (
+        *("weight", "layers", "estimator", "entropy_weight", "critic_learning_rate", "ramp"),
+        "metric",
+    ),
     "train": ("class_weight", "optimizer", "weight_decay"),
     "pretrain": ("optimizer", "weight_decay"),
 }
@@ -185,6 +190,8 @@ def _tables(config: Stored, own_keys: Collection[str]) -> Iterator[tuple[str, St
 
 
 def _implied_by_method(name: str, own_keys: Collection[str]) -> Stored:
+    if name in _BY_ACCURACY:
+        return {"metric": "accuracy"}
     keys = _METHOD_KEYS_SINCE_0_1.get(name, own_keys)
     return {key: value for key, value in _METHOD_0_1.items() if key in keys}
 

@@ -57,7 +57,7 @@ ESTIMATED = ("accuracy", "auroc", "recall", "precision", "f1", "cost")
 
 @dataclasses.dataclass(frozen=True)
 class ClassScores:
-    """With two classes, F1, AUROC and average precision are the rarer one's.
+    """With two classes, F1, AUROC and average precision are the positive one's.
 
     With more, they are the mean over the classes, each against the rest. `cost` is the mean over
     the rows, if the classes have costs.
@@ -211,6 +211,23 @@ class Selection:
 
 
 @dataclasses.dataclass(frozen=True)
+class Decision:
+    """How a classifier's probabilities become labels. The fields are `Aim`'s and `Classes`'s.
+
+    Attributes:
+        leading: the metrics to tell first. Models are compared by the first of them.
+        threshold: with two classes, the probability from which a row gets the positive one.
+    """
+
+    rule: str
+    leading: tuple[str, ...]
+    positive: str | None
+    rare: tuple[str, ...]
+    costs: dict[str, float] | None
+    threshold: float | None
+
+
+@dataclasses.dataclass(frozen=True)
 class Training:
     """What was trained, and where. `group_size` counts the sweep's members that trained with it."""
 
@@ -287,6 +304,7 @@ class Result:
     training: Training = dataclasses.field(default_factory=Training)
     selected_by: Notice = dataclasses.field(default_factory=lambda: notice("last_step"))
     selection: Selection | None = None
+    decision: Decision | None = None
     verdict: Verdict | None = None
     findings: Notices = ()
     overlap: Overlap = Overlap()
@@ -318,7 +336,9 @@ class Result:
 
     @property
     def metric(self) -> str:
-        """What the decisions go by."""
+        """What models are compared by."""
+        if self.decision:
+            return self.decision.leading[0]
         return self.selection.metric if self.selection else self.main
 
     @property

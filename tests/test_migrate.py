@@ -24,6 +24,9 @@ def test_a_config_of_0_2_keeps_its_encoding():
         "model": {"text_as_published": False},
     }
     expected = [merge(config, added) for config in configs]
+    for config in expected:
+        if config["method"]["name"] in ("linear", "boosted_trees", "extra_trees"):
+            config["method"]["metric"] = "accuracy"
     assert configs and [migrate.config(config) for config in configs] == expected
 
 

@@ -40,7 +40,6 @@ _DISPLACED = 1.5
 _NOTICED_CHANGE = 0.02
 _NARROW_RANGE = 0.12
 _WIDE_RANGE = 0.25
-_RARE = 0.3  # of an equal share
 _FEW_ROWS = 200
 
 
@@ -123,7 +122,7 @@ def verdict(
     if sources := judged.held_out_sources:
         outcome.append(notice("sources_accuracy", **mean_scores(sources)))
 
-    remarks = [*_other_scores(evidence, output, source, metric)]
+    remarks: list[Notice] = []
     commonest = float(after.mean(axis=0).max())
     if commonest >= judged.estimate.value - 0.02:
         remarks.insert(0, notice("no_better_than_commonest", share=commonest))
@@ -195,21 +194,6 @@ def _ambiguity(judged: Judgement, evidence: Evidence, before: np.ndarray) -> flo
     adapted = np.mean([evidence.target[name] for name in evidence.adapted], axis=0)
     apart = float(np.mean(adapted.argmax(axis=1) != before))
     return apart if apart > NOTICED_LABEL_SHIFT else 0.0
-
-
-def _other_scores(
-    evidence: Evidence, output: Classes, source: ClassScores, metric: str
-) -> Iterator[Notice]:
-    rarest = int(evidence.prior.argmin())
-    label = str(output.labels[rarest])
-    share = evidence.prior[rarest]
-    if share < _RARE / evidence.classes and label in source.recall and source.auroc is not None:
-        recall = source.recall[label]
-        yield notice("rare_class", label=label, share=share, recall=recall, auroc=source.auroc)
-        if output.weights is None:
-            yield notice("find_rare_class")
-    if metric != "accuracy" and (score := getattr(source, metric)) is not None:
-        yield notice("metric_on_source", metric=metric, score=score)
 
 
 def _trust(judged: Judgement, rows: int, source: ClassScores, *, ambiguous: bool) -> Notice:

@@ -47,12 +47,8 @@ class RegressionJudge:
     """A `Judge` that adapts only where other sources, or an instrument's offset, call for it."""
 
     def __init__(self, config: Config, problem: Problem, rule: Rule) -> None:
-        if (
-            config.method["metric"] != "accuracy"
-            or config.method["costs"]
-            or config.data.prevalence
-        ):
-            raise InputError("method.metric, method.costs and data.prevalence are for classes")
+        if config.data.prevalence:
+            raise InputError("data.prevalence is for classes")
         self._config = config
         self._problem = problem
         self._tolerance = rule.tolerance

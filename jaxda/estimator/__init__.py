@@ -29,7 +29,7 @@ class DomainAdaptiveClassifier(ClassifierMixin, Adaptive):
             of your own, fitted or not, which `auto` then estimates, repairs and compares with.
         steps, learning_rate: of the method's training.
         class_weight: "balanced" gives each class the same total weight, and "auto" does so if one
-            class has 90% of the rows, except for the method `auto`, which goes by `method.metric`.
+            class has 90% of the rows, except for the methods that go by `method.metric`.
         config: any other config keys, dotted, as in `{"model.hidden": [64]}`.
 
     Attributes:

@@ -86,6 +86,8 @@ def _products(output: Output, path: Path) -> list[_Product]:
             },
             # A row's label is the class with the greatest weight × probability.
             "decision_weights": output.weights or [1] * len(output),
+            "positive_class": None if output.positive is None else output.labels[output.positive],
+            "costs": output.costs,
         }
         return [_Product(path, output.present, described)]
     second = path.with_name(f"{path.stem}.interval{path.suffix}")

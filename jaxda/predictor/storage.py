@@ -75,6 +75,8 @@ class _Manifest(pydantic.BaseModel, extra="forbid"):
     decision_weights: tuple[float, ...] | None = None
     positive: int | None = None
     costs: tuple[float, ...] | None = None
+    rare: tuple[int, ...] = ()
+    threshold: float | None = None
     refinement: _Refinement | None = None
     reference: str | None = None
     texts: tuple[Prose, ...] = ()
@@ -157,6 +159,8 @@ def _write(predictor: Predictor, staging: Path, shared_with: Path) -> None:
         decision_weights=classes.weights,
         positive=classes.positive,
         costs=classes.costs,
+        rare=classes.rare,
+        threshold=classes.threshold,
         quantity=output if isinstance(output, Regression) else None,
         error_model=store("errors", error_model._asdict()) if error_model else None,
         refinement=refined,
@@ -197,7 +201,12 @@ def load(
         members, manifest.weights, manifest.calibration, manifest.networks, refinement, error_model
     )
     classes = Classes(
-        manifest.classes, manifest.decision_weights, manifest.positive, manifest.costs
+        manifest.classes,
+        weights=manifest.decision_weights,
+        positive=manifest.positive,
+        costs=manifest.costs,
+        rare=manifest.rare,
+        threshold=manifest.threshold,
     )
     return Predictor(manifest.quantity or classes, _inputs(folder, manifest), model, reference)
 

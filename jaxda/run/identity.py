@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxda import migrate
-from jaxda.config.methods import method_class
+from jaxda.config.methods import decides, method_class
 from jaxda.config.request import Request, method_name
 from jaxda.config.schema import Config
 from jaxda.config.settings import ENTRY_KEYS, Settings, flatten, from_dotted, read_toml
@@ -31,13 +31,12 @@ _HARMLESS = (
     "pretrain.checkpoint_every",
     "tensorboard",
     "data.label_budget",
-    # `auto` applies these to its candidates once they are trained.
-    "method.metric",
-    "method.costs",
-    "data.prevalence",
+    "data.prevalence",  # `auto` applies it to its candidates once they are trained
 )
 _MAY_CHANGE = (*_HARMLESS, "train.steps")
-_NEVER_KEPT = (*_HARMLESS, "method.name", "model.from")
+_NEVER_KEPT = (*_HARMLESS, "method.name", "method.costs", "model.from")
+#: They too may change, for a method that `decides` by them.
+_DECIDING = ("method.metric", "method.costs", "method.threshold")
 
 
 @contextlib.contextmanager
@@ -100,10 +99,11 @@ def check_same_run(run: Path, config: Config, fingerprint: Fingerprint, may_grow
     changed_data = _differing(stored_fingerprint(run), fingerprint)
     old, _ = _stored_settings(run, config.method["name"])
     new = _dotted(config.to_toml())
+    may_change = _MAY_CHANGE + (_DECIDING if decides(config.method["name"]) else ())
     changes = [
         f"{key} was {old.get(key, 'unset')} and is now {new.get(key, 'unset')}"
         for key in _differing(old, new)
-        if not key.startswith(_MAY_CHANGE) or (key == "train.steps" and not may_grow)
+        if not key.startswith(may_change) or (key == "train.steps" and not may_grow)
     ]
     if may_grow and new["train.steps"] < old["train.steps"]:
         changes.append(f"train.steps may grow from {old['train.steps']}, but not shrink")

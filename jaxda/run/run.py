@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from jaxda.config.methods import aim_of
 from jaxda.config.request import Request
 from jaxda.config.schema import Config
 from jaxda.data.dataset import Dataset
@@ -18,6 +19,7 @@ from jaxda.monitor.reference import Embedded, Reference, Standing
 from jaxda.predictor import storage
 from jaxda.predictor.predictions import write_predictions, write_unfamiliar
 from jaxda.predictor.predictor import Predictor
+from jaxda.problem.classes import Classes
 from jaxda.problem.decisions import Aim
 from jaxda.problem.problem import Labelled
 from jaxda.refine import answers, copies, sampling
@@ -97,6 +99,9 @@ class Run:
         outputs = predictor.model.probabilities(problem.target, "target")
         if not np.isfinite(outputs).all():
             raise TrainingError("training diverged: some predictions are not finite")
+        if isinstance(predictor.output, Classes) and not fitted.output:
+            decided = aim_of(config, predictor.output).with_decisions(predictor.output, outputs)
+            predictor = dataclasses.replace(predictor, output=decided)
         result = scoring.of_training(config, task, fitted, predictor, group_size=group_size)
         result = dataclasses.replace(result, data_warnings=verbatim(*logged) + result.data_warnings)
         run = cls(config, predictor, result, fitted.candidates, task=task, outputs=outputs)
@@ -160,7 +165,7 @@ class Run:
             problem=task.problem,
             candidates=self.candidates,
             asked=self.all_asked,
-            aim=Aim.from_method(self.config.method, frozen.output),
+            aim=self.aim.after_labels(),
             result=self.result,
             warnings=warnings + changes,
         )
@@ -181,6 +186,11 @@ class Run:
     def check(self, later: Dataset) -> Check:
         """Whether a later file is still like the target."""
         return self.predictor.compare(later)[0]
+
+    @property
+    def aim(self) -> Aim:
+        aim = aim_of(self.config, self.predictor.output)
+        return aim.after_labels() if self.predictor.model.refinement else aim
 
     @property
     def all_asked(self) -> frozenset[int]:
@@ -272,6 +282,7 @@ class Run:
             self.result,
             self.predictor,
             self.candidates,
+            aim=self.aim,
             target=self._task.problem.target,
             outputs=self.outputs,
             scored=scored,

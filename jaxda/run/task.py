@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jaxda.config.methods import aim_of
 from jaxda.config.schema import Config
 from jaxda.data import keys, numeric_labels, split
 from jaxda.data.arrays import converted
@@ -106,7 +107,9 @@ def prepare(
     task = _encoded(config, datasets, inputs, output, declared, may_rescale=may_rescale)
     if config.data.preprocess and task.problem.kind == "images":
         raise InputError("data.preprocess applies to feature vectors, and this model takes images")
-    return dataclasses.replace(task, warnings=tuple(warnings))
+    output = aim_of(config, task.problem.output).for_source(task.problem)
+    problem = dataclasses.replace(task.problem, output=output)
+    return dataclasses.replace(task, problem=problem, warnings=tuple(warnings))
 
 
 def _new_inputs(
@@ -137,7 +140,9 @@ def _output(config: Config, source: Dataset | None, start: Predictor | None) -> 
         return own
     if start.output.task != config.data.task:
         raise InputError(f"data.task is {config.data.task}, unlike that of the model in model.from")
-    return Classes(start.labels) if start.labels else start.output  # without its decision rule
+    if isinstance(start.output, Classes):  # without its decision rule
+        return Classes(start.labels, positive=start.output.positive, rare=start.output.rare)
+    return start.output
 
 
 def _as_weighted(source: Dataset, pool: bool) -> Dataset:

@@ -119,7 +119,7 @@ def test_the_metric_costs_and_prevalence_change_the_decisions_without_retraining
         results = auto("run", target, *settings, source=source)
         return results, pd.read_csv(run / "predictions.csv")
 
-    plain, _ = found()
+    plain, _ = found("method.metric=accuracy")
     written = (run / "candidates/linear/model.json").stat().st_mtime_ns
     by_f1, _ = found("method.metric=f1")
     assert by_f1["target_f1"] > plain["target_f1"] + 0.03

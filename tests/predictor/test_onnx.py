@@ -31,7 +31,6 @@ from jaxda.predictor.onnx import model as onnx_model
 from jaxda.problem.classes import Classes
 from jaxda.problem.inputs import Inputs, as_dataset
 from jaxda.problem.problem import Labelled
-from jaxda.refine.anchors import Anchors
 from jaxda.refine.kernels import KernelRefinement
 from tests.predictor import test_export as cases
 from tests.predictor.test_export import CLASSES, KEY, MATRIX, OPTIONS, X, member, predictor_of
@@ -98,9 +97,11 @@ def refined(layer):
     """With a class that the members lack."""
     predictor, rows = blend()
     outputs = predictor.model.outputs(rows, layer)
-    coefficients = np.random.default_rng(0).normal(0, 0.02, (3, 9, 4)).astype(np.float32)
-    anchors = Anchors.fit(outputs.take(np.arange(9)), outputs)
-    refinement = KernelRefinement(layer, anchors, coefficients, np.full(7, 1 / 7, np.float32))
+    labelled, labels = outputs.take(np.arange(40)), np.arange(40) % 4
+    refinement, _ = KernelRefinement.fit(
+        labelled, labels, outputs, classes=4, layer=layer, rare=(1,)
+    )
+    assert refinement.mixture
     model = dataclasses.replace(predictor.model, refinement=refinement)
     return dataclasses.replace(predictor, output=Classes((*CLASSES, "new")), model=model), rows
 
