@@ -5,6 +5,7 @@ A method's defaults are on its class, and none is here.
 
 import numpy as np
 
+from jaxda.config.methods import decides
 from jaxda.config.settings import Settings, merge
 from jaxda.models.pretrained import BACKBONES
 from jaxda.problem.profile import Profile
@@ -76,11 +77,10 @@ def for_data(source: Profile, given: Settings) -> Settings:
     is_on_words = source.kind == "words" or "words" in given.get("data", {}).get("preprocess", ())
     if method == "linear" and is_on_words and source.classes:
         chosen["method"] = {"penalty": 0.03}  # rows of length 1 need larger weights
-    if method == "auto":
-        # It cross-validates where that is cheap, and weighs classes when it decides.
-        if "from" not in model and _trains_on_vectors(source, merge(chosen, given)):
-            chosen = merge(chosen, {"data": {"holdout": 0.0}})
-    elif source.commonest >= _DOMINANT_PRIOR:
+    is_new_auto = method == "auto" and "from" not in model
+    if is_new_auto and _trains_on_vectors(source, merge(chosen, given)):
+        chosen = merge(chosen, {"data": {"holdout": 0.0}})  # it cross-validates instead
+    if source.commonest >= _DOMINANT_PRIOR and not decides(method):
         chosen = merge(chosen, {"train": {"class_weight": "balanced"}})
     return chosen
 
