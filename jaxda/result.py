@@ -1,4 +1,4 @@
-"""What a run or a check has found: figures and coded notices. `report` puts them into words."""
+"""What a run has found: figures and coded notices. `report` puts them into words."""
 
 import dataclasses
 from typing import Any, Literal, NamedTuple
@@ -109,7 +109,21 @@ ShiftKind = Literal[
     "frequency",
     "words",
     "appearance",
+    "jump",
+    "out_of_step",
+    "relation",
+    "recurring",
 ]
+
+
+@dataclasses.dataclass(frozen=True)
+class Distributions:
+    """Shares of two files' rows: for each of the `names`, or else in even bins across `span`."""
+
+    before: tuple[float, ...]
+    after: tuple[float, ...]
+    names: tuple[str, ...] = ()
+    span: tuple[float, float] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,6 +134,7 @@ class Shift:
         size: the share of rows that would have to change to undo it, from 0 to 1.
         importance: the column's share of all that the model relies on.
         advice: the figures that show it.
+        outside: the share of rows with values that the model has not met.
     """
 
     column: str
@@ -127,13 +142,15 @@ class Shift:
     size: float
     importance: float
     advice: Notice
+    outside: float = 0.0
+    distributions: Distributions | None = None
 
     @property
     def is_fault(self) -> bool:
         """Whether it looks like a mistake in how the file was made, which is better mended."""
         if self.kind in ("missing", "constant"):
             return self.size >= _BROKEN
-        return self.kind in ("unit", "respelled", "sentinel")
+        return self.kind in ("unit", "respelled", "sentinel", "jump", "out_of_step")
 
     @property
     def harm(self) -> float:
@@ -335,33 +352,3 @@ class Result:
             data_warnings=self.data_warnings + data,
             model_warnings=self.model_warnings + model,
         )
-
-
-@dataclasses.dataclass(frozen=True)
-class Check:
-    """How a later file compares with a run's target.
-
-    Attributes:
-        alarms: the reasons to adapt again.
-        lasting_faults: columns that differ from the source's, as the run's target's did.
-        run_estimate, run_unfamiliar_share: on the run's target.
-        scores: on the file's `labelled_rows`, if it has any.
-    """
-
-    task: TaskName
-    rows: int
-    alarms: Notices
-    shifts: tuple[Shift, ...]
-    lasting_faults: tuple[Shift, ...]
-    unfamiliar_share: float | None
-    predicted_shares: Shares | None
-    estimate: Estimate | None
-    run_estimate: Estimate | None
-    run_unfamiliar_share: float | None
-    labelled_rows: int
-    scores: Scores | None
-    warnings: Notices
-
-    @property
-    def main(self) -> str:
-        return MAIN_SCORE[self.task]

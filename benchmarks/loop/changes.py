@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from benchmarks.tasks import Task
 from jaxda.data.dataset import Dataset
 from jaxda.data.tables.columns import Scaled
 from jaxda.monitor import shifts
+from jaxda.monitor.periods import Period
+from jaxda.monitor.result import Check
 from jaxda.monitor.summary import Summary
 from jaxda.run.run import Run
 from jaxda.run.task import prepare
@@ -43,24 +45,27 @@ def planted(task: Task, run: Run) -> Iterator[tuple[str, str, bool]]:
         pairs = {"halves": halves(data["source"], seed), "real": [data["source"], data["target"]]}
         for kind, (before, after) in pairs.items():
             usual = Summary.from_table(before, predictor.inputs)
-            for fault, name, broken in _faults(after, inputs.encoder.columns, random):
+            for fault, name, broken in faults(after, inputs.encoder.columns, random):
                 found = shifts.compare(
                     usual, Summary.from_table(broken, inputs), inputs, importance
                 )
                 yield kind, fault, [shift.column for shift in found[:1]] == [name]
 
 
-def _faults(
-    table: Dataset, columns: Sequence, random: np.random.Generator
+def faults(
+    table: Dataset,
+    columns: Sequence,
+    random: np.random.Generator,
+    kinds: Sequence[Mapping[str, Callable]] = (OF_NUMBERS, OF_CATEGORIES),
 ) -> Iterator[tuple[str, str, Dataset]]:
     """Each in a random column, of those where no one value has 80% of the rows."""
     frame: pd.DataFrame = table.inputs
     varied = [
         c for c in columns if frame[c.name].value_counts(dropna=False).max() < 0.8 * len(frame)
     ]
-    for faults, of_numbers in ((OF_NUMBERS, True), (OF_CATEGORIES, False)):
+    for spoilers, of_numbers in zip(kinds, (True, False), strict=True):
         names = [column.name for column in varied if isinstance(column, Scaled) == of_numbers]
-        for fault, spoil in faults.items() if names else ():
+        for fault, spoil in spoilers.items() if names else ():
             name = str(random.choice(names))
             spoiled = frame.assign(**{name: spoil(frame[name], random)})
             yield fault, name, dataclasses.replace(table, inputs=spoiled)
@@ -75,7 +80,7 @@ def false_alarms(task: Task, run: Run) -> Iterator[tuple[bool, bool]]:
         own = prepare(run.config, data, predictor)
         outputs = predictor.model.probabilities(own.problem.target, "target")
         half = dataclasses.replace(run, task=own, outputs=outputs).with_reference()
-        found = half.check(dataclasses.replace(later, labels=None))
+        found = _checked(half, dataclasses.replace(later, labels=None))
         yield bool(found.shifts), bool(found.alarms)
 
 
@@ -84,8 +89,13 @@ def later_files(task: Task, run: Run, others: Sequence[Task]) -> Iterator[list[f
     own = {task.settings["data.source"], task.settings["data.target"]}
     thirds = {x.settings["data.target"]: x for x in others if x.family == task.family}
     for other in (x for entry, x in thirds.items() if entry not in own):
-        found = run.check(other.read()["target"])
-        yield [found.scores.accuracy, *found.estimate, found.run_estimate.value]
+        found = _checked(run, other.read()["target"])
+        estimate, of_run = found.estimates["accuracy"], found.run_estimates["accuracy"]
+        yield [found.scores.accuracy, *estimate, of_run.value]
+
+
+def _checked(run: Run, later: Dataset) -> Check:
+    return run.predictor.monitor().check(Period(later.name, later))[0]
 
 
 def show(

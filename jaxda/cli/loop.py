@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from jaxda.cli.models import Input, Module, Reading, RunArgument
+from jaxda.cli.models import Module, Reading, RunArgument
 from jaxda.runtime.buckets import as_addresses, local_entry, local_run
 
 Labels = Annotated[
@@ -17,6 +17,12 @@ Refined = Annotated[
 ]
 Checked = Annotated[
     str | None, typer.Option(metavar="DIR", help="Where to write. By default, under runs/.")
+]
+Inputs = Annotated[
+    list[str], typer.Argument(metavar="INPUT", help="Files, folders or benchmarks, oldest first.")
+]
+By = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Cut the input into periods by this column.")
 ]
 ShowExamples = Annotated[
     bool,
@@ -51,22 +57,25 @@ def refine(
 
 def check(
     run: RunArgument,
-    entry: Input,
+    entries: Inputs,
+    by: By = None,
     workdir: Checked = None,
     module: Module = None,
     reading: Reading = None,
 ) -> None:
-    """Compare a new file with the run's data, and say whether to adapt again."""
-    from jaxda.report.terminal import print_check
-    from jaxda.run.check import check_file
+    """Compare new files with the run's data, and say whether to adapt again."""
+    from jaxda.report.check import print_series
+    from jaxda.run.check import check_files
     from jaxda.runtime import notices
     from jaxda.store.mirror import writable_folder
 
-    workdir = workdir or "runs/check-" + re.sub(r"\W+", "-", Path(entry).stem)
+    workdir = workdir or "runs/check-" + re.sub(r"\W+", "-", Path(entries[-1]).stem)
     origin = local_run(run)
     with writable_folder(workdir) as folder, notices.collected() as said:
-        found, report = check_file(origin, entry, folder, overrides=reading or (), module=module)
-    print_check(found, origin, said)
+        series, report = check_files(
+            origin, entries, folder, by=by, overrides=reading or (), module=module
+        )
+    print_series(series, origin, said)
     print(as_addresses(f"Results: {folder / 'results.json'}\nReport: {report}"))
 
 

@@ -24,6 +24,7 @@ from jaxda.errors import InputError
 from jaxda.estimator import callers, examples, own_model, parameters, pickling
 from jaxda.methods import Method
 from jaxda.methods.subspace import Subspace
+from jaxda.monitor import periods
 from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.inputs import TEXT_COLUMN, as_dataset
@@ -144,13 +145,20 @@ class Adaptive(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self._warn(said)
         return self
 
-    def check(self, X: Any, y: Any = None) -> "Report":
-        """Compares later rows with the target's, as `jaxda check` does. Labels are only scored."""
-        from jaxda.report.notebook import Report
+    def check(self, X: Any, y: Any = None, *, by: Any = None) -> "Report":
+        """Compares later rows with the target's, as `jaxda check` does. It trains nothing.
 
+        Args:
+            X: one period's rows, or a series: a mapping by name, or a list of DataFrames.
+            y: labels for any of the rows, in X's form.
+            by: the column that cuts X into periods, or each row's period.
+        """
         check_is_fitted(self)
         with notices.as_python_warnings():
-            return Report(self._run.check(self._examples(X, y)))
+            if (parts := periods.several(X)) is None:
+                return self.predictor_.check(self._taken(X), y, by=by)
+            taken = {name: self._taken(part) for name, part in parts.items()}
+            return self.predictor_.check(taken, y, by=by)
 
     def report(self) -> "Report":
         """How good the model is, what changed, and what to do next. A notebook displays it."""

@@ -1,6 +1,7 @@
-"""How a model is likely to do on a later file, and whether it should be adapted again."""
+"""How a model is doing on later periods, in their order, and whether it should be adapted again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,86 +10,215 @@ from jaxda.data.codings import check_coding
 from jaxda.data.dataset import Dataset
 from jaxda.data.signals import holds_windows
 from jaxda.ensemble.ensemble import Ensemble
-from jaxda.monitor import shifts
+from jaxda.monitor import alarms, shifts
+from jaxda.monitor.alarms import Measurement, Yardstick
+from jaxda.monitor.forecast import Drift, Forecast, Volatility, first_forecast
 from jaxda.monitor.limits import Lookout
-from jaxda.monitor.novelty import Novelty
-from jaxda.monitor.reference import Embedded, Reference, Standing
+from jaxda.monitor.novelty import FEWEST_ROWS, Novelty
+from jaxda.monitor.periods import Period
+from jaxda.monitor.reference import Embedded, Reference
+from jaxda.monitor.result import Check
+from jaxda.monitor.standing import by_metric, estimated_metrics
 from jaxda.monitor.summary import Summary
+from jaxda.problem.classes import Classes
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.output import Output, is_labelled
-from jaxda.result import Check, Estimate, Notice, Notices, Scores, Shift, notice, verbatim
+from jaxda.result import Estimate, Notice, Notices, Scores, Shift, notice, verbatim
 from jaxda.runtime import notices
 
-#: Of the sum over the columns of size × importance.
-_HARMFUL = 0.05
-_MORE_UNFAMILIAR = 0.05
-_LESS_SURE = 0.05
+#: A class is rare with less than this much of an equal share.
+_RARE = 0.3
 
 
-def check(
-    reference: Reference, dataset: Dataset, *, model: Ensemble, inputs: Inputs, output: Output
-) -> tuple[Check, Novelty | None]:
-    """Compares a later file with the run's target. Its labels, if it has any, only score."""
-    if holds_windows(dataset) and inputs.encoder.kind != "matrix":
-        dataset = converted(dataset)
-    with notices.collected() as logged:
+class Observed(NamedTuple):
+    """What a period's rows show without their labels."""
+
+    outputs: np.ndarray
+    summary: Summary
+    shifts: tuple[Shift, ...]
+    novelty: Novelty | None
+
+    @property
+    def broken(self) -> set[str]:
+        return {shift.column for shift in self.shifts if shift.is_fault}
+
+
+class _Learned(NamedTuple):
+    """The forecast after a period that had labels, with that period's number and columns."""
+
+    forecast: Forecast
+    number: int
+    summary: Summary
+    broken: set[str]
+
+
+class Monitor:
+    """Checks one period after another. A check never depends on the periods after it."""
+
+    def __init__(
+        self,
+        reference: Reference,
+        *,
+        model: Ensemble,
+        inputs: Inputs,
+        output: Output,
+        on_target: Scores | None = None,
+    ) -> None:
+        """`on_target` is what the run measured, if its target had labels. No model keeps that."""
+        self._reference = reference
+        self._model = model
+        self._inputs = inputs
+        self._output = output
+        self._leading = _leading_metrics(output, reference)
+        known = by_metric(on_target, output) if on_target else {}
+        self._yardsticks = [
+            Yardstick(name, known[name], is_measured=True)
+            if name in known
+            else Yardstick.from_standing(name, reference.standing, output)
+            for name in self._leading
+        ]
+        self._learned: tuple[_Learned, ...] = ()
+        self._volatility = Volatility()
+        self._count = 0
+
+    def check(self, period: Period) -> tuple[Check, Novelty | None]:
+        """The period's labels, if it has any, score it and correct the estimates of later ones."""
+        reference, output, dataset = self._reference, self._output, period.dataset
+        with notices.collected() as logged:
+            seen = self._observe(dataset, period.cut_by)
+        forecast = self._forecast(seen, period.cut_by)
+        estimates = self._discounted(forecast, seen)
+
+        check_coding(dataset.name, dataset.labels, output.labels, owner="the model")
+        truth, unseen = output.encode(dataset)
+        known = is_labelled(truth)
+        outputs, truth = seen.outputs[known], truth[known]
+        measured = self._measure(outputs, truth)
+        found = Check(
+            name=period.name,
+            entry=period.entry,
+            task=output.task,
+            rows=len(dataset),
+            leading=self._leading,
+            positive=_positive_label(output),
+            alarms=tuple(self._alarms(seen, forecast, estimates, measured, len(truth))),
+            shifts=seen.shifts,
+            lasting_faults=shifts.lasting_faults(
+                reference, seen.summary, self._inputs, seen.shifts, period.cut_by
+            ),
+            unfamiliar_share=seen.novelty.share if seen.novelty else None,
+            predicted_shares=output.priors(output.decide(seen.outputs)),
+            estimates=estimates,
+            earlier_labels=forecast.labels,
+            run_estimates=reference.standing.estimates(output),
+            run_unfamiliar_share=reference.standing.unfamiliar if seen.novelty else None,
+            labelled_rows=len(truth),
+            scores=output.score(outputs, truth, unseen) if len(truth) else None,
+            measured=_scores_by_metric(output, outputs, truth),
+            warnings=verbatim(*period.warnings, *logged) + unseen_classes(unseen),
+        )
+        if len(truth):
+            self._note_measurements(found, measured)
+            forecast = forecast.updated(outputs, truth)
+            self._learned += (_Learned(forecast, self._count, seen.summary, seen.broken),)
+        self._count += 1
+        return found, seen.novelty
+
+    def _observe(self, dataset: Dataset, cut_by: Collection[str]) -> Observed:
+        reference, inputs = self._reference, self._inputs
+        if holds_windows(dataset) and inputs.encoder.kind != "matrix":
+            dataset = converted(dataset)
         rows = inputs.encode(dataset)
         Lookout(reference.limits, inputs).watch(dataset, rows)
-    outputs = model.probabilities(rows, "target")
-    embedded = Embedded.sample(model, rows, reference.layer)
-    novelty = reference.novelty(embedded, outputs)
-    if dataset.kind == "table":
-        summary = Summary.from_table(dataset, inputs)
-    else:
-        summary = Summary.from_rows(inputs, rows, embedded.features, like=reference.target)
-    examples = shifts.least_typical(embedded.numbers, novelty, dataset.ids)
-    changed = shifts.compare(reference.target, summary, inputs, reference.importance, examples)
+        outputs = self._model.probabilities(rows, "target")
+        embedded = Embedded.sample(self._model, rows, reference.layer)
+        novelty = reference.novelty(embedded, outputs)
+        if dataset.kind == "table":
+            summary = Summary.from_table(dataset, inputs)
+        else:
+            summary = Summary.from_rows(inputs, rows, embedded.features, like=reference.target)
+        examples = shifts.least_typical(embedded.numbers, novelty, dataset.ids)
+        changed = shifts.since_target(
+            reference, summary, rows, inputs, cut_by=cut_by, examples=examples
+        )
+        return Observed(outputs, summary, changed, novelty)
 
-    before = reference.standing
-    now = Standing.from_outputs(output.confidence(outputs), novelty)
-    check_coding(dataset.name, dataset.labels, output.labels, owner="the model")
-    truth, unseen = output.encode(dataset)
-    known = is_labelled(truth)
-    scores = output.score(outputs[known], truth[known], unseen) if known.any() else None
-    alarms = tuple(_alarms(before, now, changed, len(dataset)))
-    if scores and before.worst and output.falls_short(outputs[known], truth[known], before.worst):
-        alarms += (_shortfall(scores, output, int(known.sum()), before.worst),)
-    found = Check(
-        task=output.task,
-        rows=len(dataset),
-        alarms=alarms,
-        shifts=changed,
-        lasting_faults=_lasting_faults(reference, summary, inputs, changed),
-        unfamiliar_share=novelty.share if novelty else None,
-        predicted_shares=output.priors(output.decide(outputs)),
-        estimate=estimate(before, now, changed, len(output.labels)),
-        run_estimate=Estimate(*before.estimate) if before.estimate else None,
-        run_unfamiliar_share=before.unfamiliar if novelty else None,
-        labelled_rows=int(known.sum()),
-        scores=scores,
-        warnings=verbatim(*logged) + unseen_classes(unseen),
-    )
-    return found, novelty
+    def _forecast(self, seen: Observed, cut_by: Collection[str]) -> Forecast:
+        """From the last labelled period. One with a broken column tells only of others like it."""
+        reference, inputs = self._reference, self._inputs
+        last = next((x for x in reversed(self._learned) if x.broken <= seen.broken), None)
+        if last is None:
+            forecast = first_forecast(reference.standing, self._output)
+            return forecast.drifted(Drift.from_shifts(seen.shifts), seen.outputs)
+        since = shifts.compare(
+            last.summary,
+            seen.summary,
+            inputs,
+            reference.importance,
+            known=reference.known,
+            expected=shifts.expected_columns(reference, seen.summary, inputs, cut_by),
+        )
+        newly = [x for x in seen.shifts if x.column in seen.broken - last.broken]
+        others = [x for x in since if x.column not in seen.broken and not x.is_fault]
+        drift = Drift.from_shifts([*newly, *others])._replace(
+            periods=self._count - last.number, volatility=self._volatility.value
+        )
+        return last.forecast.drifted(drift, seen.outputs)
 
+    def _discounted(self, forecast: Forecast, seen: Observed) -> dict[str, Estimate]:
+        """Until labels say more, the model is wrong on rows of no known class, however sure."""
+        estimates = forecast.estimates(seen.outputs)
+        if forecast.labels or not (seen.novelty and "accuracy" in estimates):
+            return estimates
+        more = max(seen.novelty.overlooked - self._reference.standing.overlooked, 0)
+        discounted = seen.novelty._replace(overlooked=more).discounted(estimates["accuracy"])
+        return estimates | {"accuracy": discounted}
 
-def estimate(
-    before: Standing, now: Standing, changed: Sequence[Shift], classes: int
-) -> Estimate | None:
-    """The run's estimate, moved as the model's confidence has, and by what has changed."""
-    if before.estimate is None:
-        return None
-    value, low, high = before.estimate
-    harm = sum(shift.harm for shift in changed)
-    if not classes:  # a regressor's outputs say nothing of its error
-        return Estimate(value * (1 + harm), low * (1 - harm / 2), high * (1 + 4 * harm))
-    change = now.confidence - before.confidence
-    # A model is often surer of rows that have moved, so a rise counts only where little has.
-    change = min(change, change * max(1 - harm / _HARMFUL, 0))
-    novel = max(now.overlooked - before.overlooked, 0)
-    above_chance = max(value - 1 / classes, 0)
-    change -= novel + harm * above_chance / 2
-    moved = [value + change, low + change - harm / 2, high + change + harm / 2]
-    return Estimate(*np.clip(moved, 0, 1).tolist())
+    def _measure(self, outputs: np.ndarray, truth: np.ndarray) -> dict[str, Measurement]:
+        names = self._leading if len(truth) else ()
+        found = {x: Measurement.from_rows(x, self._output, outputs, truth) for x in names}
+        return {name: measured for name, measured in found.items() if measured}
+
+    def _note_measurements(self, found: Check, measured: dict[str, Measurement]) -> None:
+        if not found.alarms:
+            self._yardsticks = [x.after(measured.get(x.metric)) for x in self._yardsticks]
+        metric = self._leading[0]
+        if found.earlier_labels and metric in measured and metric in found.estimates:
+            value, error = measured[metric]
+            error *= np.sqrt(1 - found.labelled_rows / found.rows)
+            self._volatility = self._volatility.after(found.estimates[metric], value, error)
+
+    def _alarms(
+        self,
+        seen: Observed,
+        forecast: Forecast,
+        estimates: dict[str, Estimate],
+        measured: dict[str, Measurement],
+        labels: int,
+    ) -> Iterator[Notice]:
+        """Labels that show the model to be as good as ever outrank the signs that it is not."""
+        yield from alarms.of_faults(seen.shifts)
+        yardsticks = [
+            # A model of 0.2.0 knows only its accuracy, so it is held to its own probabilities.
+            Yardstick.from_estimate(x.metric, estimates[x.metric])
+            if x.usual is None and x.worst is None and not x.earlier and x.metric in estimates
+            else x
+            for x in self._yardsticks
+        ]
+        yield from (shortfalls := [*alarms.of_labels(yardsticks, measured, labels)])
+        first = yardsticks[0]
+        if not shortfalls and first.metric in measured and first.is_met(measured[first.metric]):
+            return
+        if forecast.labels and labels < len(seen.outputs) and not shortfalls:
+            yield from alarms.of_earlier_labels(first, estimates)
+        yield from alarms.of_rows(
+            self._reference.standing,
+            self._output,
+            outputs=seen.outputs,
+            novelty=seen.novelty,
+            shifts=seen.shifts,
+            leading=self._leading,
+        )
 
 
 def unseen_classes(labels: Sequence[object]) -> Notices:
@@ -96,30 +226,26 @@ def unseen_classes(labels: Sequence[object]) -> Notices:
     return (notice("unseen_classes", labels=list(labels[:5])),) if labels else ()
 
 
-def _alarms(
-    before: Standing, now: Standing, changed: Sequence[Shift], rows: int
-) -> Iterator[Notice]:
-    """The reasons to adapt again that need no labels."""
-    noise = 1 / np.sqrt(rows)
-    if faults := [shift.column for shift in changed if shift.is_fault]:
-        yield notice("broken_columns", columns=faults)
-    moved = [shift for shift in changed if not shift.is_fault]
-    if sum(shift.harm for shift in moved) >= _HARMFUL:
-        yield notice("moved_columns", columns=[shift.column for shift in moved])
-    if now.unfamiliar > before.unfamiliar + _MORE_UNFAMILIAR + noise:
-        yield notice("more_unfamiliar", now=now.unfamiliar, before=before.unfamiliar)
-    if now.confidence < before.confidence - _LESS_SURE - noise / 2:
-        yield notice("less_sure", now=now.confidence, before=before.confidence)
+def _leading_metrics(output: Output, reference: Reference) -> tuple[str, ...]:
+    """Accuracy says little of a rare class, or of a model that does not give the likeliest one."""
+    if not isinstance(output, Classes):
+        return (output.main,)
+    has_rare_class = False
+    if reference.source and reference.prototypes:
+        counts = reference.prototypes.class_shares * reference.source.rows
+        has_rare_class = bool(np.any((counts >= FEWEST_ROWS) & (counts < _RARE * counts.mean())))
+    if not (has_rare_class or output.weights or output.costs):
+        return (output.main,)
+    return ("auroc", "recall", "precision", *(["cost"] if output.costs else []))
 
 
-def _shortfall(scores: Scores, output: Output, rows: int, worst: float) -> Notice:
-    return notice("falls_short", rows=rows, score=getattr(scores, output.main), worst=worst)
+def _positive_label(output: Output) -> str | None:
+    if isinstance(output, Classes) and output.positive is not None and len(output) == 2:
+        return str(output.labels[output.positive])
+    return None
 
 
-def _lasting_faults(
-    reference: Reference, summary: Summary, inputs: Inputs, changed: Sequence[Shift]
-) -> tuple[Shift, ...]:
-    """A column that was broken in the run's target too has not changed, and is still broken."""
-    named = {shift.column for shift in changed}
-    since_source = shifts.since_source(reference, summary, inputs)
-    return tuple(x for x in since_source if x.is_fault and x.column not in named)
+def _scores_by_metric(output: Output, outputs: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    names = estimated_metrics(output) if len(truth) else ()
+    found = {name: output.metric(name, outputs, truth) for name in names}
+    return {name: value for name, value in found.items() if value is not None}

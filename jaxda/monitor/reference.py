@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pydantic
 
 from jaxda.data import split
 from jaxda.data.dataset import Rows
@@ -14,6 +15,8 @@ from jaxda.data.scaling import Domain
 from jaxda.ensemble.ensemble import Ensemble, Layer
 from jaxda.monitor.limits import limits_of
 from jaxda.monitor.novelty import FEWEST_ROWS, Novelty, Prototypes
+from jaxda.monitor.relations import Relations
+from jaxda.monitor.standing import Standing
 from jaxda.monitor.summary import LEVELS, SUMMARISED, Summary
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.problem import Problem
@@ -46,38 +49,16 @@ class Embedded(NamedTuple):
         return cls(numbers, model.embed(split.select(rows, numbers), layer, domain))
 
 
-class Standing(NamedTuple):
-    """How the model did on one file.
-
-    Attributes:
-        confidence: the mean probability of the classes that it gave.
-        unfamiliar, overlooked: `Novelty`'s share, and the part of it that the model is sure of.
-        estimate: the main score and its range, if that was estimated.
-        worst: a measured score that is worse than this is cause for alarm.
-    """
-
-    confidence: float = 1.0
-    unfamiliar: float = 0.0
-    overlooked: float = 0.0
-    estimate: tuple[float, float, float] | None = None
-    worst: float | None = None
-
-    @classmethod
-    def from_outputs(cls, confidence: float, novelty: Novelty | None) -> Self:
-        if novelty is None:
-            return cls(confidence)
-        return cls(confidence, novelty.share, novelty.overlooked)
-
-
 @dataclasses.dataclass(frozen=True)
 class Reference:
-    """It holds quantiles, shares and means.
+    """It holds quantiles, shares, means and correlations.
 
     Attributes:
         source, prototypes: absent where the run had no source. Regression has no prototypes.
         importance: how much the model relies on each column. It sums to 1.
         limits: (2, columns) encoded values beyond which a number is far from all that was seen.
         layer: where the prototypes lie.
+        relations: absent where there are no two columns to relate, and in models of 0.2.0.
         standing: on the run's target.
     """
 
@@ -87,7 +68,8 @@ class Reference:
     limits: np.ndarray
     layer: Layer
     prototypes: Prototypes | None
-    standing: Standing = Standing()  # noqa: RUF009
+    relations: Relations | None = None
+    standing: Standing = dataclasses.field(default_factory=Standing)
 
     @classmethod
     def fit(
@@ -101,7 +83,8 @@ class Reference:
         if source is None:
             importance = _importance(model, inputs, target, "target")
             limits = limits_of([_blurred(after)], inputs.encoder)
-            return cls(None, after, importance, limits, layer, None), embedded
+            relations = Relations.fit(inputs, [target], importance)
+            return cls(None, after, importance, limits, layer, None, relations), embedded
 
         own = Embedded.sample(model, source.rows, layer, domain="source", most=SUMMARISED)
         before = tables.get("source") or Summary.from_rows(
@@ -112,7 +95,15 @@ class Reference:
             prototypes = Prototypes.fit(own.features, source.labels[own.numbers])
         importance = _importance(model, inputs, source.rows, "source")
         limits = limits_of([_blurred(before, after), _blurred(after, before)], inputs.encoder)
-        return cls(before, after, importance, limits, layer, prototypes), embedded
+        relations = Relations.fit(inputs, [source.rows, target], importance)
+        return cls(before, after, importance, limits, layer, prototypes, relations), embedded
+
+    @property
+    def known(self) -> list[Summary]:
+        """The files whose values the model can be given: the target, and mostly the source."""
+        if self.source and self.standing.serves_source:
+            return [self.target, self.source]
+        return [self.target]
 
     def blurred(self) -> Self:
         """As a model may keep it: a small file's quantiles would be its rows' own values."""
@@ -128,7 +119,7 @@ class Reference:
     def state(self) -> dict[str, Any]:
         """Its arrays. One holds all else as JSON, so that the file's hash covers that too."""
         arrays: dict[str, Any] = {"importance": self.importance, "limits": self.limits}
-        about: dict[str, Any] = {"layer": self.layer, "standing": self.standing._asdict()}
+        about: dict[str, Any] = {"layer": self.layer, "standing": dataclasses.asdict(self.standing)}
         for role in _ROLES:
             if summary := getattr(self, role):
                 arrays[role] = {"missing": summary.missing, "quantiles": summary.quantiles}
@@ -136,6 +127,8 @@ class Reference:
         arrays["json"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         if self.prototypes:
             arrays["atlas"] = self.prototypes._asdict()
+        if self.relations:
+            arrays["relations"] = self.relations._asdict()
         return arrays
 
     @classmethod
@@ -149,7 +142,8 @@ class Reference:
             limits=arrays["limits"],
             layer=about["layer"],
             prototypes=Prototypes(**arrays["atlas"]) if "atlas" in arrays else None,
-            standing=Standing(**about["standing"]),
+            relations=Relations(**arrays["relations"]) if "relations" in arrays else None,
+            standing=pydantic.TypeAdapter(Standing).validate_python(about["standing"]),
         )
 
 

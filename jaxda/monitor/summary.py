@@ -87,6 +87,16 @@ class Summary:
     def by_presence(self) -> bool:
         return len(self.quantiles) < len(self.missing)
 
+    def position(self, column: str | int) -> int:
+        """In the arrays, of a table's numeric column or of a matrix's."""
+        return self.numbers.index(column) if self.numbers else int(column)
+
+    def constants(self) -> dict[str, Any]:
+        """A table's columns that have one value, with that value."""
+        ends = zip(self.numbers, self.quantiles, strict=False)
+        numbers = {name: float(values[0]) for name, values in ends if values[0] == values[-1]}
+        return numbers | {name: [*x] for name, x in self.categories.items() if len(x) == 1}
+
 
 def _word_shares(table: Dataset, column: Prose) -> dict[str, float]:
     texts = texts_of(table, column.name)

@@ -2,25 +2,27 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxda.data.dataset import Dataset
 from jaxda.data.labels import Label
 from jaxda.data.scaling import Domain
 from jaxda.ensemble.ensemble import Ensemble
 from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
 from jaxda.models.network import Neighbours
-from jaxda.monitor import drift
+from jaxda.monitor import periods
+from jaxda.monitor.drift import Monitor
 from jaxda.monitor.limits import Lookout
-from jaxda.monitor.novelty import Novelty
 from jaxda.monitor.reference import Reference
 from jaxda.problem.inputs import Inputs
 from jaxda.problem.output import Output
-from jaxda.result import Check
+from jaxda.result import Scores
 from jaxda.runtime.notices import as_python_warnings
+
+if TYPE_CHECKING:
+    from jaxda.report.check_page import CheckReport
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -67,15 +69,34 @@ class Predictor:
         model = dataclasses.replace(self.model, refinement=None)
         return dataclasses.replace(self, output=output, model=model)
 
-    def compare(self, later: Dataset) -> tuple[Check, Novelty | None]:
-        """How a later file differs from the data that the model was adapted to."""
+    def monitor(self, on_target: Scores | None = None) -> Monitor:
+        """What compares later periods with the data that the model was adapted to."""
         if self.reference is None:
             raise InputError(
                 "this model remembers nothing of its data to compare with; fit it again"
             )
-        return drift.check(
-            self.reference, later, model=self.model, inputs=self.inputs, output=self.output
+        return Monitor(
+            self.reference,
+            model=self.model,
+            inputs=self.inputs,
+            output=self.output,
+            on_target=on_target,
         )
+
+    def check(self, X: Any, y: Any = None, *, by: Any = None) -> "CheckReport":
+        """Compares later rows with the target's, as `jaxda check` does. It trains nothing.
+
+        Args:
+            X: one period's rows, or a series: a mapping by name, or a list of tables.
+            y: labels for any of the rows, in X's form. By default, a table's own.
+            by: the column that cuts X into periods, or each row's period.
+        """
+        from jaxda.report.check_page import CheckReport
+
+        monitor = self.monitor()
+        with as_python_warnings():
+            series = periods.from_python(X, y, self.inputs, by)
+            return CheckReport([monitor.check(period)[0] for period in series])
 
     def predict(self, X: Any, domain: Domain = "target") -> np.ndarray:
         """Each row's value, or its class: the likeliest, unless a metric or costs differ."""

@@ -1,48 +1,71 @@
-"""`jaxda check`: whether a new file is still like the one that a model was adapted to."""
+"""`jaxda check`: whether later files are still like the one that a model was adapted to."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxda.data.read import read
 from jaxda.errors import InputError, reading
+from jaxda.monitor import periods
+from jaxda.monitor.result import Check
 from jaxda.predictor import storage
 from jaxda.predictor.files import with_reading
 from jaxda.predictor.predictions import write_unfamiliar
 from jaxda.predictor.predictor import Predictor
-from jaxda.report import page
+from jaxda.report import check_page, page
 from jaxda.report.advice import Commands
-from jaxda.report.results import as_json
-from jaxda.result import Check, verbatim
-from jaxda.runtime import notices
+from jaxda.report.check import as_json
+from jaxda.result import SCORES, Scores
 from jaxda.store.files import read_json, writing
 from jaxda.store.folder import RunFolder
 
 _UNFAMILIAR = "unfamiliar.csv"
 
 
-def check_file(
-    run: Path, entry: str, workdir: Path, *, overrides: Iterable[str] = (), module: Any = None
-) -> tuple[Check, Path]:
-    """Writes its files, and returns what it found and the report's path. The model is enough."""
+def check_files(
+    run: Path,
+    entries: Sequence[str],
+    workdir: Path,
+    *,
+    by: str | None = None,
+    overrides: Iterable[str] = (),
+    module: Any = None,
+) -> tuple[list[Check], Path]:
+    """Writes its files, and returns each period's check and the report's path.
+
+    The model's folder is enough. `unfamiliar.csv` is the last period's.
+    """
     _check_workdir(workdir)
     predictor = storage.load(run, module=module)
     if predictor.reference is None:
         predictor = _with_reference(predictor, run)
     predictor = with_reading(predictor, overrides)
-    with notices.collected() as logged:
-        dataset = read(entry, predictor.inputs.options)
-    found, novelty = predictor.compare(dataset)
-    found = dataclasses.replace(found, warnings=verbatim(*logged) + found.warnings)
+    monitor = predictor.monitor(_on_target(run, predictor))
+    series = []
+    for period in periods.from_entries(entries, predictor.inputs, by):
+        found, novelty = monitor.check(period)
+        series.append(found)
     if novelty:
-        write_unfamiliar(workdir, novelty, dataset.ids)
+        write_unfamiliar(workdir, novelty, period.dataset.ids)
     else:
         with writing(workdir):  # an earlier check's would pass for this one's
             (workdir / _UNFAMILIAR).unlink(missing_ok=True)
-    RunFolder(workdir).write_json("results.json", {"input": entry} | as_json(found))
-    names = run.resolve().name, page.entry_name(entry)
-    return found, page.write(workdir, page.render(found, names, Commands.for_folder()))
+    RunFolder(workdir).write_json("results.json", as_json(series))
+    content = check_page.render(series, run.resolve().name, Commands.for_folder())
+    return series, page.write(workdir, content)
+
+
+def _on_target(run: Path, predictor: Predictor) -> Scores | None:
+    """What a run's folder says that it measured. Every release has had these keys."""
+    path = run / "results.json"
+    results = read_json(path) if path.is_file() else {}
+    if results.get(f"target_{predictor.output.main}") is None:
+        return None
+    scores = SCORES[predictor.output.task]
+    figures: dict[str, Any] = {
+        field.name: results.get(f"target_{field.name}") for field in dataclasses.fields(scores)
+    }
+    return scores(**figures)
 
 
 def _check_workdir(workdir: Path) -> None:

@@ -1,0 +1,117 @@
+"""The sentences of shifts and of alarms, by their notices' codes. `sentences` has the rest."""
+
+_STUCK = (
+    "If that stands for a value that was not recorded, restore it, or add the column to "
+    "data.ignore."
+)
+_UNIT = (
+    "Its unit may have changed: it is typically {old:.4g} in {earlier} and {new:.4g} in {later}, "
+)
+_MEDIAN = ": its median {way:code} from {old:number} to {new:number}."
+_OFFSET = "If that is a matter of calibration, correct it; if it is real, label rows."
+_WORDS = (
+    "If it is about other things, label some rows; if it was cleaned differently, clean both alike."
+)
+
+#: What has happened to a column, and then what to do about it.
+SHIFTS = {
+    "missing": (
+        "Its missing values rose from {old:.0%} of the rows to {new:.0%}.",
+        "Restore the values, or add the column to data.ignore.",
+    ),
+    "filled": (
+        "Its missing values fell from {old:.0%} of the rows to {new:.0%}.",
+        "Labelled rows would show how to use it.",
+    ),
+    "constant": ("It is {value:.4g} in {share:.0%} of the rows in {later}.", _STUCK),
+    "constant_category": ("It is {value!r} in {share:.0%} of the rows in {later}.", _STUCK),
+    "sentinel": (
+        "It is {value:.6g} in {share:.0%} of the rows in {later}, far from all its other values.",
+        "If that stands for a missing one, leave those cells empty.",
+    ),
+    "unit": (_UNIT + "a factor of {factor:.4g}.", "If so, convert one file."),
+    "degrees": (_UNIT + "as between °C and °F.", "If so, convert one file."),
+    "offset": ("It is {by:number} {side:code}" + _MEDIAN, _OFFSET),
+    "offset_by_share": ("It is {by:.0%} {side:code}" + _MEDIAN, _OFFSET),
+    "scale": (
+        "It varies {ratio:.2g} times as much: most values were from {old_low:number} to "
+        "{old_high:number}, and are now from {new_low:number} to {new_high:number}.",
+        "Check for another instrument, unit or rounding.",
+    ),
+    "shape": (
+        "Its values are spread differently, and its mean {way:code} from {old:number} to "
+        "{new:number}.",
+        "Check for a cap, a default value or another population.",
+    ),
+    "respelled": (
+        "It has {left:three} in {earlier}, and {arrived:three} in {later}.",
+        "If they mean the same, spell them alike in both.",
+    ),
+    "new_categories": (
+        "{share:.0%} of the rows in {later} have new categories: {arrived:three}.",
+        "Map them to known ones, or label some of those rows.",
+    ),
+    "categories": (
+        "{value!r} {way:code} from {old:.0%} of the rows to {new:.0%}.",
+        "If the rows were meant to be chosen alike, check how they were; if not, label some.",
+    ),
+    "frequency": (
+        "The share of rows that have it {way:code} from {old:.0%} to {new:.0%}.",
+        "Check that the features of both were made in the same way.",
+    ),
+    "other_words": (
+        "Beside {earlier}, {later} has more of {more:five}, and less of {less:five}.",
+        _WORDS,
+    ),
+    "more_words": ("Beside {earlier}, {later} has more of {more:five}.", _WORDS),
+    "fewer_words": ("Beside {earlier}, {later} has less of {less:five}.", _WORDS),
+    "appearance": (
+        "The images look different: {share:.0%} of the network's features have moved.",
+        "Look for another camera, background or size, first in {examples:five}.",
+    ),
+    "out_of_step": (
+        "It no longer goes with {partner!r}: their correlation was {old:.2f}, and is {new:.2f}.",
+        "Look for a join or a sort that has put one of them on the wrong rows.",
+    ),
+    "relation": (
+        "Its correlation with {partner!r} {way:code} from {old:.2f} to {new:.2f}.",
+        "Labelled rows would show whether that matters.",
+    ),
+    "recurring": (
+        "It differs from {earlier} in {size:.0%} of the rows, but the source had such values too.",
+        "That is how a season looks.",
+    ),
+}
+
+_DIRECTIONS = {"rose": "rose", "fell": "fell", "higher": "higher", "lower": "lower"}
+
+_ALARMS = {
+    "broken_columns": "Column {columns:three} seems to be broken; mend the file first.",
+    "columns_out_of_step": (
+        "Column {column!r} no longer goes with {partner!r}, as after a bad join; mend the file "
+        "first."
+    ),
+    "moved_columns": "What the model relies on has moved: {columns:three}.",
+    "beyond_known": (
+        "What the model relies on has moved beyond all that it has met: {column!r} has, in "
+        "{share:.0%} of the rows."
+    ),
+    "more_unfamiliar": (
+        "About {now:.0%} of the rows are unlike any known class, where {before:.0%} were."
+    ),
+    "less_sure": "The model is {now:.0%} sure of its answers, where it was {before:.0%}.",
+    "claims_less": (
+        "By the model's own probabilities, its {metric:metric} has fallen from {before:rough} to "
+        "{now:rough}."
+    ),
+    "falls_short": (
+        "On {rows:,} labelled rows the {metric:metric} is {score:rough}, where {level:rough} or "
+        "better was expected."
+    ),
+    "expected_short": (
+        "By the labels of earlier periods, the {metric:metric} is probably about {score:rough}, "
+        "where {level:rough} or better was expected."
+    ),
+}
+
+SHIFT_SENTENCES = {code: " ".join(parts) for code, parts in SHIFTS.items()} | _DIRECTIONS | _ALARMS
