@@ -34,6 +34,7 @@ _SLACK = 0.25
 #: In standard errors, how clear a measured loss must be: for one metric, and for any of several.
 _CLEAR = 1.645
 _CLEAR_OF_SEVERAL = 2.2
+_LIKELY = 0.67
 _FEWEST_LABELS = 5
 _LOSSES = ("mae", "cost")
 
@@ -98,7 +99,7 @@ class Yardstick(NamedTuple):
         margins = {}
         if self.is_measured and self.usual is not None:
             margins[self.usual] = self._slight(self.usual) + np.sqrt(2) * noise
-        elif self.earlier:
+        elif len(self.earlier) > 1:
             # To do better than the run expected, or to have one good season, sets no new bar.
             levels = [*self.earlier, *([] if self.usual is None else [Measurement(self.usual, 0)])]
             level, error = max(levels, key=lambda each: self._loss(each.value, 0))
@@ -130,7 +131,10 @@ class Yardstick(NamedTuple):
 
 def of_faults(shifts: Sequence[Shift]) -> Iterator[Notice]:
     faults = [shift for shift in shifts if shift.is_fault]
-    if broken := [shift.column for shift in faults if shift.kind != "out_of_step"]:
+    broken = [shift.column for shift in faults if shift.kind != "out_of_step"]
+    if len(broken) == 1:
+        yield notice("broken_column", column=broken[0])
+    elif broken:
         yield notice("broken_columns", columns=broken)
     told = set()
     for shift in faults:
@@ -152,14 +156,17 @@ def of_labels(
             )
 
 
-def of_earlier_labels(yardstick: Yardstick, estimates: Mapping[str, Estimate]) -> Iterator[Notice]:
-    """For a period that has too few labels of its own, after others that had some."""
-    if estimate := estimates.get(yardstick.metric):
-        expected = Measurement(estimate.value, (estimate.high - estimate.low) / (2 * _CLEAR))
-        if (level := yardstick.shortfall(expected, _CLEAR)) is not None:
-            yield notice(
-                "expected_short", metric=yardstick.metric, score=estimate.value, level=level
-            )
+def of_earlier_labels(
+    yardstick: Yardstick, estimates: Mapping[str, Estimate], *, fell_short: bool
+) -> Iterator[Notice]:
+    """For a period without labels. If the last ones `fell_short`, a likely loss is enough."""
+    metric = yardstick.metric
+    if estimate := estimates.get(metric):
+        best = estimate.low if metric in _LOSSES else estimate.high
+        expected = Measurement(estimate.value, abs(best - estimate.value) / _CLEAR)
+        level = yardstick.shortfall(expected, _LIKELY if fell_short else _CLEAR)
+        if level is not None:
+            yield notice("expected_short", metric=metric, score=estimate.value, level=level)
 
 
 def of_rows(
@@ -213,7 +220,7 @@ def _standard_error(
         cases = float(np.count_nonzero(counts) ** 2 / np.sum(1 / counts[counts > 0]))
     # As Agresti and Coull do, so that 0 of 3 is not taken for certain.
     share = (value * cases + 2) / (cases + 4)
-    if metric == "auroc":  # Hanley and McNeil's
-        ranked = share**2 * 2 / (1 + share) - share**2
+    if metric == "auroc":  # Hanley and McNeil's, with the mean of their two terms for both classes
+        ranked = (share / (2 - share) + 2 * share**2 / (1 + share)) / 2 - share**2
         return float(np.sqrt(ranked / max(cases, 1) + ranked / max(rows - cases, 1)))
     return float(np.sqrt(share * (1 - share) / max(cases, 1)))

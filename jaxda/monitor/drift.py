@@ -79,6 +79,7 @@ class Monitor:
         ]
         self._learned: tuple[_Learned, ...] = ()
         self._volatility = Volatility()
+        self._fell_short = False
         self._count = 0
 
     def check(self, period: Period) -> tuple[Check, Novelty | None]:
@@ -180,6 +181,8 @@ class Monitor:
         return {name: measured for name, measured in found.items() if measured}
 
     def _note_measurements(self, found: Check, measured: dict[str, Measurement]) -> None:
+        if measured:
+            self._fell_short = any(alarm.code == "falls_short" for alarm in found.alarms)
         if not found.alarms:
             self._yardsticks = [x.after(measured.get(x.metric)) for x in self._yardsticks]
         metric = self._leading[0]
@@ -210,7 +213,7 @@ class Monitor:
         if not shortfalls and first.metric in measured and first.is_met(measured[first.metric]):
             return
         if forecast.labels and labels < len(seen.outputs) and not shortfalls:
-            yield from alarms.of_earlier_labels(first, estimates)
+            yield from alarms.of_earlier_labels(first, estimates, fell_short=self._fell_short)
         yield from alarms.of_rows(
             self._reference.standing,
             self._output,

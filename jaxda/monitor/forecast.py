@@ -26,7 +26,7 @@ _FAR = 0.5
 #: The standard deviation that θ gains for each such unit, and in each period.
 _DOUBT = 1.0
 _DOUBT_A_PERIOD = 0.3
-#: The same three, of the log of a regressor's error.
+#: For the log of a regressor's error: its growth, and then the same two.
 _GROWTH_STRANGE = 0.75
 _ERROR_DOUBT = 0.7
 _ERROR_DOUBT_A_PERIOD = 0.2
@@ -190,6 +190,7 @@ class ErrorForecast:
         level: None if nothing is known of it.
         below, above: its standard deviation on each side. An error more easily grows than falls.
         has_widths: whether the widths count. A model of 0.2.0 does not know its target's.
+        mean: the mean prediction on the run's target, if that is known.
     """
 
     output: Regression
@@ -197,6 +198,7 @@ class ErrorForecast:
     below: float = 1.0
     above: float = 1.0
     has_widths: bool = True
+    mean: float | None = None
     labels: int = 0
 
     @classmethod
@@ -206,20 +208,24 @@ class ErrorForecast:
         value, low, high = np.log(np.maximum(standing.estimate, 1e-300)).tolist()
         level = value - np.log(standing.claims.get("width", 1.0))
         has_widths = "width" in standing.claims
-        return cls(output, level, (value - low) / _Z, (high - value) / _Z, has_widths)
+        below, above = (value - low) / _Z, (high - value) / _Z
+        return cls(output, level, below, above, has_widths, standing.claims.get("mean"))
 
     def drifted(self, drift: Drift, outputs: np.ndarray) -> Self:
         if self.level is None:
             return self
         by_time = drift.volatility * _ERROR_DOUBT_A_PERIOD * np.sqrt(drift.periods)
         doubt = drift.volatility * _ERROR_DOUBT * drift.moved
-        # Without labels, nothing suggests that the move has made the error smaller.
-        return dataclasses.replace(
-            self,
-            level=self.level + _GROWTH_STRANGE * drift.strange,
-            below=float(np.linalg.norm([self.below, by_time, doubt if self.labels else doubt / 2])),
-            above=float(np.linalg.norm([self.above, by_time, doubt + drift.strange])),
-        )
+        level = self.level + _GROWTH_STRANGE * drift.strange
+        # Without labels, little suggests that the move has made the error smaller.
+        below = np.linalg.norm([self.below, by_time, doubt if self.labels else doubt / 2])
+        above = np.linalg.norm([self.above, by_time, doubt + drift.strange])
+        if drift.moved and self.mean is not None and not self.labels:
+            # The predictions may have moved without the label, as after an instrument's offset.
+            gap = (self.output.decide(outputs).mean() - self.mean) / self._width(outputs)
+            worst = np.log(np.hypot(np.exp(self.level + _Z * self.above), gap))
+            above = max(above, (worst - level) / _Z)
+        return dataclasses.replace(self, level=level, below=float(below), above=float(above))
 
     def estimates(self, outputs: np.ndarray) -> dict[str, Estimate]:
         if self.level is None:
@@ -237,6 +243,7 @@ class ErrorForecast:
         noise = max(errors.std() / errors.mean(), 0.75) ** 2 / len(truth)  # normal errors have 0.75
         level = measured if self.level is None else self.level
         variance = (self.above if measured > level else self.below) ** 2
+        variance = max(variance, (measured - level) ** 2 - noise)  # it may have been far too sure
         gain = variance / (variance + noise)
         deviation = float(np.sqrt(gain * noise))
         return dataclasses.replace(

@@ -1,7 +1,7 @@
 """How columns go together. A bad join leaves each column's values as they were, and breaks that."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,12 +24,14 @@ _BELIEVED = 3.0
 _CLEAR = 4.0
 #: A column is out of step if it keeps less of its correlations than this share,
 _KEPT = 0.35
-#: and either has no others, or had one as strong as this.
-_STRONG = 0.7
+#: and has either lost a strong one, or had at least a weak one and now has none at all.
+_STRONG, _WEAK = 0.7, 0.25
 #: The other columns must keep this share of theirs.
 _OTHERS_KEEP = 0.5
 #: Columns that go together this closely move together.
 _CLOSE = 0.85
+#: From a shift of this size, a feature's rows may be wholly other ones.
+_OTHER_ROWS = 0.7
 _NOTICED = 0.4
 
 
@@ -95,28 +97,39 @@ class Relations(NamedTuple):
         return np.unique(self.owners[close]).tolist()
 
     def changes(
-        self, rows: Rows, names: Sequence[Any], *, left_out: Collection[Any]
-    ) -> Iterator[tuple[Any, Change]]:
-        """The columns that are out of step in these rows, and then those that relate otherwise."""
+        self,
+        rows: Rows,
+        names: Sequence[str],
+        *,
+        moved: Mapping[str, float],
+        left_out: Collection[str],
+    ) -> Iterator[tuple[str, Change]]:
+        """The columns that are out of step in these rows, and then those that relate otherwise.
+
+        Args:
+            moved: the sizes of the columns' own shifts.
+        """
         if rows.shape[0] < _FEWEST_TO_CORRELATE:
             return
         now = Correlations.from_values(_values(rows, self.features))
         counted = np.array([names[owner] not in left_out for owner in self.owners])
         counted &= now.variances > 0
-        firm = self._firm(now)
+        firm = self._firm(now, np.array([moved.get(names[owner], 0) for owner in self.owners]))
         while suspects := self._out_of_step(firm, now, counted):
             for owner, kept in suspects.items():
                 yield names[owner], self._lost(owner, kept, firm * counted, now, names)
             counted &= ~np.isin(self.owners, [*suspects])
         yield from self._altered(now, counted, names)
 
-    def _firm(self, now: Correlations) -> np.ndarray:
+    def _firm(self, now: Correlations, moved: np.ndarray) -> np.ndarray:
         """The correlations between columns that every earlier file had, and that must have lasted.
 
         Within one season, columns vary less and go together less. The covariance that is lost so
-        is at most the geometric mean of the variances that are.
+        is at most the geometric mean of the variances that are. A feature that has `moved` far may
+        be of one season too, however much it varies.
         """
         narrowing = np.sqrt(np.maximum(1 - now.variances / (self.variances + 1e-12), 0))
+        narrowing = np.maximum(narrowing, np.minimum(moved / _OTHER_ROWS, 1))
         strengths = np.abs(self.matrices) - narrowing[:, :, None] * narrowing[:, None, :]
         strengths *= strengths > _BELIEVED / np.sqrt(self.rows)[:, None]
         signs = np.sign(self.matrices)
@@ -142,26 +155,29 @@ class Relations(NamedTuple):
             spread = now.matrix[own][:, own] @ old @ now.matrix[others][:, others]
             is_clear = whole - left > _CLEAR * np.sqrt(np.sum(old * spread) / count)
             is_alone = np.abs(new).max() < np.sqrt(2 * np.log(50 * new.size) / count)
-            is_lost = left < _KEPT * whole and (is_alone or np.abs(old).max() >= _STRONG)
+            strongest = np.unravel_index(np.abs(old).argmax(), old.shape)
+            was = abs(old[strongest])
+            has_parted = was >= _STRONG and new[strongest] / old[strongest] < _KEPT
+            is_lost = left < _KEPT * whole and (has_parted or (is_alone and was >= _WEAK))
             if is_clear and is_lost and _others_hold(firm, now.matrix, others):
                 kept[owner] = max(float(left / whole), 0.0)
                 lost[owner] = whole - left
         return {owner: kept[owner] for owner in kept if lost[owner] >= 0.95 * max(lost.values())}
 
     def _lost(
-        self, owner: int, kept: float, firm: np.ndarray, now: Correlations, names: Sequence[Any]
+        self, owner: int, kept: float, firm: np.ndarray, now: Correlations, names: Sequence[str]
     ) -> Change:
         """It is told by the strongest correlation that the column had."""
         strengths = np.abs(firm) * (self.owners == owner)[:, None]
         own, other = np.unravel_index(strengths.argmax(), strengths.shape)
         old, new = float(self.matrices[-1, own, other]), float(now.matrix[own, other])
-        partner = str(names[self.owners[other]])
+        partner = names[self.owners[other]]
         advice = notice("out_of_step", partner=partner, old=old, new=new)
         return Change("out_of_step", 1 - kept, advice, _drawn(old, new, partner))
 
     def _altered(
-        self, now: Correlations, counted: np.ndarray, names: Sequence[Any]
-    ) -> Iterator[tuple[Any, Change]]:
+        self, now: Correlations, counted: np.ndarray, names: Sequence[str]
+    ) -> Iterator[tuple[str, Change]]:
         """Pairs whose correlation is far from what any earlier file had. Each column is in one."""
         noise = _CLEAR * np.sqrt(1 / now.rows[0] + 1 / self.rows.min())
         gaps = np.abs(now.matrix - self.matrices).min(axis=0)
@@ -170,7 +186,7 @@ class Relations(NamedTuple):
             # The features are in order of importance, so the pair goes by its weightier column.
             own, other = sorted(np.unravel_index(gaps.argmax(), gaps.shape))
             old, new = float(self.matrices[-1, own, other]), float(now.matrix[own, other])
-            partner = str(names[self.owners[other]])
+            partner = names[self.owners[other]]
             way = "rose" if new > old else "fell"
             advice = notice("relation", partner=partner, way=way, old=old, new=new)
             change = Change("relation", abs(new - old) / 2, advice, _drawn(old, new, partner))

@@ -226,7 +226,8 @@ def _with_relations(
     weights = dict(zip(names, importance.tolist(), strict=True))
     by_name = {shift.column: shift for shift in found}
     spoiled = {x.column for x in found if x.is_fault or x.kind in ("missing", "constant")}
-    for name, change in relations.changes(rows, names, left_out={*left_out, *spoiled}):
+    moved = {shift.column: shift.size for shift in found}
+    for name, change in relations.changes(rows, names, moved=moved, left_out={*left_out, *spoiled}):
         if change.kind == "out_of_step" or name not in by_name:
             by_name[name] = _shift(name, change, weights[name], 0.0)
     return _ranked(by_name.values())

@@ -106,9 +106,10 @@ def estimated_metrics(output: Output) -> tuple[str, ...]:
 
 
 def claims_of(output: Output, outputs: np.ndarray) -> dict[str, float]:
-    """What the outputs alone say: the intervals' mean width, or one class's AUROC and recall."""
+    """What the outputs say: a regressor's mean and intervals, or one class's AUROC and recall."""
     if isinstance(output, Regression):
-        return {"width": float(output.widths(outputs).mean())}
+        mean = output.decide(outputs).mean()
+        return {"mean": float(mean), "width": float(output.widths(outputs).mean())}
     assert isinstance(output, Classes)
     if len(output) != 2:
         return {}

@@ -11,7 +11,7 @@ from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from jaxda.data.tables.cells import quoted
 from jaxda.monitor.result import Check
@@ -99,6 +99,17 @@ def cells(check: Check, metric: str) -> tuple[str, str]:
     return estimated, wording.score(check.measured.get(metric))
 
 
+def scores(check: Check) -> dict[str, str]:
+    """All that its labels have measured, by title, with the leading metrics first."""
+    wording = wording_for(check)
+    leading = [name for name in check.leading if name in check.measured]
+    found = {capitalised(title(check, name)): cells(check, name)[1] for name in leading}
+    for name, heading in wording.terms.titles.items():
+        if (value := getattr(check.scores, name, None)) is not None:
+            found.setdefault(heading, format(value, wording.for_metric(name).terms.tabular))
+    return found
+
+
 def as_json(series: Sequence[Check]) -> Json:
     periods = [{"name": check.name} | _of_one(check) for check in series]
     return _of_one(series[-1]) | {"periods": periods}
@@ -114,6 +125,11 @@ def print_series(series: Sequence[Check], run: Path, said: Collection[str]) -> N
             if earlier.alarms:
                 console.print(f"{earlier.name}:", *reasons(earlier))
         console.print(f"\nThe last period, {check.name}:")
+    if measured := scores(check):
+        table = Table("", Column("Measured", justify="right"), box=box.SIMPLE_HEAD, pad_edge=False)
+        for row in measured.items():
+            table.add_row(*row)
+        console.print(table)
     console.print(answer.outcome, *answer.details, sep="\n")
     console.print("\nWhat changed:", *changes(check))
     for shift in check.shifts[:3]:
@@ -179,7 +195,7 @@ def _table(series: Sequence[Check]) -> Table:
 
 
 def _of_one(check: Check) -> Json:
-    scores = (field.name for field in dataclasses.fields(SCORES[check.task]))
+    names = (field.name for field in dataclasses.fields(SCORES[check.task]))
     found = {"input": check.entry} if check.entry else {}
     return found | {
         "task": check.task,
@@ -193,7 +209,7 @@ def _of_one(check: Check) -> Json:
         "earlier_labelled_rows": check.earlier_labels,
         "run_unfamiliar_share": check.run_unfamiliar_share,
         "labelled_rows": check.labelled_rows,
-        **{f"target_{name}": getattr(check.scores, name, None) for name in scores},
+        **{f"target_{name}": getattr(check.scores, name, None) for name in names},
         **({"predicted_shares": check.predicted_shares} if check.predicted_shares else {}),
         "warnings": warnings_of(check),
     }

@@ -1,6 +1,7 @@
 """The page of a series of checks. Its charts are SVG, which needs no plotting library."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from jaxda.report.wording import number
 
 _CLASSES = 32
 _MOST_TICKS = 5
+_SUFFIX = re.compile(r"(\.[a-z]{2,7}){1,2}$")
 
 
 class Point(NamedTuple):
@@ -101,7 +103,7 @@ def chart(series: Sequence[Check], metric: str) -> Chart | None:
             estimate=estimate and tuple(map(place, estimate)),
             measured=None if measured is None else place(measured),
             has_alarm=bool(each.alarms),
-            name=each.name,
+            name=_SUFFIX.sub("", each.name),
             text="estimated {}, measured {}".format(*check.cells(each, metric)),
         )
         points.append(point)

@@ -86,7 +86,8 @@ SHIFTS = {
 _DIRECTIONS = {"rose": "rose", "fell": "fell", "higher": "higher", "lower": "lower"}
 
 _ALARMS = {
-    "broken_columns": "Column {columns:three} seems to be broken; mend the file first.",
+    "broken_column": "Column {column!r} seems to be broken; mend the file first.",
+    "broken_columns": "Columns {columns:three} seem to be broken; mend the file first.",
     "columns_out_of_step": (
         "Column {column!r} no longer goes with {partner!r}, as after a bad join; mend the file "
         "first."

@@ -70,6 +70,13 @@ def test_a_crowd_far_from_every_class_is_unfamiliar_and_lowers_the_estimate(ward
     assert pd.read_csv(tmp_path / "out/unfamiliar.csv")["id"][:150].max() == 149
 
 
+def test_a_runs_folder_holds_later_labels_to_those_of_its_target(ward, check, cli, tmp_path):
+    """The model was never as good as it estimated, and has not got worse."""
+    assert check(patients(7, cut=0.8))["adapt_again"]
+    assert cli("check", ward.run, tmp_path / "new.csv", "--workdir", tmp_path / "out")[0] == 0
+    assert not results(tmp_path / "out")["adapt_again"]
+
+
 def test_predict_names_a_column_that_is_far_outside(ward, cli, tmp_path):
     FAULTS["unit"](patients(7)).to_csv(tmp_path / "new.csv", index=False)
     errors = cli("predict", ward.run, tmp_path / "new.csv", "--output", tmp_path / "out.csv")[2]

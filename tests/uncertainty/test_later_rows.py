@@ -30,7 +30,7 @@ def checked(model, rows, score):
     return estimate_of(report, score) | {
         "before": report[f"run_estimated_{score}"],
         "adapt_again": report["adapt_again"],
-        "shifts": len(report["shifts"]),
+        "kinds": {shift["kind"] for shift in report["shifts"]},
     }
 
 
@@ -73,7 +73,7 @@ def test_rows_like_the_targets_keep_their_estimate():
 
 
 def test_lost_confidence_is_a_reason_to_adapt_though_no_column_has_moved(crowded):
-    assert (crowded.shifts > 0).sum() <= 1
+    assert (crowded.kinds != {"relation"}).sum() <= 1
     assert crowded.adapt_again.all()
 
 
@@ -84,9 +84,15 @@ def test_the_estimate_falls_as_the_accuracy_does(crowded):
     assert mean_width(crowded) < 0.2
 
 
-def test_an_offset_raises_the_estimated_error_and_its_range():
+def test_a_small_offset_passes_for_a_season_and_widens_the_range():
     draws = checked_regressors(offset=0.4, times=12)
+    assert not draws.adapt_again.any()
+    assert_ranges_hold(draws)
+    assert mean_width(draws) < draws.truth.mean()
+
+
+def test_a_large_offset_is_an_alarm_and_raises_the_estimated_error():
+    draws = checked_regressors(offset=2, times=4)
     assert draws.adapt_again.all()
     assert (draws.estimate > 1.05 * draws.before).all()
     assert_ranges_hold(draws)
-    assert mean_width(draws) < draws.truth.mean()
