@@ -28,6 +28,8 @@ from jaxda.runtime import notices
 
 #: A class is rare with less than this much of an equal share.
 _RARE = 0.3
+#: In standard errors, how far the labelled rows' outputs may be from those of all the rows.
+_PICKED = 4.0
 
 
 class Observed(NamedTuple):
@@ -94,7 +96,9 @@ class Monitor:
         truth, unseen = output.encode(dataset)
         known = is_labelled(truth)
         outputs, truth = seen.outputs[known], truth[known]
-        measured = self._measure(outputs, truth)
+        is_fair = _is_fair_sample(seen.outputs, known)
+        measured = self._measure(outputs, truth) if is_fair else {}
+        of_labels = unseen_classes(unseen) + (() if is_fair else (notice("picked_rows"),))
         found = Check(
             name=period.name,
             entry=period.entry,
@@ -116,7 +120,7 @@ class Monitor:
             labelled_rows=len(truth),
             scores=output.score(outputs, truth, unseen) if len(truth) else None,
             measured=_scores_by_metric(output, outputs, truth),
-            warnings=verbatim(*period.warnings, *logged) + unseen_classes(unseen),
+            warnings=verbatim(*period.warnings, *logged) + of_labels,
         )
         if len(truth):
             self._note_measurements(found, measured)
@@ -240,6 +244,15 @@ def _leading_metrics(output: Output, reference: Reference) -> tuple[str, ...]:
     if not (has_rare_class or output.weights or output.costs):
         return (output.main,)
     return ("auroc", "recall", "precision", *(["cost"] if output.costs else []))
+
+
+def _is_fair_sample(outputs: np.ndarray, known: np.ndarray) -> bool:
+    """Not where only the rows that the model flagged were looked into, for instance."""
+    if known.all() or not known.any():
+        return True
+    gaps = outputs[known].mean(axis=0) - outputs.mean(axis=0)
+    noise = outputs.std(axis=0) * np.sqrt((1 - known.mean()) / known.sum())
+    return bool(np.all(np.abs(gaps) <= _PICKED * noise + 1e-6))
 
 
 def _positive_label(output: Output) -> str | None:

@@ -14,7 +14,7 @@ import pandas as pd
 from jaxda.data.dataset import Dataset
 from jaxda.data.folding import fold_name
 from jaxda.data.read import is_named, read
-from jaxda.data.tables.cells import Cells, column_names
+from jaxda.data.tables.cells import Cells, column_names, origin
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.data.tables.kinds import kind_of
 from jaxda.data.tables.options import TABLE_SUFFIXES, TableOptions, split_suffixes
@@ -142,6 +142,8 @@ def _cut(whole: Period, by: Any, inputs: Inputs) -> Iterator[Period]:
         dataset = dataclasses.replace(dataset, ids=np.arange(len(dataset)))
     for number, name in enumerate(names):
         rows = dataset.take(np.flatnonzero(numbers == number))
+        if rows.kind == "table":  # each period has its own warnings
+            rows.inputs.attrs["origin"] = dataclasses.replace(origin(dataset), said=set())
         yield whole._replace(name=name, dataset=rows, cut_by=cut_by)
 
 

@@ -109,6 +109,10 @@ _ALARMS = {
         "On {rows:,} labelled rows the {metric:metric} is {score:rough}, where {level:rough} or "
         "better was expected."
     ),
+    "picked_rows": (
+        "labels: the labelled rows are no fair sample, so their scores raise no alarm; they still "
+        "correct the estimates of later periods"
+    ),
     "expected_short": (
         "By the labels of earlier periods, the {metric:metric} is probably about {score:rough}, "
         "where {level:rough} or better was expected."

@@ -155,6 +155,14 @@ def test_a_rare_class_leads_and_its_collapse_is_an_alarm(of_a_rare_class):
     assert all(name in repr(report) for name in ("recall of '1'", "precision of '1'", "cost"))
 
 
+def test_labels_of_the_flagged_rows_alone_measure_nothing(of_a_rare_class):
+    later = customers(3, 2000)
+    flagged = of_a_rare_class.predict(later) == 1
+    report = of_a_rare_class.check(later, np.where(flagged, outcomes(later, 3, bias=-6.5), np.nan))
+    assert report["target_cost"] > 0.5 and not report["adapt_again"]
+    assert "no fair sample" in report["warnings"][0]
+
+
 def test_labels_that_show_no_loss_outrank_the_signs_of_one(regressor):
     later = customers(3)
     later = later.assign(spend=later["spend"] + 12, income=later["income"] + 30)
