@@ -79,6 +79,7 @@ class Monitor:
             else Yardstick.from_standing(name, reference.standing, output)
             for name in self._leading
         ]
+        self._old_faults = shifts.faults_of_target(reference, inputs)
         self._learned: tuple[_Learned, ...] = ()
         self._volatility = Volatility()
         self._fell_short = False
@@ -108,9 +109,7 @@ class Monitor:
             positive=_positive_label(output),
             alarms=tuple(self._alarms(seen, forecast, estimates, measured, len(truth))),
             shifts=seen.shifts,
-            lasting_faults=shifts.lasting_faults(
-                reference, seen.summary, self._inputs, seen.shifts, period.cut_by
-            ),
+            lasting_faults=self._lasting_faults(seen, period.cut_by),
             unfamiliar_share=seen.novelty.share if seen.novelty else None,
             predicted_shares=output.priors(output.decide(seen.outputs)),
             estimates=estimates,
@@ -147,6 +146,12 @@ class Monitor:
             reference, summary, rows, inputs, cut_by=cut_by, examples=examples
         )
         return Observed(outputs, summary, changed, novelty)
+
+    def _lasting_faults(self, seen: Observed, cut_by: Collection[str]) -> tuple[Shift, ...]:
+        """Those of the run's target, in columns that have not changed since."""
+        changed = shifts.expected_columns(self._reference, seen.summary, self._inputs, cut_by)
+        changed |= {shift.column for shift in seen.shifts}
+        return tuple(shift for shift in self._old_faults if shift.column not in changed)
 
     def _forecast(self, seen: Observed, cut_by: Collection[str]) -> Forecast:
         """From the last labelled period. One with a broken column tells only of others like it."""

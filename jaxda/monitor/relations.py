@@ -24,14 +24,14 @@ _BELIEVED = 3.0
 _CLEAR = 4.0
 #: A column is out of step if it keeps less of its correlations than this share,
 _KEPT = 0.35
-#: and has either lost a strong one, or had at least a weak one and now has none at all.
-_STRONG, _WEAK = 0.7, 0.25
+#: and either has none at all now, or has lost one as strong as this.
+_STRONG = 0.7
 #: The other columns must keep this share of theirs.
 _OTHERS_KEEP = 0.5
 #: Columns that go together this closely move together.
 _CLOSE = 0.85
-#: From a shift of this size, a feature's rows may be wholly other ones.
-_OTHER_ROWS = 0.7
+#: Between shifts of these sizes, a feature comes to be taken for one season's.
+_FAR = 0.45, 0.7
 _NOTICED = 0.4
 
 
@@ -113,7 +113,7 @@ class Relations(NamedTuple):
             return
         now = Correlations.from_values(_values(rows, self.features))
         counted = np.array([names[owner] not in left_out for owner in self.owners])
-        counted &= now.variances > 0
+        counted &= now.matrix.diagonal() > 0  # or else it is constant
         firm = self._firm(now, np.array([moved.get(names[owner], 0) for owner in self.owners]))
         while suspects := self._out_of_step(firm, now, counted):
             for owner, kept in suspects.items():
@@ -125,12 +125,13 @@ class Relations(NamedTuple):
         """The correlations between columns that every earlier file had, and that must have lasted.
 
         Within one season, columns vary less and go together less. The covariance that is lost so
-        is at most the geometric mean of the variances that are. A feature that has `moved` far may
-        be of one season too, however much it varies.
+        is at most the geometric mean of the variances that are. Beside one that varies less, a
+        feature that has `moved` far may be of one season too, however much it varies.
         """
         narrowing = np.sqrt(np.maximum(1 - now.variances / (self.variances + 1e-12), 0))
-        narrowing = np.maximum(narrowing, np.minimum(moved / _OTHER_ROWS, 1))
-        strengths = np.abs(self.matrices) - narrowing[:, :, None] * narrowing[:, None, :]
+        seasonal = np.maximum(narrowing, np.interp(moved, _FAR, (0, 1)))
+        lost = narrowing[:, :, None] * seasonal[:, None, :]
+        strengths = np.abs(self.matrices) - np.maximum(lost, lost.swapaxes(1, 2))
         strengths *= strengths > _BELIEVED / np.sqrt(self.rows)[:, None]
         signs = np.sign(self.matrices)
         is_firm = np.all(signs == signs[0], axis=0) & (self.owners != self.owners[:, None])
@@ -156,9 +157,8 @@ class Relations(NamedTuple):
             is_clear = whole - left > _CLEAR * np.sqrt(np.sum(old * spread) / count)
             is_alone = np.abs(new).max() < np.sqrt(2 * np.log(50 * new.size) / count)
             strongest = np.unravel_index(np.abs(old).argmax(), old.shape)
-            was = abs(old[strongest])
-            has_parted = was >= _STRONG and new[strongest] / old[strongest] < _KEPT
-            is_lost = left < _KEPT * whole and (has_parted or (is_alone and was >= _WEAK))
+            has_parted = abs(old[strongest]) >= _STRONG and new[strongest] / old[strongest] < _KEPT
+            is_lost = left < _KEPT * whole and (is_alone or has_parted)
             if is_clear and is_lost and _others_hold(firm, now.matrix, others):
                 kept[owner] = max(float(left / whole), 0.0)
                 lost[owner] = whole - left

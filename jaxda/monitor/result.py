@@ -17,7 +17,7 @@ class Check:
         leading: the metrics that matter most to this model's user.
         positive: the class whose recall and precision are meant, if the model has one.
         alarms: the reasons to adapt again.
-        lasting_faults: columns that differ from the source's, as the run's target's did.
+        lasting_faults: those of the run's target against the source, which are still there.
         estimates: by metric. They never rest on this period's own labels.
         earlier_labels: how many labels of earlier periods they do rest on.
         run_estimates, run_unfamiliar_share: on the run's target.

@@ -102,20 +102,12 @@ def since_target(
     return _with_relations(found, reference.relations, rows, inputs, importance, expected)
 
 
-def lasting_faults(
-    reference: Reference,
-    summary: Summary,
-    inputs: Inputs,
-    changed: Sequence[Shift],
-    cut_by: Collection[str],
-) -> tuple[Shift, ...]:
-    """A column that was broken in the run's target too has not changed, and is still broken."""
+def faults_of_target(reference: Reference, inputs: Inputs) -> tuple[Shift, ...]:
+    """The columns that were broken in the run's target already, where no later change shows it."""
     if reference.source is None:
         return ()
-    expected = expected_columns(reference, summary, inputs, cut_by)
-    found = compare(reference.source, summary, inputs, reference.importance, expected=expected)
-    named = {shift.column for shift in changed}
-    return tuple(shift for shift in found if shift.is_fault and shift.column not in named)
+    found = compare(reference.source, reference.target, inputs, reference.importance)
+    return tuple(shift for shift in found if shift.is_fault)
 
 
 def expected_columns(
@@ -196,6 +188,8 @@ def _with_jump(found: Sequence[Shift], reference: Reference, inputs: Inputs) -> 
 
 def _is_alone(shift: Shift, found: Sequence[Shift], reference: Reference, inputs: Inputs) -> bool:
     """The columns that it goes with have stayed; or all have, and it used to be steady."""
+    if any(other.size > shift.size for other in found):
+        return False
     along = {x.column for x in found if x.size > shift.size / 2 and x is not shift}
     names = _names(inputs, reference.importance)
     relations, source, target = reference.relations, reference.source, reference.target

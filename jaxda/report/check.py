@@ -67,7 +67,7 @@ def next_steps(check: Check, commands: Commands) -> list[Step]:
 
 
 def warnings_of(check: Check) -> list[str]:
-    since_source = Wording(check.task, later="this file")
+    since_source = Wording(check.task)
     faults = [
         f"column {shift.column!r} is as the run's target had it: {since_source.say(shift.advice)}"
         for shift in check.lasting_faults[:_NAMED_FAULTS]
