@@ -215,7 +215,7 @@ def _standard_error(
     if metric == "accuracy":
         cases = float(rows)
     elif len(output) == 2:
-        cases = counts[:2].min() if output.positive is None else counts[output.positive]
+        cases = float(counts[:2].min() if output.positive is None else counts[output.positive])
     else:  # of a mean over the classes
         cases = float(np.count_nonzero(counts) ** 2 / np.sum(1 / counts[counts > 0]))
     # As Agresti and Coull do, so that 0 of 3 is not taken for certain.

@@ -66,18 +66,18 @@ class Volatility(NamedTuple):
     """
 
     squares: float = 2.0
-    count: int = 2
+    periods: int = 2
 
     @property
     def value(self) -> float:
-        return float(np.sqrt(self.squares / self.count))
+        return float(np.sqrt(self.squares / self.periods))
 
     def after(self, estimate: Estimate, measured: float, error: float) -> Self:
         """`error` is the measurement's, as far as it is of a sample of the period's rows."""
         end = estimate.high if measured > estimate.value else estimate.low
         expected = np.hypot((end - estimate.value) / _Z, error) + 1e-12
         surprise = min(abs(measured - estimate.value) / expected, _MOST_SURPRISE)
-        return type(self)(self.squares + (surprise * self.value) ** 2, self.count + 1)
+        return type(self)(self.squares + (surprise * self.value) ** 2, self.periods + 1)
 
 
 class Forecast(Protocol):

@@ -5,7 +5,8 @@ _STUCK = (
     "data.ignore."
 )
 _UNIT = (
-    "Its unit may have changed: it is typically {old:.4g} in {earlier} and {new:.4g} in {later}, "
+    "Its unit may have changed: it is typically {old:number} in {earlier} and {new:number} in "
+    "{later}, "
 )
 _MEDIAN = ": its median {way:code} from {old:number} to {new:number}."
 _OFFSET = "If that is a matter of calibration, correct it; if it is real, label rows."
