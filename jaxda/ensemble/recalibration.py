@@ -4,6 +4,7 @@ Labels are drawn many times, each time under another plausible recalibration, an
 goes by each row's probabilities, it does not matter which rows were likelier to be labelled.
 """
 
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
@@ -75,12 +76,14 @@ class Recalibration(NamedTuple):
 
     def draw_labels(self, probabilities: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """(draws, rows) class numbers."""
-        terms = _terms(probabilities)
-        drawn = []
-        for theta in random.multivariate_normal(*self, _DRAWS, method="cholesky"):
-            bounds = _recalibrated(terms, theta).cumsum(axis=1)[:, :-1]
-            drawn.append(np.sum(bounds < random.random((len(terms), 1)), axis=1))
-        return np.array(drawn)
+        thetas = random.multivariate_normal(*self, _DRAWS, method="cholesky").astype(np.float32)
+        # (classes, draws, rows), since NumPy is slow along a short last axis.
+        logits = thetas[:, :2] @ _terms(probabilities).transpose(1, 2, 0).astype(np.float32)
+        logits += thetas[:, 2:].T[:, :, None]
+        first, *others = np.exp(logits - logits.max(axis=0))
+        bounds = [*itertools.accumulate(others, initial=first)]
+        points = bounds.pop() * random.random(first.shape, np.float32)
+        return np.sum([bound < points for bound in bounds], axis=0)
 
     def estimates(
         self, probabilities: np.ndarray, output: Classes, metrics: Iterable[str]

@@ -150,10 +150,6 @@ class Classes:
             return estimate.low
         return on_source and on_source - _SLACK
 
-    def falls_short(self, outputs: np.ndarray, truth: np.ndarray, level: float) -> bool:
-        right = int(np.sum(self.decide(outputs) == truth))
-        return wilson(right, len(truth)).high < level
-
     def by_number(self, values: Mapping[str, float], key: str) -> np.ndarray:
         """The values of a config's table, in the classes' order, with NaN for those it lacks."""
         numbered = list(enumerate(self.labels))

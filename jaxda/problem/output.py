@@ -80,9 +80,6 @@ class Output(Protocol):
     def alarm_level(self, estimate: Estimate | None, on_source: float | None) -> float | None:
         """The worst main score to expect on a later file, if anything is known of that."""
 
-    def falls_short(self, outputs: np.ndarray, truth: np.ndarray, level: float) -> bool:
-        """Whether these rows show, beyond chance, a main score that is worse than `level`."""
-
 
 def is_labelled(truth: np.ndarray) -> np.ndarray:
     """Which of the labels from `Output.encode` are present."""

@@ -163,10 +163,6 @@ class Regression:
             return estimate.high
         return on_source and _SLACK * on_source
 
-    def falls_short(self, outputs: np.ndarray, truth: np.ndarray, level: float) -> bool:
-        error = self.errors(outputs, truth).mean()
-        return bool(error * (1 - 1.5 / np.sqrt(len(truth))) > level)
-
     def _in_unit(self, standardised: Any) -> Any:
         if self.log_scale:
             return self.log_scale.inverse(standardised)

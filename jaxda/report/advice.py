@@ -2,25 +2,9 @@
 
 from typing import NamedTuple
 
-from jaxda.data.tables.cells import quoted
-from jaxda.result import NOTICED_NOVELTY, Check, Result
+from jaxda.report import shifts
+from jaxda.result import NOTICED_NOVELTY, Result
 
-KINDS = {
-    "missing": "missing values",
-    "filled": "fewer missing values",
-    "sentinel": "a value that may mean none",
-    "constant": "stuck at one value",
-    "unit": "another unit",
-    "respelled": "spelled differently",
-    "new_categories": "new categories",
-    "categories": "another mix of categories",
-    "offset": "higher or lower",
-    "scale": "another spread",
-    "shape": "other values",
-    "frequency": "more or less common",
-    "words": "other words",
-    "appearance": "they look different",
-}
 _NARROW = 0.1
 
 
@@ -58,44 +42,25 @@ PYTHON = Commands(
 )
 
 
-def changes(found: Result | Check) -> list[str]:
+def changes(found: Result) -> list[str]:
     """A sentence on the columns, and one on anything else."""
     if found.shifts is None:
         return ["This run did not compare the columns."]
-    if not found.shifts:
-        said = ["No single column has changed much."]
-    elif found.shifts[0].kind == "appearance":
-        said = ["The images look different."]
-    elif len(found.shifts) == 1:
-        said = ["1 column has changed."]
-    else:
-        said = [f"{len(found.shifts):,} columns have changed."]
-
-    is_run = isinstance(found, Result)
-    if isinstance(found, Result) and found.label_shift and found.label_shift.suspected:
+    said = [shifts.how_many(found.shifts)]
+    if found.label_shift and found.label_shift.suspected:
         said.append("The classes seem to be mixed differently.")
     share = found.unfamiliar_share or 0
-    if is_run and found.labelled_rows and share >= 0.02:
+    if found.labelled_rows and share >= 0.02:
         said.append(f"About {share:.0%} of the rows are of classes that the source lacks.")
     elif share > NOTICED_NOVELTY:
         said.append(f"About {share:.0%} of the rows are unlike any source class.")
     return said
 
 
-def next_steps(found: Result | Check, commands: Commands) -> list[Step]:
+def next_steps(found: Result, commands: Commands) -> list[Step]:
     """In the order in which to take them."""
-    steps = []
-    if faults := [shift.column for shift in found.shifts or () if shift.is_fault]:
-        columns = quoted(faults, 3)
-        steps.append(
-            Step(f"Look at column {columns}. If the file is at fault, mend it and run again.")
-        )
-    if isinstance(found, Result):
-        return steps + _after_a_run(found, commands)
-    if not found.alarms:
-        return [Step("Nothing: keep using the model, and check the next file too.")]
-    opening = "If it is not, adapt" if faults else "Adapt"
-    return [*steps, Step(f"{opening} again, with this file as the target.", commands.adapt)]
+    mending = shifts.mending(found.shifts or ())
+    return ([Step(mending)] if mending else []) + _after_a_run(found, commands)
 
 
 def _after_a_run(result: Result, commands: Commands) -> list[Step]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jaxda.report import advice, page, verdict
 from jaxda.report.results import as_json
-from jaxda.result import Check, Result
+from jaxda.result import Result
 from jaxda.store.files import replacing
 from jaxda.store.mirror import writable_file
 
@@ -15,7 +15,7 @@ from jaxda.store.mirror import writable_file
 class Report(Mapping[str, Any]):
     """The keys of `results.json`, as a mapping that a notebook displays as the page."""
 
-    def __init__(self, found: Result | Check) -> None:
+    def __init__(self, found: Result) -> None:
         self._found = found
         self._results = as_json(found)
 
@@ -39,8 +39,7 @@ class Report(Mapping[str, Any]):
             file.write(self._page().encode(errors="replace"))
 
     def _page(self) -> str:
-        names = ("The model", "X") if isinstance(self._found, Check) else ("X", "X_target")
-        return page.render(self._found, names, advice.PYTHON)
+        return page.render(self._found, ("X", "X_target"), advice.PYTHON)
 
     def _repr_html_(self) -> str:
         # In a frame, the page's styles stay off the notebook.

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import jinja2
 
 from jaxda.data.read import is_named
-from jaxda.report import advice, colours, verdict
+from jaxda.report import advice, colours, shifts, verdict
 from jaxda.report.wording import Wording, metric_name, number, warnings_of
-from jaxda.result import Check, Estimate, Notice, Result
+from jaxda.result import Estimate, Notice, Result
 from jaxda.store.files import replacing
 
 if TYPE_CHECKING:  # they import the plotting library, which a check has no use for
@@ -37,7 +37,7 @@ class Tile(NamedTuple):
 
 
 def render(
-    found: Result | Check,
+    found: Result,
     names: tuple[str, str],
     commands: advice.Commands,
     *,
@@ -48,9 +48,9 @@ def render(
 ) -> str:
     """`names` are the two files', and `missing` says what is left out, and why."""
     wording = Wording.for_result(found)
-    return _template().render(
+    return template("page.html").render(
         found=found,
-        run=found if isinstance(found, Result) else None,
+        run=found,
         wording=wording,
         source=names[0],
         target=names[1],
@@ -96,20 +96,13 @@ def _is_ours(page: Path) -> bool:
     return False
 
 
-def _tiles(found: Result | Check, wording: Wording) -> Iterator[Tile]:
+def _tiles(found: Result, wording: Wording) -> Iterator[Tile]:
     short = wording.terms.short
     if found.scores:
         note = wording.fill(wording.terms.constant, **dataclasses.asdict(found.scores))
         score = wording.score(getattr(found.scores, found.main))
         yield Tile(f"Measured {short}", score, note, measured=True)
-    if isinstance(found, Result):
-        yield from _tiles_of_a_run(found, wording)
-        return
-    if found.estimate:
-        yield _estimated(f"Estimated {short}", found.estimate, wording)
-    if found.run_estimate:
-        value = wording.score(found.run_estimate.value, "rough")
-        yield Tile("On the run’s target", value, "as it was estimated")
+    yield from _tiles_of_a_run(found, wording)
 
 
 def _tiles_of_a_run(result: Result, wording: Wording) -> Iterator[Tile]:
@@ -141,14 +134,11 @@ def _estimated(title: str, estimate: Estimate, wording: Wording) -> Tile:
     return Tile(title, value, f"likely {low} to {high}")
 
 
-def _shares(found: Result | Check) -> dict[str, dict[str, float | None]]:
+def _shares(found: Result) -> dict[str, dict[str, float | None]]:
     """Each class's share by each reckoning. Of many classes, those that differ most."""
     predicted = found.predicted_shares or {}
-    source: dict[str, float] = {}
-    estimated: dict[str, float] = {}
-    if isinstance(found, Result):
-        source = found.source_shares or {}
-        estimated = found.label_shift.target_shares if found.label_shift else {}
+    source = found.source_shares or {}
+    estimated = found.label_shift.target_shares if found.label_shift else {}
     labels = list(predicted)
     if len(labels) > _CLASSES:
         labels = sorted(labels, key=lambda c: -abs(predicted[c] - source.get(c, 0)))[:_CLASSES]
@@ -164,7 +154,7 @@ def _without_folders(text: str) -> str:
     return _FOLDERS.sub("…/", text)
 
 
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxda.report"),
         autoescape=True,
@@ -172,11 +162,11 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"colours": colours, "kinds": advice.KINDS}
+    environment.globals |= {"colours": colours, "kinds": shifts.KINDS, "gist": shifts.gist}
     environment.filters |= {
         "percent": Wording().score,
         "number": number,
         "metric": metric_name,
         "pathless": _without_folders,
     }
-    return environment.get_template("page.html")
+    return environment.get_template(name)

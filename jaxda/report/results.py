@@ -3,17 +3,14 @@
 import dataclasses
 from typing import Any
 
-from jaxda.report import verdict
+from jaxda.report import shifts, verdict
 from jaxda.report.wording import Wording, warnings_of
-from jaxda.result import SCORES, SOURCE_ONLY, Check, Estimate, Result, Scores, Selection, TaskName
+from jaxda.result import SCORES, SOURCE_ONLY, Estimate, Result, Scores, Selection, TaskName
 
 Json = dict[str, Any]
-_LISTED_SHIFTS = 100
 
 
-def as_json(found: Result | Check) -> Json:
-    if isinstance(found, Check):
-        return _of_check(found)
+def as_json(found: Result) -> Json:
     return _of_training(found) | _of_scores(found) | judgement(found) | _of_the_rest(found)
 
 
@@ -113,33 +110,11 @@ def _of_selection(result: Result, selection: Selection) -> Json:
     }
 
 
-def _of_check(check: Check) -> Json:
-    wording = Wording.for_result(check)
-    return {
-        "task": check.task,
-        "rows": check.rows,
-        "adapt_again": bool(check.alarms),
-        "reasons": [wording.say(alarm) for alarm in check.alarms],
-        **_of_shifts(check),
-        **_of_estimate(check.estimate, check.main, check.main),
-        f"run_estimated_{check.main}": check.run_estimate and check.run_estimate.value,
-        "run_unfamiliar_share": check.run_unfamiliar_share,
-        "labelled_rows": check.labelled_rows,
-        **_prefixed("target", check.scores, check.task),
-        **_present({"predicted_shares": check.predicted_shares}),
-        "warnings": warnings_of(check),
-    }
-
-
-def _of_shifts(found: Result | Check) -> Json:
+def _of_shifts(found: Result) -> Json:
     if found.shifts is None:
         return _present({"unfamiliar_share": found.unfamiliar_share})
-    wording = Wording.for_result(found)
-    shifts = [
-        dataclasses.asdict(shift) | {"advice": wording.say(shift.advice)}
-        for shift in found.shifts[:_LISTED_SHIFTS]
-    ]
-    return {"shifts": shifts, "unfamiliar_share": found.unfamiliar_share}
+    listed = shifts.as_json(found.shifts, Wording.for_result(found))
+    return {"shifts": listed, "unfamiliar_share": found.unfamiliar_share}
 
 
 def _of_label_shift(result: Result) -> Json | None:

@@ -1,5 +1,7 @@
 """The sentence for each notice's code. `wording` fills them in, and explains their fields."""
 
+from jaxda.report.shift_sentences import SHIFT_SENTENCES
+
 _SELECTED_BY = {
     "last_step": "last step",
     "validation_step": "data.validation, at step {step}",
@@ -237,81 +239,6 @@ _OF_LABELS = {
     "sheet_kept": "labels: {path} has been edited, and is kept as it is",
 }
 
-_MISSING = "It is missing in {old:.0%} of the rows in {earlier} and {new:.0%} in {later}. "
-_STUCK = (
-    " in {share:.0%} of the rows in {later}. If that stands for a value that was not recorded, "
-    "restore it, or add the column to data.ignore."
-)
-_UNIT = (
-    "Its unit may have changed: it is typically {old:.4g} in {earlier} and {new:.4g} in {later}, "
-)
-_WORDS = (
-    ". If it is about other things, label some rows; if it was cleaned differently, clean both "
-    "alike."
-)
-_SHIFTS = {
-    "missing": _MISSING + "Restore the values, or add the column to data.ignore.",
-    "filled": _MISSING + "Labelled rows would show how to use it.",
-    "constant": "It is {value:.4g}" + _STUCK,
-    "constant_category": "It is {value!r}" + _STUCK,
-    "sentinel": (
-        "It is {value:.6g} in {share:.0%} of the rows in {later}, far from all its other values. "
-        "If that stands for a missing one, leave those cells empty."
-    ),
-    "unit": _UNIT + "a factor of {factor:.4g}. If so, convert one file.",
-    "degrees": _UNIT + "as between °C and °F. If so, convert one file.",
-    "scale": (
-        "It varies {ratio:.2g} times as much in {later} as in {earlier}. Check for another "
-        "instrument, unit or rounding."
-    ),
-    "offset": (
-        "It is typically {old:.4g} in {earlier} and {new:.4g} in {later}. If that is a matter of "
-        "calibration, correct it; if it is real, label rows."
-    ),
-    "shape": (
-        "Its mean is {old:.4g} in {earlier} and {new:.4g} in {later}, and its values are spread "
-        "differently. Check for a cap, a default value or another population."
-    ),
-    "respelled": (
-        "It has {left:three} in {earlier}, and {arrived:three} in {later}. If they mean the same, "
-        "spell them alike in both."
-    ),
-    "new_categories": (
-        "{share:.0%} of the rows in {later} have new categories: {arrived:three}. Map them to "
-        "known ones, or label some of those rows."
-    ),
-    "categories": (
-        "{value!r} is {old:.0%} of {earlier} and {new:.0%} of {later}. If the rows were meant to "
-        "be chosen alike, check how they were; if not, label some."
-    ),
-    "frequency": (
-        "It is in {old:.0%} of the rows in {earlier} and {new:.0%} in {later}. Check that the "
-        "features of both were made in the same way."
-    ),
-    "other_words": (
-        "Beside {earlier}, {later} has more of {more:five}, and less of {less:five}" + _WORDS
-    ),
-    "more_words": "Beside {earlier}, {later} has more of {more:five}" + _WORDS,
-    "fewer_words": "Beside {earlier}, {later} has less of {less:five}" + _WORDS,
-    "appearance": (
-        "The images look different: {share:.0%} of the network's features have moved. Look for "
-        "another camera, background or size, first in {examples:five}."
-    ),
-}
-
-_ALARMS = {
-    "broken_columns": "Column {columns:three} seems to be broken; mend the file first.",
-    "moved_columns": "What the model relies on has moved: {columns:three}.",
-    "more_unfamiliar": (
-        "About {now:.0%} of the rows are unlike any known class, where {before:.0%} were."
-    ),
-    "less_sure": "The model is {now:.0%} sure of its answers, where it was {before:.0%}.",
-    "falls_short": (
-        "On {rows:,} labelled rows the {main} is {score:rough}, where {at_worst} {worst:rough} was "
-        "expected."
-    ),
-}
-
 #: Why a run's model or data is not at hand. They are safe to pass around, as they name no path.
 _UNAVAILABLE = {
     "module_not_named": "the model is code of your own, and --module did not name it",
@@ -329,7 +256,6 @@ SENTENCES = {
     **_FINDINGS,
     **_OF_A_RUN,
     **_OF_LABELS,
-    **_SHIFTS,
-    **_ALARMS,
+    **SHIFT_SENTENCES,
     **_UNAVAILABLE,
 }

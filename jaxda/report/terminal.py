@@ -1,4 +1,4 @@
-"""The results of a run or a check, for a person at a terminal."""
+"""The results of a run, for a person at a terminal."""
 
 import shlex
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from rich.table import Table
 
 from jaxda.report import advice, verdict
 from jaxda.report.wording import Wording, warnings_of
-from jaxda.result import Check, Result, Scores
+from jaxda.result import Result, Scores
 from jaxda.runtime.buckets import as_addresses
 
 
@@ -32,14 +32,6 @@ def print_result(result: Result, folder: Path, said: Collection[str]) -> None:
         console.print(f"Your own model's is {wording.about(result.own_estimate)}.")
     _print_advice(console, result, folder, said)
     console.print(f"Predictions: {as_addresses(folder / 'predictions.csv')}")
-
-
-def print_check(check: Check, run: Path, said: Collection[str]) -> None:
-    console = _console()
-    _print_scores(console, {"Target": check.scores} if check.scores else {}, Wording(check.task))
-    headline = verdict.headline(check)
-    console.print(headline.outcome, *headline.details, sep="\n")
-    _print_advice(console, check, run, said)
 
 
 def _console() -> Console:
@@ -83,9 +75,7 @@ def _print_scores(console: Console, columns: dict[str, Scores], wording: Wording
     console.print(table)
 
 
-def _print_advice(
-    console: Console, found: Result | Check, run: Path, said: Collection[str]
-) -> None:
+def _print_advice(console: Console, found: Result, run: Path, said: Collection[str]) -> None:
     wording = Wording.for_result(found)
     console.print("\nWhat changed:", *advice.changes(found))
     for shift in (found.shifts or ())[:3]:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxda.problem.classes import mcnemar
 from jaxda.report.sentences import SENTENCES
 from jaxda.report.wording import Wording
-from jaxda.result import Check, Result
+from jaxda.result import Result
 
 _UNADAPTED_METHODS = ("source_only", "linear", "boosted_trees", "extra_trees")
 _TRY_AUTO = (
@@ -65,9 +65,7 @@ def measured_outcome(result: Result) -> str | None:
     return Wording.for_result(result).paragraph(result.target.comparison)
 
 
-def headline(found: Result | Check, effect: Effect | None = None) -> Headline:
-    if isinstance(found, Check):
-        return _of_check(found)
+def headline(found: Result, effect: Effect | None = None) -> Headline:
     if said := sentences(found):
         if not (found.target and found.target.comparison):
             return Headline(said.outcome, (said.accuracy, said.trust))
@@ -84,23 +82,6 @@ def headline(found: Result | Check, effect: Effect | None = None) -> Headline:
 def findings(result: Result) -> list[str]:
     """A verdict has them among its sentences."""
     return [*map(Wording.for_result(result).say, result.findings)]
-
-
-def _of_check(check: Check) -> Headline:
-    wording = Wording.for_result(check)
-    subject = wording.terms.subject
-    details = [*map(wording.say, check.alarms)]
-    if check.scores:
-        score = wording.score(getattr(check.scores, check.main))
-        details.append(f"{subject} on {check.labelled_rows:,} labelled rows is {score}.")
-    else:
-        if check.estimate:
-            details.append(f"{subject} is {wording.about(check.estimate)}.")
-        else:
-            details.append("Only a model that auto made, or that was refined, has an estimate.")
-        details.append("Without labels, a change in what the label means can't be seen.")
-    outcome = "Adapt again." if check.alarms else "There is no cause to adapt again."
-    return Headline(outcome, tuple(details), measured=check.scores is not None)
 
 
 def _without_verdict(result: Result, effect: Effect | None) -> Headline:

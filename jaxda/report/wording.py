@@ -1,5 +1,6 @@
 """Puts notices and scores into words, as suits one result."""
 
+import copy
 import math
 import string
 from collections.abc import Callable, Iterable
@@ -7,10 +8,12 @@ from typing import Any, NamedTuple, Self
 
 from jaxda.data.tables.cells import quoted
 from jaxda.report.sentences import SENTENCES
-from jaxda.result import OWN_MODEL, Check, Estimate, Notice, Result, TaskName
+from jaxda.result import OWN_MODEL, Estimate, Notice, Result, TaskName
 
 _NAMED_FAULTS = 5
-_METRICS = {"auroc": "AUROC", "f1": "F1", "mae": "mean absolute error"}
+_METRICS = {"auroc": "AUROC", "f1": "F1", "mae": "mean absolute error", "cost": "cost per row"}
+#: The rough and the exact format of the metrics that are no shares.
+_FORMATS = {"auroc": (".2f", ".3f"), "cost": ("number", "number")}
 
 
 class Terms(NamedTuple):
@@ -19,7 +22,6 @@ class Terms(NamedTuple):
     Attributes:
         main, subject, short: its main score's name: in a sentence, at its start, and in a title.
         rough, exact, tabular: the formats of an estimate, of a measurement, and of a table's cell.
-        at_worst: what goes before the worst score that is acceptable.
         constant: how a constant prediction does, from the fields of the task's `Scores`.
         titles: of those fields, for a table.
     """
@@ -30,7 +32,6 @@ class Terms(NamedTuple):
     rough: str
     exact: str
     tabular: str
-    at_worst: str
     constant: str
     titles: dict[str, str]
 
@@ -43,7 +44,6 @@ TERMS: dict[TaskName, Terms] = {
         rough=".0%",
         exact=".1%",
         tabular=".1%",
-        at_worst="at least",
         constant="always the commonest class: {majority_baseline:exact}",
         titles={
             "accuracy": "Accuracy",
@@ -61,7 +61,6 @@ TERMS: dict[TaskName, Terms] = {
         rough="number",
         exact="number",
         tabular=".4g",
-        at_worst="at most",
         constant="always the mean: {mean_baseline:exact}; the intervals hold on {coverage:.1%}",
         titles={
             "mae": "Mean absolute error",
@@ -107,11 +106,17 @@ class Wording(string.Formatter):
         }
 
     @classmethod
-    def for_result(cls, found: Result | Check) -> Self:
-        if isinstance(found, Check):
-            return cls(found.task, earlier="the run's target", later="this file")
+    def for_result(cls, found: Result) -> Self:
         baseline = found.selection.baseline if found.selection else ()
         return cls(found.task, has_own_model=OWN_MODEL in baseline)
+
+    def for_metric(self, metric: str) -> Self:
+        """With that metric's formats for scores."""
+        wording = copy.copy(self)
+        if metric in _FORMATS:
+            rough, exact = _FORMATS[metric]
+            wording.terms = self.terms._replace(rough=rough, exact=exact, tabular=exact)
+        return wording
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec in ("rough", "exact"):
@@ -124,7 +129,8 @@ class Wording(string.Formatter):
         return self.vformat(template, (), self.terms._asdict() | self._context | arguments)
 
     def say(self, notice: Notice) -> str:
-        return self.fill(SENTENCES[notice.code], **notice.arguments)
+        wording = self.for_metric(notice.arguments.get("metric", ""))
+        return wording.fill(SENTENCES[notice.code], **notice.arguments)
 
     def paragraph(self, notices: Iterable[Notice]) -> str:
         return " ".join(map(self.say, notices))
@@ -139,26 +145,17 @@ class Wording(string.Formatter):
         return self.fill(template, **estimate._asdict())
 
 
-def warnings_of(found: Result | Check) -> list[str]:
+def warnings_of(found: Result) -> list[str]:
     """Those about the data first, and each once."""
     wording = Wording.for_result(found)
-    if isinstance(found, Check):
-        since_source = Wording(found.task, later="this file")
-        faults = [
-            f"column {shift.column!r} is as the run's target had it: "
-            + since_source.say(shift.advice)
-            for shift in found.lasting_faults
-        ]
-        said = [*map(wording.say, found.warnings), *faults[:_NAMED_FAULTS]]
-    else:
-        # A change of unit has been named as the file was read.
-        faults = [
-            f"column {shift.column!r}: {wording.say(shift.advice)}"
-            for shift in found.shifts or ()
-            if shift.is_fault and shift.kind != "unit"
-        ]
-        said = [*map(wording.say, found.data_warnings), *faults[:_NAMED_FAULTS]]
-        said += map(wording.say, found.model_warnings)
+    # A change of unit has been named as the file was read.
+    faults = [
+        f"column {shift.column!r}: {wording.say(shift.advice)}"
+        for shift in found.shifts or ()
+        if shift.is_fault and shift.kind != "unit"
+    ]
+    said = [*map(wording.say, found.data_warnings), *faults[:_NAMED_FAULTS]]
+    said += map(wording.say, found.model_warnings)
     return list(dict.fromkeys(said))
 
 

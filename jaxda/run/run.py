@@ -14,7 +14,8 @@ from jaxda.ensemble.member import Member
 from jaxda.errors import InputError, TrainingError
 from jaxda.monitor import shifts
 from jaxda.monitor.novelty import Novelty
-from jaxda.monitor.reference import Embedded, Reference, Standing
+from jaxda.monitor.reference import Embedded, Reference
+from jaxda.monitor.standing import Standing
 from jaxda.predictor import storage
 from jaxda.predictor.predictions import write_predictions, write_unfamiliar
 from jaxda.predictor.predictor import Predictor
@@ -23,7 +24,7 @@ from jaxda.problem.problem import Labelled
 from jaxda.refine import answers, copies, sampling
 from jaxda.refine.answers import Answer
 from jaxda.refine.refine import refine
-from jaxda.result import NOTICED_NOVELTY, SOURCE_ONLY, Check, Notices, Result, notice, verbatim
+from jaxda.result import NOTICED_NOVELTY, SOURCE_ONLY, Notices, Result, notice, verbatim
 from jaxda.run import files, identity, intervals, scoring
 from jaxda.run.job import Job
 from jaxda.run.task import Task
@@ -178,10 +179,6 @@ class Run:
         run = run._with_novelty()._scored(scored)._asking()
         return dataclasses.replace(run, result=scoring.with_label_free(run.result, frozen, scored))
 
-    def check(self, later: Dataset) -> Check:
-        """Whether a later file is still like the target."""
-        return self.predictor.compare(later)[0]
-
     @property
     def all_asked(self) -> frozenset[int]:
         return self.asked | frozenset(self.to_label.tolist())
@@ -218,7 +215,7 @@ class Run:
         reference, embedded = Reference.fit(self.predictor.model, task.problem, task.summaries)
         novelty = reference.novelty(embedded, self.outputs)
         examples = shifts.least_typical(embedded.numbers, novelty, task.target_ids)
-        changed = shifts.since_source(reference, reference.target, task.problem.inputs, examples)
+        changed = shifts.since_source(reference, task.problem.target, task.problem.inputs, examples)
         result = dataclasses.replace(result, shifts=changed)
         if novelty:
             estimates = dict(result.estimates)
@@ -257,11 +254,14 @@ class Run:
 
     def _with_standing(self) -> "Run":
         """Tells the reference how the model does, which `check` compares later files with."""
-        output, result = self.predictor.output, self.result
         assert self.predictor.reference is not None
-        on_source = getattr(result.source.scores, result.main) if result.source else None
-        standing = Standing.from_outputs(output.confidence(self.outputs), self.novelty)._replace(
-            estimate=result.estimate, worst=output.alarm_level(result.estimate, on_source)
+        standing = Standing.from_run(
+            self.result,
+            self.predictor.model,
+            self.predictor.output,
+            target=self._task.problem.target,
+            outputs=self.outputs,
+            novelty=self.novelty,
         )
         reference = dataclasses.replace(self.predictor.reference, standing=standing)
         predictor = dataclasses.replace(self.predictor, reference=reference)

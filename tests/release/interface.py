@@ -26,7 +26,8 @@ MEMBERS = {
     "jaxda.Model": ["network", "method"],
     "jaxda.Trainer": ["init", "step", "predict"],
     "jaxda.Predictor": [
-        *("classes", "predict", "predict_proba", "predict_interval", "transform", "stream")
+        *("classes", "predict", "predict_proba", "predict_interval", "transform", "stream"),
+        "check",
     ],
     "jaxda.DomainAdaptiveClassifier": [*ESTIMATOR, "predict_proba"],
     "jaxda.DomainAdaptiveRegressor": [*ESTIMATOR, "predict_interval"],

@@ -3,10 +3,8 @@ import csv
 import html
 import io
 import json
-import os
 import re
 import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -22,6 +20,7 @@ from jaxda.errors import InputError
 from jaxda.run.report import write_report
 from jaxda.run.run import Run
 from jaxda.store.folder import RunFolder
+from tests.report.browser import on_a_phone
 
 SCRIPT = "<script>alert(1)</script>"
 LABELS = [SCRIPT, "$x^$", "_hidden", "猫 مرحبا", "w" * 300]
@@ -238,33 +237,7 @@ def test_an_unfinished_run_is_refused(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_a_browser_shows_it_on_a_narrow_phone(auto, tmp_path):
-    # The page runs no script, so a frame around it takes the measurements.
-    (tmp_path / "frame.html").write_text(
-        f"""<!doctype html><meta charset="utf-8"><pre></pre>
-        <iframe width="340" srcdoc="{html.escape(auto)}"></iframe>
-        <script>onload = () => {{
-          const page = frames[0].document, root = page.documentElement;
-          page.querySelector("details").open = true;
-          document.querySelector("pre").textContent = JSON.stringify({{
-            overflow: root.scrollWidth - root.clientWidth,
-            decoded: [...page.images].map(image => image.naturalWidth > 0),
-            text: page.body.innerText,
-          }});
-        }}</script>""",
-        encoding="utf-8",
-    )
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    flags += [f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    dom = subprocess.run(
-        ["chromium", *flags, (tmp_path / "frame.html").as_uri()],
-        capture_output=True,
-        encoding="utf-8",
-        timeout=120,
-        check=True,
-    ).stdout
-    seen = json.loads(html.unescape(re.search(r"<pre>(.*?)</pre>", dom)[1]))
+    seen = on_a_phone(auto, tmp_path)
     assert seen["overflow"] == 0
     assert len(seen["decoded"]) > 10 and all(seen["decoded"])
     assert all(label[:30] in seen["text"] for label in LABELS)

@@ -9,13 +9,13 @@ import pytest
 import jaxda
 from jaxda.report.sentences import SENTENCES
 from jaxda.report.wording import Terms, Wording, number
-from jaxda.result import Notice
+from jaxda.result import MAIN_SCORE, Notice
 
 CONTEXT = {"baseline", "earlier", "later", *Terms._fields}
 SOURCE = {
     path: ast.parse(path.read_text(encoding="utf-8"))
     for path in Path(jaxda.__file__).parent.rglob("*.py")
-    if path.name != "sentences.py"
+    if not path.name.endswith("sentences.py")
 }
 CALLS = [
     node
@@ -54,12 +54,14 @@ def test_a_users_text_is_never_a_template():
 @pytest.mark.parametrize(
     ("task", "expected"),
     [
-        ("classification", "the accuracy is 61%, where at least 80% was"),
-        ("regression", "the mean absolute error is 0.612, where at most 0.8 was"),
+        ("classification", "the accuracy is 61%, where 80% or better"),
+        ("regression", "the mean absolute error is 0.612, where 0.8 or better"),
     ],
 )
 def test_a_score_is_worded_for_its_task(task, expected):
-    alarm = Notice("falls_short", {"rows": 40, "score": 0.6123, "worst": 0.8})
+    alarm = Notice(
+        "falls_short", {"rows": 40, "metric": MAIN_SCORE[task], "score": 0.6123, "level": 0.8}
+    )
     assert expected in Wording(task).say(alarm)
 
 

@@ -66,9 +66,11 @@ def summary_rows(tallies: Sequence[Tally], is_marked: Callable[[int], bool]) -> 
             others = inner.plus(outer[top : count - bottom])
             block = [*range(top), *range(count - bottom, count)]
             sure = [at for at in block if _sums_or_averages(outer[at], others)]
+            if not sure:
+                continue
             found = [at for at in block if at in sure or _describes(outer[at], others)]
             # One row that is not understood, such as the medians, may follow.
-            if not (sure and set(block[: top + 1]) <= set(found)) or len(found) < 0.6 * len(block):
+            if not set(block[: top + 1]) <= set(found) or len(found) < 0.6 * len(block):
                 continue
             if len(found) > len(sure) + 1 or any(_holds_a_sum(outer[at], others) for at in sure):
                 return found
@@ -79,7 +81,8 @@ def summary_rows(tallies: Sequence[Tally], is_marked: Callable[[int], bool]) -> 
 
 def last_digit(row: np.ndarray) -> np.ndarray:
     """The size of each number's last digit: 0.01 for 3.25."""
-    places = sum(np.round(row, digits) != row for digits in range(12))
+    scales = 10.0 ** np.arange(12).reshape(-1, *[1] * np.ndim(row))
+    places = np.sum(np.rint(row * scales) / scales != row, axis=0)
     return np.maximum(10.0**-places, 1e-6 * np.abs(row))
 
 
