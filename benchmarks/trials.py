@@ -77,6 +77,7 @@ def _run(task: Task, path: Path) -> None:
         "domains": domains,
         "rehearsal": evidence.rehearsal._asdict() if evidence.rehearsal else {},
         "halves": {name: each._asdict() for name, each in evidence.halves.items()},
+        "calendar": {} if evidence.calendar is None else evidence.calendar,
         "rows": {},
     }
     stored = {

@@ -51,6 +51,7 @@ class Evidence(NamedTuple):
         domains: by the source's name, where there are several.
         rehearsal: a part of the source, under a shift that was planted like the target's.
         halves: one half of the source from the other, by how it was halved.
+        calendar: the held-out rows' features that tell their period, if they have any.
         rows: those that `held_out` and `target` are for.
     """
 
@@ -66,6 +67,7 @@ class Evidence(NamedTuple):
     domains: dict[str, HeldOutDomain] = {}  # noqa: RUF012
     rehearsal: HeldOutDomain | None = None
     halves: dict[str, HeldOutDomain] = {}  # noqa: RUF012
+    calendar: np.ndarray | None = None
     rows: tuple[Labelled, Rows] | None = None
 
     @property

@@ -18,6 +18,7 @@ from jaxda.data.scaling import Domain, is_per_domain
 from jaxda.ensemble.member import Member
 from jaxda.errors import InputError
 from jaxda.learners.base import fit_scaler, on_source
+from jaxda.monitor.calendars import calendar_features
 from jaxda.problem.problem import Labelled, Problem
 
 _ROWS = 2000
@@ -64,6 +65,7 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
     if problem.shared:
         unlabelled = unlabelled.take(np.setdiff1d(np.arange(count), problem.shared))
     target = _sample(unlabelled).rows
+    calendar = calendar_features(problem.inputs)
     is_dear = problem.kind == "images" or bool(start)
 
     @functools.cache
@@ -89,6 +91,7 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
             geometry=geometry,
             rehearsal=rehearsal,
             halves=halves,
+            calendar=split.dense(unseen.rows[:, calendar]) if calendar.size else None,
             rows=(unseen, target),
         )
 

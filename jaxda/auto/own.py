@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from jaxda.auto.evidence import Evidence
-from jaxda.ensemble.blend import Blend, Calibration, pruned
+from jaxda.ensemble.blend import Blend, Calibration, logits_of, pruned
 from jaxda.ensemble.recalibration import Recalibration
 from jaxda.result import OWN_MODEL
 
@@ -28,7 +29,12 @@ class Comparison(NamedTuple):
 def kept_or_blended(others: Blend, evidence: Evidence) -> tuple[Blend, Comparison]:
     """Calibrated with a bias for each class, since that model may have weighted the classes."""
     labels = evidence.held_out_labels
-    found = compare(evidence.held_out[OWN_MODEL], others.mean(evidence.held_out), labels)
+    own, theirs = evidence.held_out[OWN_MODEL], others.mean(evidence.held_out)
+    found = compare(own, theirs, labels)
+    # What they know of the source's own months or weeks may not come again, so it is no evidence.
+    if found.share and evidence.calendar is not None:
+        lasting = compare(own, _without_effect_of(evidence.calendar, theirs, own), labels)
+        found = found if lasting.share else lasting
     weights = {name: found.share * weight for name, weight in others.weights.items()}
     weights = pruned({OWN_MODEL: 1 - found.share} | weights)
     known = labels < evidence.classes
@@ -59,6 +65,14 @@ def errs_more(own: np.ndarray, blended: np.ndarray, truth: np.ndarray) -> bool:
     """For regression, by a paired test of the absolute errors."""
     gains = np.abs(own[:, 0] - truth) - np.abs(blended[:, 0] - truth)
     return bool(gains.mean() > _BELIEVED * gains.std() / np.sqrt(len(gains)))
+
+
+def _without_effect_of(features: np.ndarray, theirs: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Their probabilities, less whatever those features explain of their lead over `own`."""
+    centred = features - features.mean(axis=0)
+    logits = logits_of(theirs)
+    effects = np.linalg.lstsq(centred, logits - logits_of(own))[0]
+    return special.softmax(logits - centred @ effects, axis=1)
 
 
 def _auroc(probabilities: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:

@@ -44,7 +44,7 @@ def rehearse(
     return HeldOutDomain(stand_in.labels, outputs)
 
 
-def between_halves(trained: Candidates, target: np.ndarray) -> dict[str, HeldOutDomain]:
+def between_halves(trained: Candidates, target: Any) -> dict[str, HeldOutDomain]:
     """One half of the source from the other: at random, in order, and by likeness to the target.
 
     A model that loses little between parts of the source is likelier to hold on the target.
@@ -55,8 +55,9 @@ def between_halves(trained: Candidates, target: np.ndarray) -> dict[str, HeldOut
     count = len(source.labels)
     if count < 2 * _FEWEST_ROWS or np.sum(np.bincount(source.labels) > 1) < 2:
         return {}
-    mean, scale = source.rows.mean(axis=0), source.rows.std(axis=0) + 1e-6
-    rows, towards = (np.clip((x - mean) / scale, -3, 3) for x in (source.rows, target.mean(axis=0)))
+    rows = np.asarray(source.rows)
+    mean, scale = rows.mean(axis=0), rows.std(axis=0) + 1e-6
+    rows, towards = (np.clip((x - mean) / scale, -3, 3) for x in (rows, target.mean(axis=0)))
     orders = {
         RANDOM_HALVES: np.random.default_rng(0).random(count),
         "order": np.arange(count),

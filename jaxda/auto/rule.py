@@ -132,7 +132,9 @@ def judge(evidence: Evidence, rule: Rule, prevalence: np.ndarray | None = None) 
 
 def choose(evidence: Evidence, base: Blend, found: Mapping[str, Signals], rule: Rule) -> Blend:
     """Each family in turn challenges the blend so far. It then allows for the target's priors."""
-    rescaled, clusters, networks = map(evidence.named, ("rescaled", "clusters", "adapted"))
+    rescaled = evidence.named("rescaled")
+    clusters = evidence.named("clusters")
+    networks = evidence.named("adapted")
     log_prior = rule.log_prior.get(evidence.kind, 0.0)
     rounds = (
         {name: weigh(rule.rescaled, found[name]) - np.log(len(rescaled)) for name in rescaled},

@@ -66,7 +66,7 @@ class Clustering:
     def _plain_teachers(self, problem: Problem) -> tuple[Member, ...]:
         """Linear models and extra trees, with the domains scaled alike and each on its own."""
         steps: tuple[Step, ...] = "standardize", "standardize_per_domain"
-        teachers = []
+        teachers: list[Member] = []
         for step in steps:
             config = self.config.model_copy(update={"data": self.config.data.scaled_by(step)})
             for settings in Linear(), ExtraTrees(trees=60):

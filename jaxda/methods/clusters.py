@@ -110,7 +110,8 @@ def _follow(
 
     progress = np.arange(method.rounds) / method.rounds
     source_shares = np.interp(progress, [0, _FALLING], [0.5, _LAST_SOURCE_SHARE])
-    _, (kernels, biases) = jax.lax.scan(one_round, start, jnp.asarray(source_shares, start.dtype))
+    _, models = jax.lax.scan(one_round, start, jnp.asarray(source_shares, start.dtype))
+    kernels, biases = models
     return kernels[-1], biases[-1]
 
 

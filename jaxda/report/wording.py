@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from jaxda.data.tables.cells import quoted
 from jaxda.report.sentences import SENTENCES
-from jaxda.result import OWN_MODEL, Check, Estimate, Notice, Result, TaskName
+from jaxda.result import OWN_MODEL, Estimate, Notice, Result, TaskName
 
 _NAMED_FAULTS = 5
 _METRICS = {"auroc": "AUROC", "f1": "F1", "mae": "mean absolute error", "cost": "cost per row"}
@@ -22,7 +22,6 @@ class Terms(NamedTuple):
     Attributes:
         main, subject, short: its main score's name: in a sentence, at its start, and in a title.
         rough, exact, tabular: the formats of an estimate, of a measurement, and of a table's cell.
-        at_worst: what goes before the worst score that is acceptable.
         constant: how a constant prediction does, from the fields of the task's `Scores`.
         titles: of those fields, for a table.
     """
@@ -33,7 +32,6 @@ class Terms(NamedTuple):
     rough: str
     exact: str
     tabular: str
-    at_worst: str
     constant: str
     titles: dict[str, str]
 
@@ -46,7 +44,6 @@ TERMS: dict[TaskName, Terms] = {
         rough=".0%",
         exact=".1%",
         tabular=".1%",
-        at_worst="at least",
         constant="always the commonest class: {majority_baseline:exact}",
         titles={
             "accuracy": "Accuracy",
@@ -64,7 +61,6 @@ TERMS: dict[TaskName, Terms] = {
         rough="number",
         exact="number",
         tabular=".4g",
-        at_worst="at most",
         constant="always the mean: {mean_baseline:exact}; the intervals hold on {coverage:.1%}",
         titles={
             "mae": "Mean absolute error",
@@ -110,9 +106,7 @@ class Wording(string.Formatter):
         }
 
     @classmethod
-    def for_result(cls, found: Result | Check) -> Self:
-        if isinstance(found, Check):
-            return cls(found.task, earlier="the run's target", later="this file")
+    def for_result(cls, found: Result) -> Self:
         baseline = found.selection.baseline if found.selection else ()
         return cls(found.task, has_own_model=OWN_MODEL in baseline)
 
@@ -151,26 +145,17 @@ class Wording(string.Formatter):
         return self.fill(template, **estimate._asdict())
 
 
-def warnings_of(found: Result | Check) -> list[str]:
+def warnings_of(found: Result) -> list[str]:
     """Those about the data first, and each once."""
     wording = Wording.for_result(found)
-    if isinstance(found, Check):
-        since_source = Wording(found.task, later="this file")
-        faults = [
-            f"column {shift.column!r} is as the run's target had it: "
-            + since_source.say(shift.advice)
-            for shift in found.lasting_faults
-        ]
-        said = [*map(wording.say, found.warnings), *faults[:_NAMED_FAULTS]]
-    else:
-        # A change of unit has been named as the file was read.
-        faults = [
-            f"column {shift.column!r}: {wording.say(shift.advice)}"
-            for shift in found.shifts or ()
-            if shift.is_fault and shift.kind != "unit"
-        ]
-        said = [*map(wording.say, found.data_warnings), *faults[:_NAMED_FAULTS]]
-        said += map(wording.say, found.model_warnings)
+    # A change of unit has been named as the file was read.
+    faults = [
+        f"column {shift.column!r}: {wording.say(shift.advice)}"
+        for shift in found.shifts or ()
+        if shift.is_fault and shift.kind != "unit"
+    ]
+    said = [*map(wording.say, found.data_warnings), *faults[:_NAMED_FAULTS]]
+    said += map(wording.say, found.model_warnings)
     return list(dict.fromkeys(said))
 
 

@@ -75,6 +75,23 @@ def test_a_model_that_misses_a_column_is_blended_and_the_verdict_says_so():
 
 
 @pytest.mark.slow
+def test_a_gain_that_rests_on_the_sources_own_months_is_no_evidence():
+    random = np.random.default_rng(0)
+    source, labels = claims(0, knows=("a", "b", "secret"))
+    target, _ = claims(1, knows=("a", "b", "secret"))
+    months = np.array(["Jan", "Feb", "Mar", "Apr"])
+    source["when"], target["when"] = random.choice(months, (2, 1200))
+    labels |= (source["when"] == "Jan") & (random.random(1200) < 0.4)
+    chosen = [
+        DomainAdaptiveClassifier(config=CONFIG)
+        .fit(source.replace(names), labels, X_target=target.replace(names))
+        .report()["chosen"]
+        for names in ({}, dict(zip(months, ["north", "east", "south", "west"], strict=True)))
+    ]
+    assert chosen[0] == "your_model" != chosen[1]
+
+
+@pytest.mark.slow
 def test_a_regressor_that_is_as_good_as_can_be_is_kept():
     random = np.random.default_rng(0)
     source, target = (pd.DataFrame(x, columns=[*"ab"]) for x in random.normal(size=(2, 400, 2)))
