@@ -43,15 +43,21 @@ def rehearsed_accuracy(evidence: Evidence, family: Family) -> float:
 
 
 def collapsed(evidence: Evidence) -> tuple[str, ...]:
-    """The candidates that have merged classes, which makes a model look sure and well clustered."""
+    """The candidates that have merged or swapped classes. They may look sure and well clustered."""
 
     def effective_classes(labels: np.ndarray) -> float:
         return np.exp(special.entr(class_priors(labels, 0)).sum())
 
     before = _mean(evidence, evidence.target, "control").argmax(axis=1)
     fewest = _KEPT_CLASSES * min(effective_classes(before), effective_classes(evidence.labels))
-    labels = {name: evidence.target[name].argmax(axis=1) for name in evidence.adapted}
-    return tuple(name for name, after in labels.items() if effective_classes(after) < fewest)
+
+    def has_collapsed(name: str) -> bool:
+        # A network that is below chance on the source has given its classes other names.
+        on_source = accuracy(evidence.source[name], evidence.labels)
+        is_swapped = evidence.families[name] == "adapted" and on_source < 1 / evidence.classes
+        return is_swapped or effective_classes(evidence.target[name].argmax(axis=1)) < fewest
+
+    return tuple(filter(has_collapsed, evidence.adapted))
 
 
 def of_candidates(evidence: Evidence, base: Blend, tolerance: float) -> dict[str, Signals]:

@@ -15,7 +15,7 @@ _SELECTED_BY = {
 _VETOES = {
     "outweighed": "others are likelier to be right",
     "label_may_have_moved": "the quantity itself may have moved",
-    "collapsed": "it merged classes that the other models keep apart",
+    "collapsed": "it merged or swapped classes",
     "diverged": "its training diverged",
 }
 

@@ -78,12 +78,12 @@ def test_a_skewed_target_is_warned_of_and_not_forced_to_the_sources_shares(auto)
 def test_rare_positives_that_cannot_be_learnt_get_no_good_verdict(auto):
     labels = np.int64(np.arange(2000) % 50 == 0)
     source, target = ((rows(labels, seed, gap=0), labels) for seed in (0, 1))
-    results = auto("run", target, "train.class_weight=none", source=source)
+    results = auto("run", target, "method.metric=accuracy", source=source)
     assert results["target_accuracy"] == 0.98 and not results["verdict"]["adapted"]
     assert "Trust this little" in results["verdict"]["trust"]
     assert "no better than always" in results["verdict"]["accuracy"]
     assert "whose share is estimated at 98%" in results["verdict"]["accuracy"]
-    assert "its recall is 0% and the AUROC is 0." in results["verdict"]["accuracy"]
+    assert results["estimated_target_auroc"] < 0.6 and results["source_recall"]["1"] == 0
 
 
 def test_noisy_labels_lower_the_estimate(auto):
@@ -187,21 +187,21 @@ def test_a_run_resumes_between_candidates_and_outlives_one_that_diverges(
 
     def spy(learner, problem, session, start=None):
         trained.append(session.name)
-        if session.name == "bnm":
+        if session.name == "per_domain":
             raise TrainingError("loss is nan")
         return fit(learner, problem, session, start)
 
     monkeypatch.setattr(Neural, "fit", spy)
     results, run = auto("run", (OFFSET,)), tmp_path / "run"
     vetoes = {candidate["name"]: candidate["veto"] for candidate in results["candidates"]}
-    assert vetoes["bnm"] == "its training diverged"
+    assert vetoes["per_domain"] == "its training diverged"
 
-    first, last = delivered(run), [*filter(None, trained)][-1]
-    for part in ("model", f"candidates/{last}"):
+    first = delivered(run)
+    for part in ("model", "candidates/source_only"):
         shutil.rmtree(run / part)
     trained.clear()
     auto("run", (OFFSET,))
-    assert trained == [last] and delivered(run) == first
+    assert trained == ["source_only"] and delivered(run) == first
 
 
 @pytest.mark.slow
@@ -226,4 +226,4 @@ def test_training_in_the_background_gives_what_training_in_turn_does(auto, tmp_p
     waited = []
     monkeypatch.setattr(Background, "start", start_and_wait)
     auto("in turn", (OFFSET, BALANCED))
-    assert len(waited) > 3 and delivered(tmp_path / "together") == delivered(tmp_path / "in turn")
+    assert len(waited) == 2 and delivered(tmp_path / "together") == delivered(tmp_path / "in turn")

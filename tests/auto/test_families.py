@@ -33,9 +33,9 @@ def counts(seed):
 
 def images(seed):
     bands = np.arange(16)[None, :, None] // 5 == LABELS[:, None, None]
-    return np.uint8(
-        180 * bands + 15 * seed + np.random.default_rng(seed).integers(0, 60, (120, 16, 16))
-    )
+    stripe = np.arange(16) < 4 * seed
+    noise = np.random.default_rng(seed).integers(0, 60, (120, 16, 16))
+    return np.uint8(180 * (bands | stripe) + noise)
 
 
 def trained(model):

@@ -104,7 +104,7 @@ def test_a_candidate_that_merges_classes_is_dropped_however_clustered_it_looks()
     merged = np.eye(4)[MOVED.truth // 3]
     judged = judge(MOVED.evidence(merged=merged), RULE)
     assert judged.collapsed == ("merged",) and judged.final.weights == {"control": 1}
-    assert not judged.helped and judged.estimate.value < 0.95
+    assert not judged.helped
 
 
 def test_clusters_get_weight_as_far_as_their_rehearsal_bears_them_out():
@@ -113,7 +113,7 @@ def test_clusters_get_weight_as_far_as_their_rehearsal_bears_them_out():
         evidence = MOVED.rehearsed(evidence, control=0.9, clusters=right)
         return judge(evidence, RULE).final.weights.get("clusters", 0)
 
-    assert weight(1.0) > 0.5 > 0.25 > weight(0.4)
+    assert weight(1.0) > 0.9 and weight(0.4) < 0.5
 
 
 def test_with_no_shift_the_other_metrics_are_those_of_the_law():

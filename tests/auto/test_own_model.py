@@ -10,7 +10,7 @@ from jaxda import DomainAdaptiveClassifier, DomainAdaptiveRegressor
 from jaxda.auto import own
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-CONFIG = {"data.scores": "risk", "train.steps": 100}
+SETTINGS = {"steps": 100, "config": {"data.scores": "risk"}}
 
 
 def both(scores):
@@ -51,7 +51,7 @@ def test_a_model_as_good_as_the_users_seldom_displaces_it():
 @pytest.mark.slow
 def test_a_model_that_knows_more_is_delivered_unchanged_and_its_metrics_are_estimated():
     source, (target, truth) = (claims(seed, knows=("a", "b", "secret")) for seed in (0, 1))
-    model = DomainAdaptiveClassifier(config=CONFIG).fit(*source, X_target=target)
+    model = DomainAdaptiveClassifier(**SETTINGS).fit(*source, X_target=target)
     np.testing.assert_allclose(model.predict_proba(target)[:, 1], target["risk"], atol=1e-5)
     report = model.report()
     assert report["chosen"] == "your_model" and "unchanged" in report["verdict"]["outcome"]
@@ -66,7 +66,7 @@ def test_a_model_that_knows_more_is_delivered_unchanged_and_its_metrics_are_esti
 @pytest.mark.slow
 def test_a_model_that_misses_a_column_is_blended_and_the_verdict_says_so():
     source, (target, truth) = (claims(seed, knows=("a", "secret")) for seed in (0, 1))
-    model = DomainAdaptiveClassifier(config=CONFIG).fit(*source, X_target=target)
+    model = DomainAdaptiveClassifier(**SETTINGS).fit(*source, X_target=target)
     delivered = roc_auc_score(truth, model.predict_proba(target)[:, 1])
     assert delivered > roc_auc_score(truth, target["risk"]) + 0.02
     report = model.report()
@@ -83,7 +83,7 @@ def test_a_gain_that_rests_on_the_sources_own_months_is_no_evidence():
     source["when"], target["when"] = random.choice(months, (2, 1200))
     labels |= (source["when"] == "Jan") & (random.random(1200) < 0.4)
     chosen = [
-        DomainAdaptiveClassifier(config=CONFIG)
+        DomainAdaptiveClassifier(**SETTINGS)
         .fit(source.replace(names), labels, X_target=target.replace(names))
         .report()["chosen"]
         for names in ({}, dict(zip(months, ["north", "east", "south", "west"], strict=True)))
@@ -97,6 +97,6 @@ def test_a_regressor_that_is_as_good_as_can_be_is_kept():
     source, target = (pd.DataFrame(x, columns=[*"ab"]) for x in random.normal(size=(2, 400, 2)))
     source, target = (x.assign(risk=x.a + x.b) for x in (source, target))
     labels = source.risk + random.normal(size=400)
-    model = DomainAdaptiveRegressor(config=CONFIG).fit(source, labels, X_target=target)
+    model = DomainAdaptiveRegressor(**SETTINGS).fit(source, labels, X_target=target)
     np.testing.assert_allclose(model.predict(target), target.risk, atol=1e-4)
     assert "unchanged" in model.report()["verdict"]["outcome"]

@@ -73,6 +73,7 @@ def test_dearer_candidates_are_trained_only_where_they_can_pay(rows, noise, is_o
         held_out_labels=labels,
         held_out={"linear": outputs},
         per_domain=(),
+        families={},
         geometry=CovariateShift(1.0, is_offset),
     )
     further = RegressionJudge(job.config, job.task.problem, RULE).further(None, evidence)
