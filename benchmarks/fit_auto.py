@@ -43,7 +43,7 @@ AUROC_MARGIN = ("noise", "fragility", "moved")
 LOG_ODDS_MARGIN = ("priors_moved", "differ")
 
 #: A network's signals, and whether each can only count for it or against it.
-NETWORKS = {"clustering": 1, "support": 1, "rescaling": 1, "forgetting": -1, "shares_moved": -1}
+NETWORKS = {"clustering": 1, "support": 1, "rescaling": 1, "shares_moved": -1}
 
 _TASKS_OF_A_SET = 8  # a data set with more counts as this many
 _FALSE_CLAIMS = 0.1
@@ -97,7 +97,7 @@ class Fitter:
         sets = [each.task.data_set for each in self.trials]
         sizes = collections.Counter(sets)
         self.weights = {
-            at: min(1, _TASKS_OF_A_SET / sizes[name])
+            at: min(1, _TASKS_OF_A_SET / sizes[name]) * self.trials[at].task.worth
             for at, name in enumerate(sets)
             if name != without
         }
@@ -304,7 +304,7 @@ class Fitter:
             base, final = self._known_of(at)[0], self.chosen[at]
             believed = final.on_target(evidence.target)
             found = estimate.of_priors(evidence, base, believed, rule.tolerance)
-            rows.append(found | estimate.of_two_classes(evidence, believed))
+            rows.append(found | estimate.of_two_classes(evidence, base, believed))
             auroc = estimate.expected_auroc(final.on_target(scored)[:, 1], 1.0 * (truth == 1))
             aurocs.append(auroc - rows[-1]["expected_auroc"])
             log_odds.append(special.logit(np.mean(truth == 1)) - rows[-1]["log_odds"])

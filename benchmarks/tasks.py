@@ -52,6 +52,11 @@ class Task(NamedTuple):
         return {"office_caltech_surf": "office31", "usps": "mnist"}.get(benchmark, benchmark)
 
     @property
+    def worth(self) -> float:
+        """In fitting a rule. Thinned reviews and photos must not outweigh the real ones."""
+        return 0.25 if self.family == "unbalanced" else 1.0
+
+    @property
     def request(self) -> Request:
         """Its decisions go by accuracy, unless its settings name another metric."""
         by_accuracy = {"method.metric": self.settings.get("method.metric", "accuracy")}

@@ -64,10 +64,14 @@ def of_priors(evidence: Evidence, base: Blend, believed: np.ndarray, tolerance: 
     }
 
 
-def of_two_classes(evidence: Evidence, believed: np.ndarray) -> Signals:
+def of_two_classes(evidence: Evidence, base: Blend, believed: np.ndarray) -> Signals:
+    """The AUROC that the probabilities expect is corrected as it would have been on the source."""
+    held_out = base.source(base.mean(evidence.held_out))[:, 1]
+    measured = expected_auroc(held_out, 1.0 * (evidence.held_out_labels == 1))
+    correction = measured - expected_auroc(held_out, held_out)
     rare_rows = [len(evidence.held_out_labels) * evidence.prior.min(), believed.sum(axis=0).min()]
     return {
-        "expected_auroc": expected_auroc(believed[:, 1], believed[:, 1]),
+        "expected_auroc": expected_auroc(believed[:, 1], believed[:, 1]) + correction,
         "log_odds": _logit(believed[:, 1].mean(), least=1e-3),
         "fragility": _fragility(evidence),
         "noise": float(np.log(np.sum(1 / (np.array(rare_rows) + 1))) / 2),

@@ -177,7 +177,7 @@ def other_metrics(
     found = estimate.of_priors(evidence, judged.unadapted, believed, rule.tolerance)
     margin = float(np.exp(weigh(rule.log_odds_margin, found)))
     if evidence.classes == 2:
-        found |= estimate.of_two_classes(evidence, believed)
+        found |= estimate.of_two_classes(evidence, judged.unadapted, believed)
         value = float(np.clip(found["expected_auroc"] + weigh(rule.auroc, found), 0.5, 1))
         reach = float(np.exp(weigh(rule.auroc_margin, found)))
         score = estimates["auroc"] = Estimate(value, max(value - reach, 0), min(value + reach, 1))

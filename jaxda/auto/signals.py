@@ -106,7 +106,6 @@ def of_networks(evidence: Evidence, base: Blend, tolerance: float) -> dict[str, 
     baseline = base.mean(evidence.target)
     before = baseline.argmax(axis=1)
     labels = {name: evidence.target[name].argmax(axis=1) for name in evidence.adapted}
-    at_home = accuracy(base.mean(evidence.held_out), evidence.held_out_labels)
     # Clusters bear labels out only if classes form them. Two could as well be swapped.
     telling = max(evidence.geometry.source_consistency, 0.0) * (1 - 2 / classes)
     rescaled = _rescaling(evidence, tolerance)
@@ -121,8 +120,8 @@ def of_networks(evidence: Evidence, base: Blend, tolerance: float) -> dict[str, 
             "clustering": telling * float(np.clip(smoother, -1.5, 1.5)),
             "support": float(np.mean(seconded)) if seconded and changed.any() else 0.0,
             "rescaling": rescaled * (name in evidence.per_domain),
-            "forgetting": max(at_home - accuracy(evidence.source[name], evidence.labels), 0.0),
-            "shares_moved": float((1 - rescaled) * shifted / np.log(classes)),
+            # A small move mends a bias. With many classes, a wrong one would cut through clusters.
+            "shares_moved": (1 - rescaled) * (shifted * (2 / classes) ** 2) ** 2,
         }
     return found
 
