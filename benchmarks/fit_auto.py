@@ -79,7 +79,7 @@ def all_trials() -> list[Trial]:
 
 def held_out(trials: Sequence[Trial], wanted: Callable[[Trial], bool]) -> Iterator[Outcome]:
     """Each wanted trial, judged by a rule that was fitted without any task of its data set."""
-    fitter = Fitter(trials)
+    fitter = Fitter([each for each in trials if each.task.family not in tasks.SET_ASIDE])
     for left_out in dict.fromkeys(each.task.data_set for each in trials if wanted(each)):
         rule = fitter.fit(without=left_out)
         for each in trials:

@@ -1,11 +1,12 @@
 """`auto` and the loop after it, on every classification task in `shifts/`, beside plain models.
 
-Each task is judged by a rule that was fitted without its data set. That rule is fitted on the tasks
-of `benchmarks.auto` too, so the first run trains those as well.
+Each task is judged by a rule that was fitted without its data set, and without the six that were
+put aside. That rule is fitted on the tasks of `benchmarks.auto` too, so the first run trains those.
 """
 
 import argparse
 import inspect
+import itertools
 import logging
 import zlib
 
@@ -19,12 +20,12 @@ from benchmarks.fit_auto import Outcome, all_trials, held_out
 from benchmarks.harness import print_table
 from benchmarks.loop import adapted, changes, labels, times, unseen
 from benchmarks.summary import HEADER, summary
-from benchmarks.trials import Trial
+from benchmarks.trials import Trial, trial
 from jaxda.auto.choice import accuracy, brier
 from jaxda.cli import process
 from jaxda.run.run import Run
 
-PARTS = ("auto", "labels", "changes", "unseen", "times")
+PARTS = ("auto", "labels", "choices", "changes", "unseen", "times")
 Runs = list[tuple[tasks.Task, Run]]
 
 
@@ -58,24 +59,43 @@ def show_tasks(outcomes: list[Outcome], others: np.ndarray) -> None:
 def show_label_free(outcomes: list[Outcome], real: list[Outcome]) -> None:
     others, other_briers = np.transpose([plain_scores(each.trial) for each in real])
     show_tasks(real, others)
-    planted = [
-        summary(name, [each for each in outcomes if each.trial.task.family == name])
-        for name in ("priors", "drift")
-    ]
-    print_table("Held out", HEADER, [summary("shifts", real), *planted])
+    is_aside = np.array([each.trial.task.family in tasks.SET_ASIDE for each in real])
+    parts = {"All": is_aside | True, "In view": ~is_aside, "Put aside": is_aside}
+    rows = [summary(name, [*itertools.compress(real, part)]) for name, part in parts.items()]
+    for name in "priors", "drift", "thinned":
+        rows.append(summary(name, [each for each in outcomes if each.trial.task.family == name]))
+    print_table("Held out", HEADER, rows)
+
     gains = 100 * (np.array([each.accuracy for each in real]) - others)
+    briers = np.array([each.brier for each in real])
     rows = [
-        ["Plain's mean accuracy", f"{100 * others.mean():.2f}"],
-        ["Mean accuracy over plain", f"{gains.mean():+.2f}"],
-        ["Tasks over 2 points below plain", f"{np.sum(gains < -2)} of {len(gains)}"],
-        ["The worst of them", f"{gains.min():+.1f}"],
-        ["Brier score", f"{np.mean([each.brier for each in real]):.3f}"],
-        ["Plain's Brier score", f"{other_briers.mean():.3f}"],
+        [
+            name,
+            f"{100 * others[part].mean():.2f}",
+            f"{gains[part].mean():+.2f}",
+            f"{np.sum(gains[part] < -2)} of {part.sum()}",
+            gains[part].min(),
+            *(f"{each[part].mean():.3f}" for each in (briers, other_briers)),
+        ]
+        for name, part in parts.items()
     ]
-    print_table("Against plain models", ["Measure", "Figure"], rows)
+    header = ["", "Plain", "Over plain", "Over 2 below plain", "Worst", "Brier score", "Plain's"]
+    print_table("Against plain models", header, rows)
 
 
 def show_labels(runs: Runs) -> None:
+    """With the rows that jaxda asks for."""
+    draws = {"All": [], "In view": [], "Put aside": []}
+    for task, run in runs:
+        others = plain_probabilities(task)
+        found = [labels.draw(run, others, "asked", labels.BUDGET, seed) for seed in labels.DRAWS]
+        for part in "All", "Put aside" if task.family in tasks.SET_ASIDE else "In view":
+            draws[part] += found
+    labels.show(draws)
+
+
+def show_choices(runs: Runs) -> None:
+    """With other ways of choosing the rows, and other numbers of them."""
     draws, curves = {way: [] for way in labels.WAYS}, {}
     for task, run in runs:
         others = plain_probabilities(task)
@@ -116,13 +136,18 @@ def main() -> None:
         times.show([*firsts.values()][::-5])
     if not parts - {"times"}:
         return
-    outcomes = [*held_out(all_trials(), lambda trial: trial.task.data_set in firsts)]
+    aside = [trial(task) for task in tasks.tables() if task.family in tasks.SET_ASIDE]
+    outcomes = [*held_out([*all_trials(), *aside], lambda each: each.task.data_set in firsts)]
     real = [each for each in outcomes if each.trial.task.family in firsts]
     if "auto" in parts:
         show_label_free(outcomes, real)
+    if not parts - {"times", "auto"}:
+        return
     runs = [(each.trial.task, adapted(each.trial.task, each.rule)) for each in real]
     if "labels" in parts:
         show_labels(runs)
+    if "choices" in parts:
+        show_choices(runs)
     if "changes" in parts:
         show_changes(runs)
     if "unseen" in parts:

@@ -9,7 +9,7 @@ from benchmarks.fit_auto import HARM, Outcome
 
 HEADER = [
     *("", "Tasks", "Baseline", "auto", "Worst change", "False claims", "Gains of 5 claimed"),
-    *("Estimate's error", "Range holds", "Its width"),
+    *("Estimate's error", "Range holds", "Its median width"),
 ]
 
 
@@ -27,5 +27,5 @@ def summary(name: str, outcomes: Sequence[Outcome]) -> list[Any]:
         f"{np.sum(claims & (gains >= 5))} of {np.sum(gains >= 5)}",
         np.abs(estimate - final).mean(),
         f"{np.mean((low <= final) & (final <= high)):.0%}",
-        np.mean(high - low),
+        np.median(high - low),
     ]

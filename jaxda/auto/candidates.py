@@ -18,12 +18,13 @@ from jaxda.ensemble.blend import Blend
 from jaxda.ensemble.ensemble import Ensemble
 from jaxda.ensemble.member import Member
 from jaxda.errors import InputError, Stopped, TrainingError
-from jaxda.learners.base import Learner, Session
+from jaxda.learners.base import Learner, Session, fit_scaler
 from jaxda.learners.build import build_learner
 from jaxda.learners.clustering import Clustering
 from jaxda.learners.neural import Neural
 from jaxda.learners.own import Own
 from jaxda.learners.plain import Plain
+from jaxda.models.architectures import Network
 from jaxda.predictor import storage
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.result import OWN_MODEL, Notice, notice
@@ -89,7 +90,7 @@ class Candidates:
     def train_first(self, start: Member | None) -> Member:
         """The network that doesn't adapt, which is the user's own if there is one.
 
-        If it trains in the background, the member that is returned has its first weights.
+        If it trains in the background, the member that is returned has only its scaler.
         """
         learner = build_learner(FIRST.config(self.config, 0), module=self.module)
         self.controls[NETWORK] = learner
@@ -100,10 +101,11 @@ class Candidates:
             if not self.read(_RECORD.format(NETWORK)):
                 self._keep(NETWORK, self.members[NETWORK])
             return self.members[NETWORK]
-        assert isinstance(learner, Neural)
-        untrained = learner.set_up(self.problem, None).member if self._is_brief else None
         self._train(FIRST, learner)
-        return untrained or self.members[NETWORK]
+        if NETWORK in self.members:
+            return self.members[NETWORK]
+        scaler = fit_scaler(self.config.data.preprocess, self.problem, None)
+        return Member(Network(name="mlp"), len(self.problem.output), scaler, {})
 
     def train(self, candidates: list[Candidate]) -> None:
         for candidate in candidates:
