@@ -70,7 +70,7 @@ def measure(task: tasks.Task, rule: Rule) -> dict[str, Any]:
 
     outputs = run.predictor.model.probabilities(scored.rows, "target")
     own = run.candidates[OWN_MODEL].probabilities(scored.rows, "target")
-    found = {"set": task.family, "path": path, "kept": judged.keeps_own}
+    found = {"set": task.family, "task": task.name, "path": path, "kept": judged.keeps_own}
     found["gain"] = 100 * np.subtract(
         *(roc_auc_score(scored.labels == 1, x[:, 1]) for x in (outputs, own))
     )
@@ -94,6 +94,8 @@ def by_cbpe(python: str, paths: pd.Series) -> pd.DataFrame:
 
 
 def show(table: pd.DataFrame) -> None:
+    losses = table.loc[table.gain < -_NOTICED, ["set", "task", "gain"]]
+    print_table("Tasks below the user's AUROC", ["Set", "Task", "Gain"], losses.values.tolist())
     is_aside = table["set"].isin(tasks.SET_ASIDE)
     parts = {"All": table, "The sets put aside": table[is_aside]}
     rows = [

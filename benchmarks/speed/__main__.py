@@ -14,9 +14,8 @@ from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
 
-import jax
-
 from benchmarks.speed import (
+    amazon,
     commands,
     encoders,
     hardware,
@@ -28,7 +27,7 @@ from benchmarks.speed import (
     waits,
 )
 from benchmarks.speed.contest import Case, Outcome, hold
-from jaxda.cli import process
+from benchmarks.speed.setting import set_up
 from jaxda.errors import InputError
 
 _FOLDER = Path(__file__).parents[2] / "runs" / "benchmarks" / "speed"
@@ -36,7 +35,7 @@ _PEERS = "PyTorch", "torch.compile", "ott-jax", "skada", "adapt"
 _SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Case]]] = {
     "kernels": lambda options: kernels.cases(options.quick),
     "methods": lambda options: methods.cases(options.quick, options.adapt_python),
-    "amazon": lambda options: methods.amazon_cases(options.adapt_python),
+    "amazon": lambda options: amazon.cases(options.adapt_python),
     "images": lambda options: images.cases(options.quick),
     "encoders": lambda options: iter(()) if options.quick else encoders.cases(),
     "waits": lambda options: iter(()) if options.quick else waits.cases(),
@@ -64,33 +63,13 @@ def parse() -> argparse.Namespace:
     return options
 
 
-def set_up(scratch: str) -> None:
-    """Gives every contestant the same allocator, the same precision and an empty cache."""
-    process.set_up()
-    process.set_up_jax()
-    jax.config.update("jax_enable_compilation_cache", False)
-    os.environ |= {
-        "TORCHINDUCTOR_CACHE_DIR": scratch,
-        "TORCHINDUCTOR_FREEZING": "1",  # lets inference fold and repack its weights
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # a GPU is shared with the peers
-        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-    }
-    with contextlib.suppress(ModuleNotFoundError):
-        import torch
-
-        # Adam's moments decay into denormals, which XLA flushes. New threads inherit this.
-        torch.set_flush_denormal(True)
-        torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
-    if not hardware.on_cpu():
-        jax.config.update("jax_default_matmul_precision", "highest")
-
-
 def run_section(name: str, options: argparse.Namespace) -> Iterator[Outcome]:
     for case in _SECTIONS[name](options):
         if options.match.lower() not in case.title.lower():
             continue
         started = time.perf_counter()
-        entries = [entry for entry in case.entries if entry.peer not in options.without]
+        left_out = tuple(options.without)
+        entries = [entry for entry in case.entries if not entry.peer.startswith(left_out)]
         outcome = hold(
             case._replace(entries=entries), options.rounds, 0.03 if options.quick else 0.1
         )
@@ -122,7 +101,7 @@ def write(folder: Path, setting: dict[str, str], sections: tables.Sections) -> N
             "section": name,
             "case": case.title,
             "rows": case.rows,
-            "work": case.work and case.work._asdict(),
+            "work": [phase._asdict() for phase in case.work],
             "floor": floor and floor._asdict(),
             "target": case.target and case.target._asdict(),
             "results": [dataclasses.asdict(result) for result in results],

@@ -124,7 +124,7 @@ def memory_cases(quick: bool) -> Iterator[Case]:
     entry = Entry("jaxda", lambda: Once("-c", _LARGEST_MMD.format(rows)))
     work, target = Work(mmd_flops(rows, WIDTH), 0, 0), None if quick else Target(memory=2e9)
     yield Case(
-        f"A process that takes MMD's gradient on {rows:,} rows a side", [entry], work, target
+        f"A process that takes MMD's gradient on {rows:,} rows a side", [entry], [work], target
     )
 
 

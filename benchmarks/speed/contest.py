@@ -43,13 +43,14 @@ class Case(NamedTuple):
     """One piece of work. Its first entry is jaxda's.
 
     Attributes:
+        work: the phases that no contestant can avoid.
         rows: places it on a curve.
         tolerance: the relative error that a peer's results may have.
     """
 
     name: str
     entries: Sequence[Entry]
-    work: Work | None = None
+    work: Sequence[Work] = ()
     target: Target | None = None
     rows: int | None = None
     tolerance: float = 2e-3

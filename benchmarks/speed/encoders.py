@@ -65,7 +65,7 @@ def _case(
     if precision == "bfloat16":
         return Case(title, entries, tolerance=5e-2)
     entries.append(Entry("torch.compile", functools.partial(theirs, True)))
-    return Case(title, entries, work, Target(1))
+    return Case(title, entries, [work], Target(1))
 
 
 def _work(examples: int, tokens: int) -> Work:

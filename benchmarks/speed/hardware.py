@@ -5,7 +5,7 @@ import os
 import platform
 import re
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +39,23 @@ def describe() -> str:
     return host if on_cpu() else f"{jax.devices()[0].device_kind} on {host}"
 
 
-def floor(work: Work) -> Floor:
+def optimizer_pass(weights: int, moments: int) -> Work:
+    """It reads and writes each weight and its moments. The gradient need never be stored."""
+    size = 4 * weights * (1 + moments)
+    return Work(0, 2 * size, size)
+
+
+def floor(phases: Sequence[Work]) -> Floor:
+    """Of phases that each need the one before. It is bound by what takes the most of their time."""
+    floors = [_floor(work) for work in phases]
+    seconds = {
+        kind: sum(each.seconds for each in floors if each.bound_by == kind)
+        for kind in ("arithmetic", "memory")
+    }
+    return Floor(sum(seconds.values()), max(seconds, key=seconds.__getitem__))
+
+
+def _floor(work: Work) -> Floor:
     # Arrays that fit in a cache stream at its speed, so the rate is measured at their size.
     size = 1 << (min(max(int(work.footprint), 1 << 18), 1 << 28).bit_length() - 1)
     arithmetic = Floor(work.flops / peak_flops(), "arithmetic")

@@ -1,4 +1,4 @@
-"""The convolutional networks: LeNet's step, and ResNet-18's embedding."""
+"""The convolutional networks: steps on digits, and ResNet-18's embedding."""
 
 import functools
 from collections.abc import Iterator
@@ -8,12 +8,12 @@ import jax
 import numpy as np
 
 from benchmarks.speed.contest import Case, Entry, Target
-from benchmarks.speed.hardware import Work
+from benchmarks.speed.hardware import Work, optimizer_pass
 from benchmarks.speed.jax_runner import Features
 from benchmarks.speed.methods import torch_entries
 from benchmarks.speed.runner import Runner
 from benchmarks.speed.steps import Steps, Training
-from jaxda.methods import AdaBN, Method, SourceOnly
+from jaxda.methods import LDC, AdaBN, Method, SourceOnly
 from jaxda.methods.base import Batch
 from jaxda.models.layers import initialize
 from jaxda.models.network import Network, backbone_module
@@ -21,41 +21,68 @@ from jaxda.problem.embedding import Embedder
 from jaxda.training.optimizer import Optimizer
 
 _EMBEDDED = 16  # the batch that `infer_rows` takes
+_SIDES = {"lenet": 28, "svhnnet": 32}
 
-# Multiply-adds for one image: each layer's outputs times its fan-in.
-_LENET = 24 * 24 * 32 * 75, 8 * 8 * 48 * 800, 100 * 768, 100 * 100, 10 * 100
-_RESNET18 = (
-    112 * 112 * 64 * 147,
-    4 * 56 * 56 * 64 * 576,
-    3 * 4 * 28 * 28 * 128 * 1024,  # each later layer costs the same, its shortcut included
-)
+#: The paper's form. Its first steps take their pseudo-labels from another pass, and are not timed.
+PAPERS_LDC = LDC(estimator="linear", identity_start=False, pseudo_label_steps=2)
+
+# Each layer's weights, and the places in one image at which they are applied.
+Sizes = tuple[tuple[int, int], ...]
+_LENET = (75 * 32, 24 * 24), (800 * 48, 8 * 8), (768 * 100, 1), (100 * 100, 1), (100 * 10, 1)
+_SVHN_CONVOLUTIONS = (75 * 64, 32 * 32), (1600 * 64, 16 * 16), (1600 * 128, 8 * 8)
+_SVHN_DENSE = (8192 * 3072, 1), (3072 * 2048, 1), (2048 * 10, 1)
+_CORRECTIONS = 2 * ((1152 * 128, 8 * 8), (3072**2, 1), (2048**2, 1), (10**2, 1))
+# Each later stage costs the same, its shortcut included.
+_RESNET18 = (147 * 64, 112 * 112), (4 * 576 * 64, 56 * 56), (3 * 4 * 1024 * 128, 28 * 28)
 
 
 def cases(quick: bool) -> Iterator[Case]:
     batch = 8 if quick else 256
-    training = lenet_training(SourceOnly(), batch)
-    entries = [Entry("jaxda", lambda: Steps(training)), *torch_entries(training)]
-    work = _work(batch, 3 * sum(_LENET) - _LENET[0], 28)  # the pixels need no gradient
-    yield Case(f"LeNet step, batch {batch}", entries, work, None if quick else Target(0.9))
+    target = None if quick else Target(1.1)
+    yield _step(f"LeNet step, batch {batch}", "lenet", batch, _LENET, target)
     if quick:
         return
-    entries = [Entry("jaxda", lambda: Steps(lenet_training(AdaBN(), batch)))]
-    yield Case(f"adabn step, LeNet, batch {batch}", entries, _work(batch, sum(_LENET[:-1]), 28))
+    svhnnet = *_SVHN_CONVOLUTIONS, *_SVHN_DENSE
+    yield _step(f"SVHNNet step, batch {batch}", "svhnnet", batch, svhnnet, Target(1.2))
+    yield _corrected_step(batch // 2)
+    entries = [Entry("jaxda", lambda: Steps(training("lenet", AdaBN(), batch)))]
+    yield Case(f"adabn step, LeNet, batch {batch}", entries, [_products(batch, _LENET[:-1])])
     entries = [
-        Entry("jaxda", _embedding),
+        Entry("jaxda", embedding),
         Entry("PyTorch", lambda: _torch_embedding(compiled=False)),
         Entry("torch.compile", lambda: _torch_embedding(compiled=True)),
     ]
-    work = _work(_EMBEDDED, sum(_RESNET18), 224)
-    yield Case(f"ResNet-18 embedding, {_EMBEDDED} images", entries, work, Target(1.15))
+    work = [_products(_EMBEDDED, _RESNET18)]
+    yield Case(f"ResNet-18 embedding, {_EMBEDDED} images", entries, work, Target(1.1))
 
 
-def lenet_training(method: Method, batch: int) -> Training:
-    random = np.random.default_rng(0)
-    source, target = random.integers(0, 256, (2, 4096, 28, 28, 3), np.uint8)
+def training(name: str, method: Method, batch: int) -> Training:
+    random, side = np.random.default_rng(0), _SIDES[name]
+    source, target = random.integers(0, 256, (2, 4096, side, side, 3), np.uint8)
     pool = Batch(source, random.integers(0, 10, len(source), np.int32), target)
     optimizer = Optimizer(learning_rate=1e-3, name="nesterov")
-    return Training(Network(name="lenet"), method, optimizer, pool, batch)
+    return Training(Network(name=name).build(10), method, optimizer, pool, batch)
+
+
+def embedding() -> Runner:
+    variables, images = _resnet_inputs()
+    embedder = Embedder("resnet18", variables)
+    return Features(lambda: embedder.embed_pixels(images))
+
+
+def _step(title: str, name: str, batch: int, layers: Sizes, target: Target | None) -> Case:
+    ours = training(name, SourceOnly(), batch)
+    # The pixels need no gradient.
+    work = [_products(batch, 2 * layers + layers[1:]), _descent(layers)]
+    return Case(title, [Entry("jaxda", lambda: Steps(ours)), *torch_entries(ours)], work, target)
+
+
+def _corrected_step(batch: int) -> Case:
+    ours = training("svhnnet", PAPERS_LDC, batch)
+    on_both = *_SVHN_CONVOLUTIONS, *2 * _SVHN_DENSE, *2 * _CORRECTIONS, *_CORRECTIONS[1:]
+    work = [_products(2 * batch, on_both), _products(batch, _SVHN_DENSE), _descent(_CORRECTIONS)]
+    entries = [Entry("jaxda", lambda: Steps(ours)), *torch_entries(ours)]
+    return Case(f"ldc step, SVHNNet, {batch} + {batch}", entries, work, Target(1.2))
 
 
 @functools.cache
@@ -67,18 +94,16 @@ def _resnet_inputs() -> tuple[Any, np.ndarray]:
     return jax.block_until_ready(variables), images
 
 
-def _embedding() -> Runner:
-    variables, images = _resnet_inputs()
-    embedder = Embedder("resnet18", variables)
-    return Features(lambda: embedder.embed_pixels(images))
-
-
 def _torch_embedding(compiled: bool) -> Runner:
-    from benchmarks.speed.torch_networks import embedding
+    from benchmarks.speed import torch_networks
 
-    return embedding(*_resnet_inputs(), compiled)
+    return torch_networks.embedding(*_resnet_inputs(), compiled)
 
 
-def _work(images: int, multiply_adds: int, side: int) -> Work:
-    pixels = images * side * side * 3
-    return Work(2 * images * multiply_adds, pixels, pixels)
+def _products(images: int, layers: Sizes) -> Work:
+    """A convolution counts as it is defined, though a fast algorithm multiplies less."""
+    return Work(2 * images * sum(weights * places for weights, places in layers), 0, 0)
+
+
+def _descent(layers: Sizes) -> Work:
+    return optimizer_pass(sum(weights for weights, _ in layers), moments=1)

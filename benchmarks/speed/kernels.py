@@ -43,6 +43,12 @@ def cases(quick: bool) -> Iterator[Case]:
         yield from map(make, SIZES[:1] if quick else SIZES[:-1])
 
 
+def accelerator_cases(small: bool) -> Iterator[Case]:
+    """Few enough to compile in a minute."""
+    yield _mmd(SIZES[0] if small else SIZES[-1])
+    yield from (make(SIZES[0] if small else SIZES[2]) for make in (_coral, _sinkhorn, _sliced))
+
+
 def samples(rows: int) -> list[np.ndarray]:
     """Like a ReLU layer's activations, with the target shifted."""
     normal = np.random.default_rng(0).standard_normal((2, rows, WIDTH), np.float32)
@@ -113,7 +119,7 @@ def _critic(rows: int) -> Case:
         Entry("torch.compile", lambda: peer(compiled=True)),
     ]
     size = 2 * rows * WIDTH * 4
-    work = Work(critic_flops(rows, WIDTH, CRITIC_WIDTH), size, size)
+    work = [Work(critic_flops(rows, WIDTH, CRITIC_WIDTH), size, size)]
     return Case("Critic loss", entries, work, rows=rows)
 
 
@@ -188,13 +194,13 @@ def _mmd_test(rows: int) -> Case:
         Entry("torch.compile", lambda: peer(compiled=True)),
     ]
     size = 2 * rows * WIDTH * 4
-    work = Work((2 * rows) ** 2 * (WIDTH + 2 * PERMUTATIONS), size, size)
+    work = [Work((2 * rows) ** 2 * (WIDTH + 2 * PERMUTATIONS), size, size)]
     return Case("MMD permutation test", entries, work, _WELL_AHEAD, rows)
 
 
-def _work(rows: int, flops: float) -> Work:
+def _work(rows: int, flops: float) -> list[Work]:
     size = 2 * 2 * rows * WIDTH * 4  # both samples, and their gradients
-    return Work(flops, size, size)
+    return [Work(flops, size, size)]
 
 
 def _entries(name: str, rows: int) -> list[Entry]:

@@ -1,4 +1,4 @@
-"""Each gradient method's step on a small dense network, and WDGRL's on Amazon."""
+"""Each gradient method's step on a small dense network."""
 
 import functools
 from collections.abc import Iterator
@@ -9,16 +9,14 @@ from scipy import sparse
 
 from benchmarks.speed.adapt_steps import AdaptSteps
 from benchmarks.speed.contest import Case, Entry, Target
-from benchmarks.speed.hardware import Work, on_cpu
+from benchmarks.speed.hardware import Work, on_cpu, optimizer_pass
 from benchmarks.speed.kernels import critic_flops, mmd_flops
 from benchmarks.speed.runner import Runner
 from benchmarks.speed.steps import Steps, Training
-from jaxda.data.labels import class_numbers, find_classes
-from jaxda.data.matrix_encoder import MatrixEncoder
-from jaxda.data.read import read
 from jaxda.methods import METHODS, MMD, WDGRL, Method
 from jaxda.methods.base import Batch
-from jaxda.models.network import Network
+from jaxda.models.mlp import mlp
+from jaxda.models.stages import Stages
 from jaxda.training.optimizer import Optimizer
 
 BATCH_SIZE = 32
@@ -58,52 +56,38 @@ def cases(quick: bool, adapt_python: str | None) -> Iterator[Case]:
     for name, kind in METHODS.items():
         # AdaBN has nothing to do without BatchNorm, and is timed on LeNet.
         if issubclass(kind, Method) and name != "adabn" and (name == "dann" or not quick):
-            method = papers_form(name)
-            training = Training(_mlp(100), method, Optimizer(), _features(), BATCH_SIZE)
-            target = Target(8 if on_cpu() else 10) if name == "wdgrl" else None
-            entries = _entries(name, training, adapt_python)
-            yield Case(f"{name} step, 512 → 100", entries, _work(training, 100), target)
+            yield case(name, adapt_python)
 
 
-def amazon_training() -> Training:
-    source, target = read("amazon:books/train"), read("amazon:electronics/train")
-    encoder = MatrixEncoder.fit([source, target])
-    labels, _ = class_numbers(source.labels, find_classes(source))
-    pool = Batch(encoder.encode(source), labels, encoder.encode(target))
-    method = papers_form("wdgrl")
-    return Training(_mlp(500), method, Optimizer(weight_decay=1e-4), pool, BATCH_SIZE)
-
-
-def amazon_cases(adapt_python: str | None) -> Iterator[Case]:
-    training = amazon_training()
-    entries = _entries("wdgrl", training, adapt_python)
-    if on_cpu():
-        entries.insert(2, Entry("PyTorch", lambda: _torch(training, keep_sparse=True), "sparse"))
-    goal = Target(3.5 if on_cpu() else 10)
-    yield Case("wdgrl step, Amazon, 5,000 → 500", entries, _work(training, 500), goal)
+def case(name: str, adapt_python: str | None = None) -> Case:
+    module = dense_network(100, classes=10)
+    training = Training(module, papers_form(name), Optimizer(), _features(), BATCH_SIZE)
+    target = Target(8 if on_cpu() else 10) if name == "wdgrl" else None
+    contestants = entries(name, training, adapt_python)
+    return Case(f"{name} step, 512 → 100", contestants, work(training, 100), target)
 
 
 def torch_entries(training: Training) -> list[Entry]:
     return [
-        Entry("PyTorch", lambda: _torch(training)),
-        Entry("torch.compile", lambda: _torch(training, compiled=True)),
+        Entry("PyTorch", lambda: in_torch(training)),
+        Entry("torch.compile", lambda: in_torch(training, compiled=True)),
     ]
 
 
-def _entries(name: str, training: Training, adapt_python: str | None) -> list[Entry]:
-    entries = [Entry("jaxda", lambda: Steps(training))]
+def entries(name: str, training: Training, adapt_python: str | None) -> list[Entry]:
+    found = [Entry("jaxda", lambda: Steps(training))]
     if name in _IN_PYTORCH:
-        entries += torch_entries(training)
+        found += torch_entries(training)
     if name in _IN_SKADA:
-        entries.append(Entry("skada", lambda: _skada(training), other_work=_IN_SKADA[name]))
+        found.append(Entry("skada", lambda: _skada(training), other_work=_IN_SKADA[name]))
     if name in _IN_ADAPT:
         adapt = functools.partial(AdaptSteps, training, adapt_python)
-        entries.append(Entry("adapt", adapt, other_work=_IN_ADAPT[name]))
-    return entries
+        found.append(Entry("adapt", adapt, other_work=_IN_ADAPT[name]))
+    return found
 
 
-def _mlp(width: int) -> Network:
-    return Network(name="mlp", hidden=(width,))
+def dense_network(width: int, classes: int) -> Stages:
+    return Stages(mlp((width,), classes))
 
 
 def _features() -> Batch:
@@ -113,23 +97,27 @@ def _features() -> Batch:
     return Batch(source, random.integers(0, 10, len(source), np.int32), target + 0.25)
 
 
-def _work(training: Training, width: int) -> Work:
-    """The first layer's products and Adam's traffic, with the critic's or the kernel's products."""
+def work(training: Training, width: int) -> tuple[Work, ...]:
+    """The first layer's products, the critic's or the kernel's, and then Adam's pass."""
     method, rows = training.method, training.pool.inputs
-    entries = rows.nnz / rows.shape[0] if sparse.issparse(rows) else rows.shape[1]
-    flops = 2 * BATCH_SIZE * (method.uses_source + method.uses_target) * entries * width
     size = 4 * rows.shape[1] * width
+    entries = rows.nnz / rows.shape[0] if sparse.issparse(rows) else rows.shape[1]
+    entries *= BATCH_SIZE * (method.uses_source + method.uses_target)
+    used = len(np.unique(rows[:BATCH_SIZE].indices)) if sparse.issparse(rows) else rows.shape[1]
+    forward = Work(2 * entries * width, 4 * used * width, size)
     if "extractor" in method.frozen_groups:
-        return Work(flops, size, size)
-    flops *= 2  # the weights' gradient
+        return (forward,)
+    phases = [forward, Work(forward.flops, 0, 0), optimizer_pass(rows.shape[1] * width, moments=2)]
     if isinstance(method, MMD):
-        flops += mmd_flops(BATCH_SIZE, width)
+        phases.append(Work(mmd_flops(BATCH_SIZE, width), 0, 0))
     if type(method) is WDGRL:
-        flops += method.critic_steps * critic_flops(BATCH_SIZE, width, method.critic_width)
-    return Work(flops, 6 * size, 3 * size)  # the weights and two moments, read and written
+        products = Work(critic_flops(BATCH_SIZE, width, method.critic_width), 0, 0)
+        update = optimizer_pass(width * method.critic_width, moments=2)
+        phases += [products, update] * method.critic_steps
+    return tuple(phases)
 
 
-def _torch(training: Training, compiled: bool = False, keep_sparse: bool = False) -> Runner:
+def in_torch(training: Training, compiled: bool = False, keep_sparse: bool = False) -> Runner:
     from benchmarks.speed import torch_steps
 
     return torch_steps.build(training, compiled, keep_sparse)

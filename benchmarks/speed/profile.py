@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 
 from benchmarks.harness import print_table
-from benchmarks.speed import images, methods
+from benchmarks.speed import amazon, images
 from benchmarks.speed.steps import Steps, Training
 from jaxda.cli import process
 from jaxda.methods import SourceOnly
@@ -41,8 +41,8 @@ def show(title: str, training: Training, calls: int) -> None:
 def main() -> None:
     process.set_up()
     process.set_up_jax()
-    show("WDGRL on Amazon", methods.amazon_training(), calls=100)
-    show("LeNet, batch 256", images.lenet_training(SourceOnly(), 256), calls=10)
+    show("WDGRL on Amazon", amazon.training(), calls=100)
+    show("LeNet, batch 256", images.training("lenet", SourceOnly(), 256), calls=10)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,8 @@ from flax.traverse_util import flatten_dict
 from benchmarks.speed.jax_runner import JaxRunner
 from benchmarks.speed.runner import Outputs
 from benchmarks.speed.updates import CHECKED_STEPS, Layers, updates
-from jaxda.data.images.augment import Augmentation
 from jaxda.methods.base import Batch, Method
-from jaxda.models.network import Network
+from jaxda.models.stages import Stages
 from jaxda.training.feed import Feed
 from jaxda.training.loop import Loop
 from jaxda.training.optimizer import Optimizer
@@ -23,10 +22,10 @@ class Training:
     """A problem, with the initial weights and the batches that every contestant gets."""
 
     def __init__(
-        self, network: Network, method: Method, optimizer: Optimizer, pool: Batch, batch_size: int
+        self, module: Stages, method: Method, optimizer: Optimizer, pool: Batch, batch_size: int
     ) -> None:
         self.method, self.optimizer, self.batch_size = method, optimizer, batch_size
-        self.trainer = Trainer(network.build(int(pool.labels.max()) + 1), method, optimizer)
+        self.trainer = Trainer(module, method, optimizer)
         pool = pool if method.uses_target else pool._replace(target=None)
         self.pool = pool if method.uses_source else Batch(target=pool.target)
         self.init_key, self.step_key = jax.random.split(jax.random.key(0))
@@ -52,7 +51,7 @@ class Steps(JaxRunner):
 
     def __init__(self, training: Training) -> None:
         self.state = jax.block_until_ready(training.start())
-        self.loop = Loop(training.trainer, training.feed, training.step_key, Augmentation())
+        self.loop = Loop(training.trainer, training.feed, training.step_key)
 
     def first(self) -> Outputs:
         before, metrics = layers_of(self.state), []
@@ -70,7 +69,19 @@ class Steps(JaxRunner):
 
 
 def layers_of(state: State) -> Layers:
-    """A copy of the layers with a kernel, by stage. An adversary's are `hidden` and `score`."""
+    """A copy of the layers that train and have a kernel, by stage."""
+    if "batch_stats" in state.model.method:  # LDC's corrections, beside a frozen network
+        corrections = flatten_dict(state.model.method["params"]).items()
+        return {
+            f"{stage} {part}": {kind: np.array(array)}
+            for (stage, part, kind), array in corrections
+            if kind == "kernel"
+        }
+    return network_layers(state)
+
+
+def network_layers(state: State) -> Layers:
+    """An adversary's are `hidden` and `score`."""
     adversary: Any = state.adversary.params if state.adversary else state.model.method.get("params")
     layers: Layers = {}
     for (stage, *within, kind), array in flatten_dict(state.model.network["params"]).items():

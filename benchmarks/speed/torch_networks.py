@@ -1,5 +1,6 @@
 """PyTorch networks that start from jaxda's weights."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -34,19 +35,42 @@ class SparseLinear(nn.Module):
         return sums + self.bias
 
 
-class Lenet(nn.Module):
+class Pixels(nn.Module):
+    def forward(self, pixels: Tensor) -> Tensor:
+        return pixels.permute(0, 3, 1, 2) / 255
+
+
+_AHEAD_OF_WEIGHTS = Pixels, torch_networks.FlattenChannelsLast
+
+
+class DigitNetwork(nn.Module):
+    """LeNet or SVHNNet, channels last, without its classifier."""
+
     def __init__(self, layers: Layers, image: np.ndarray) -> None:
         super().__init__()
-        self.body = torch_networks.lenet(image.shape[-1]).to(device())
+        build = torch_networks.svhnnet if "conv3" in layers else torch_networks.lenet
+        self.body = nn.Sequential(Pixels(), *build(image.shape[-1])).to(device())
         self.eval()(tensor(image[None]))  # sizes the lazy layer
         weighted = [m for m in self.train().body if isinstance(m, nn.Conv2d | nn.Linear)]
-        self.layers = dict(zip(("conv1", "conv2", "fc3", "fc4"), weighted, strict=True))
+        self.layers = dict(zip(sorted(layers.keys() - {"logits"}), weighted, strict=True))
         for name, module in self.layers.items():
-            module.load_state_dict({"weight": _kernel(layers[name]["kernel"])})
+            load_kernel(module, layers[name]["kernel"])
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.body(pixels.permute(0, 3, 1, 2) / 255)
+        return self.body(pixels)
+
+    def stages(self) -> dict[str, nn.Module]:
+        """By jaxda's names. A dense stage begins with any flattening."""
+        modules = list(self.body)
+        starts = [modules.index(layer) for layer in self.layers.values()]
+        starts = [at - isinstance(modules[at - 1], _AHEAD_OF_WEIGHTS) for at in starts]
+        spans = itertools.pairwise([*starts, len(modules)])
+        return {name: self.body[a:b] for name, (a, b) in zip(self.layers, spans, strict=True)}
+
+
+def load_kernel(module: nn.Module, kernel: np.ndarray) -> None:
+    module.load_state_dict({"weight": _kernel(kernel)})
 
 
 def linear(layer: dict[str, np.ndarray]) -> nn.Linear:

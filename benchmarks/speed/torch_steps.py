@@ -12,7 +12,7 @@ from torch.nn import functional
 from benchmarks.speed import torch_losses
 from benchmarks.speed.runner import Outputs
 from benchmarks.speed.steps import Training, layers_of
-from benchmarks.speed.torch_networks import Lenet, SparseLinear, as_layer, linear
+from benchmarks.speed.torch_networks import DigitNetwork, SparseLinear, as_layer, linear
 from benchmarks.speed.torch_runner import TorchRunner, compiler, device, tensor
 from benchmarks.speed.updates import CHECKED_STEPS, Layers, updates
 from jaxda import methods
@@ -53,16 +53,19 @@ class TorchSteps(TorchRunner):
         if not keep_sparse:
             rows = tensor(rows.toarray() if sparse.issparse(rows) else rows)
         self.rows, self.labels = rows, tensor(labels).long()
+        self.build(training, keep_sparse)
+        self.params = [p for module in self.trained() for p in module.parameters()]
+        self.optimizer = _optimizer(self.params, training.optimizer)
+        self.features, self.objective = self.compile(self.extractor), self.compile(self.loss)
 
+    def build(self, training: Training, keep_sparse: bool) -> None:
+        """The `extractor` and the `layers` that train, whose weights are at first `start`."""
         self.start = layers_of(training.start())
-        self.extractor, self.layers = _extractor(self.start, source, keep_sparse)
+        self.extractor, self.layers = _extractor(self.start, training.pool.source, keep_sparse)
         self.layers |= {x: linear(self.start[x]) for x in self.start.keys() - self.layers.keys()}
         self.classifier = self.layers["logits"]
         if "score" in self.layers:
             self.scorer = nn.Sequential(self.layers["hidden"], nn.ReLU(), self.layers["score"])
-        self.params = [p for module in self.trained() for p in module.parameters()]
-        self.optimizer = _optimizer(self.params, training.optimizer)
-        self.features, self.objective = self.compile(self.extractor), self.compile(self.loss)
 
     def trained(self) -> list[nn.Module]:
         return [self.extractor, self.classifier]
@@ -154,14 +157,20 @@ class TorchWDGRL(TorchSteps):
 
 
 def build(training: Training, compiled: bool = False, keep_sparse: bool = False) -> TorchSteps:
-    special: dict[type, type[TorchSteps]] = {methods.DANN: TorchDANN, methods.WDGRL: TorchWDGRL}
+    from benchmarks.speed.torch_ldc import TorchLDC
+
+    special: dict[type, type[TorchSteps]] = {
+        methods.DANN: TorchDANN,
+        methods.WDGRL: TorchWDGRL,
+        methods.LDC: TorchLDC,
+    }
     return special.get(type(training.method), TorchSteps)(training, compiled, keep_sparse)
 
 
 def _extractor(start: Layers, rows: Any, keep_sparse: bool) -> tuple[nn.Module, dict[str, Any]]:
     if "conv1" in start:
-        lenet = Lenet(start, rows[0])
-        return lenet, dict(lenet.layers)
+        network = DigitNetwork(start, rows[0])
+        return network, dict(network.layers)
     layer = (SparseLinear if keep_sparse else linear)(start["hidden1"])
     return nn.Sequential(layer, nn.ReLU()), {"hidden1": layer}
 

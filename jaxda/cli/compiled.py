@@ -3,9 +3,13 @@
 import contextlib
 import os
 import re
+import stat
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
+
+import platformdirs
 
 from jaxda.runtime.cache import cache_folder
 
@@ -18,11 +22,34 @@ def set_up() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     # Only process 0 writes it, and the others might wait for ever to autotune with that one.
     is_alone = (os.environ.get("JAXDA_PROCESSES") or "1") == "1"
-    if is_alone and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        folder = cache_folder() / "compiled"
+    if not is_alone or "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    with contextlib.suppress(OSError):  # a job goes on without it
+        folder = private_folder()
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
         trim(folder)
         _repair_on_warning(folder)
+
+
+def private_folder() -> Path:
+    """JAX runs what it reads there, so nobody else may write to it, or put another in its place."""
+    parent = cache_folder()
+    parent.mkdir(parents=True, exist_ok=True)
+    if not _is_private(parent):
+        parent = platformdirs.user_cache_path("jaxda", ensure_exists=True)
+    folder = parent / "compiled"
+    folder.mkdir(0o700, exist_ok=True)
+    folder.chmod(0o700)
+    if not _is_private(folder):
+        raise PermissionError(f"others may write to {folder}")
+    return folder
+
+
+def _is_private(folder: Path) -> bool:
+    if sys.platform == "win32":  # which has no such modes, so only the default is trusted
+        return folder.is_relative_to(platformdirs.user_cache_path("jaxda"))
+    about = folder.stat()
+    return about.st_uid == os.getuid() and not about.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 def trim(folder: Path) -> None:

@@ -82,6 +82,7 @@ def _joined(settings: dict[str, Any]) -> Iterator[None]:
     _connect(settings)
     token = hosts.together.set(True)
     try:
+        _compile_alike()
         with _sharing_errors():
             hosts.roll_call()  # the CPU's connections time out if some process comes late
             if not hosts.is_first():
@@ -114,6 +115,14 @@ def _connect(settings: dict[str, Any]) -> None:
         jax.distributed.initialize(**settings)
     except ValueError as error:
         raise InputError(f"JAXDA_PROCESSES is set, but JAX found no cluster: {error}") from error
+
+
+def _compile_alike() -> None:
+    """On the CPU, only process 0 reads the cache. In JAX 0.12.1 its collectives may then hang."""
+    import jax
+
+    if jax.default_backend() == "cpu":
+        jax.config.update("jax_enable_compilation_cache", False)
 
 
 @contextlib.contextmanager

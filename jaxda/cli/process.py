@@ -1,18 +1,15 @@
 """Settings for the whole process, which only a program of its own may change."""
 
 import atexit
-import ctypes
 import gc
 import io
 import logging
 import os
-import platform
 import sys
 
 from jaxda.cli import compiled
+from jaxda.runtime import allocator
 from jaxda.runtime.buckets import as_addresses
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class _Notes(logging.Handler):
@@ -40,12 +37,7 @@ def set_up() -> None:
     # Importing JAX makes a million objects, and searching them for cycles takes a tenth longer.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if platform.libc_ver()[0] == "glibc":
-        # Otherwise XLA's working memory goes back to the kernel after each step, and faulting it
-        # in again takes a third of a convolutional step's time.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 512 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+    allocator.set_up()
 
 
 def _let_idle_threads_sleep() -> None:

@@ -214,7 +214,7 @@ def _rarity(*domains: Any) -> dict[str, np.ndarray]:
     rows = sum(x.shape[0] for x in domains)
     counts = sum(np.asarray((x != 0).sum(axis=0)) for x in domains)
     scale = 1 / (1 + np.log((1 + rows) / (1 + counts)))
-    return {"scale": scale.astype(np.float32)}
+    return {"scale": np.asarray(scale, np.float32)}
 
 
 def _scale_dense(step: Step, x: Any, moments: Any) -> Any:

@@ -59,7 +59,7 @@ class _Histogram:
         """Whether its whole numbers lie far apart, and not because they were rounded."""
         step = np.gcd.reduce(np.diff(self.values).astype(np.int64))
         is_round = np.mean(self.values % 5 == 0) > 0.8
-        return step == 1 and not is_round and len(self) < 0.3 * self.span
+        return bool(step == 1 and not is_round and len(self) < 0.3 * self.span)
 
     @property
     def is_well_filled(self) -> bool:

@@ -96,7 +96,7 @@ class Yardstick(NamedTuple):
     def shortfall(self, measured: Measurement, clear: float) -> float | None:
         """The level that the measurement is worse than by `clear` standard errors, if any."""
         noise = clear * measured.error
-        margins = {}
+        margins: dict[float, float] = {}
         if self.is_measured and self.usual is not None:
             margins[self.usual] = self._slight(self.usual) + np.sqrt(2) * noise
         elif len(self.earlier) > 1:

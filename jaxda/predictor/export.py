@@ -14,6 +14,7 @@ from jaxda.data.scaling import Domain
 from jaxda.data.tables.encoder import TableEncoder
 from jaxda.errors import InputError
 from jaxda.models.network import backbone_module
+from jaxda.models.precision import predicting
 from jaxda.predictor.export_inputs import ExportedInput, NamedColumns, exported_input, row_by_row
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.classes import Classes
@@ -133,7 +134,8 @@ def _as_jax(function: Function, encoder: Encoder, about: Description) -> tuple[b
     given = exported_input(encoder)
 
     def whole(x: Array) -> Array:
-        return function(given.encode(x))
+        with predicting():
+            return function(given.encode(x))
 
     spec = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("rows"), *given.shape), given.dtype)
     try:

@@ -52,8 +52,9 @@ def similar_groups(
         # A sliver costs a whole pass over the rows, so of many parts each side gets a tenth.
         is_allowed = np.minimum(left, parts - left) >= parts // 10
         best = np.argmax(np.where(is_allowed, separation, -1))
-        pending.append((rows[: cuts[best]], left[best]))
-        pending.append((rows[cuts[best] :], parts - left[best]))
+        cut, before = cuts[best], int(left[best])
+        pending.append((rows[:cut], before))
+        pending.append((rows[cut:], parts - before))
 
 
 def _principal_coordinate(points: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -16,7 +16,7 @@ from jaxda.errors import InputError, reading
 from jaxda.models import weight_files
 from jaxda.models.bert import Bert, Pooling, Sizes, from_transformers
 from jaxda.models.layers import Variables
-from jaxda.models.precision import Precision, multiplying_in
+from jaxda.models.precision import Precision, multiplying_in, predicting
 from jaxda.models.text_usage import E5_PREFIX, ModelFiles, Usage
 from jaxda.problem.feature_cache import through_cache
 from jaxda.runtime import hosts
@@ -124,13 +124,13 @@ class TextEncoder:
         lengths = np.array([min(_padded(len(each)), most) for each in tokens])
         vectors = np.empty((len(texts), self.width), np.float32)
         module = Bert(self.reading.sizes, self.reading.pooling)
-        for length in np.unique(lengths):
+        for length in np.unique(lengths).tolist():
             rows, size = np.flatnonzero(lengths == length), max(_BATCH_TOKENS // length, 1)
             for own in np.split(rows, range(size, len(rows), size)):
                 batch = np.full((size, length), -1, np.int32)
                 for at, row in enumerate(own):
                     batch[at, : len(tokens[row])] = tokens[row]
-                with multiplying_in(self.reading.precision):
+                with multiplying_in(self.reading.precision), predicting():
                     found = _apply(module, self._on_device, batch)
                 vectors[own] = np.asarray(found)[: len(own)]
         return vectors

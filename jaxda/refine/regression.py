@@ -154,7 +154,7 @@ def encode(output: Regression, typed: np.ndarray, places: Sequence[str]) -> Enco
         usable &= np.abs(deviations - middle) <= _WILD * max(high - low, 1)
 
     warnings = []
-    left_out = np.flatnonzero(~usable)
+    left_out = np.flatnonzero(~usable).tolist()
     for at in left_out[:_NAMED]:
         if np.isfinite(truth[at]):
             warnings.append(notice("wild_label", place=places[at], label=typed[at]))

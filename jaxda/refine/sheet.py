@@ -174,7 +174,7 @@ def read_sheet(path: Path, options: TableOptions, kind: str) -> Sheet:
     def examples() -> Dataset:
         if kind != "table":
             return Dataset(str(path), _decode(path, cells, kind), open_width=FEATURES in cells)
-        rows, own = table.without(lines[~filled]), options
+        rows, own = table.without(lines[~filled].tolist()), options
         if _OWN_ID in table.columns:
             names = [{ID: f"{ID} (sheet)", _OWN_ID: ID}.get(x, x) for x in table.columns]
             rows = dataclasses.replace(rows, columns=names)

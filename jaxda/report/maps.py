@@ -44,7 +44,7 @@ class Mapper:
         coloured = np.sort(np.argsort(-counts, kind="stable")[: len(COLOURS)])
         self._colours = np.full(len(classes), OTHER)
         self._colours[coloured] = COLOURS[: len(coloured)]
-        self.legend = [(str(classes[c]), self._colours[c]) for c in coloured]
+        self.legend = [(str(classes[c]), self._colours[c]) for c in coloured.tolist()]
         if others := len(classes) - len(coloured):
             self.legend.append((f"{others:,} more", OTHER))
 

@@ -58,7 +58,7 @@ def _unseen(job: Job, model: Ensemble) -> tuple[Labelled, np.ndarray]:
         rows = split.stacked([part.rows for part in data])
     groups = None
     if source.groups is not None:
-        groups = np.concatenate([part.groups for part in data])
+        groups = np.concatenate([part.groups for part in data if part.groups is not None])
     return Labelled(rows, labels, groups=groups), np.concatenate([found for _, found in parts])
 
 

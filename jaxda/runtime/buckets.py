@@ -1,10 +1,12 @@
 """Reads `gs://` and `s3://` addresses, through copies on the local disk."""
 
 import contextlib
+import gzip
 import hashlib
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -13,6 +15,8 @@ from jaxda.errors import DiskError, InputError
 from jaxda.runtime.cache import cache_folder
 
 _EXTRAS = {"gs": "gcs", "s3": "s3"}
+#: s3fs calls these a lack of permission, but a new job gets new credentials, or another clock.
+_PASSING_REFUSALS = ("ExpiredToken", "RequestTimeTooSkewed")
 #: The address that each local copy stands for.
 origins: dict[str, str] = {}
 
@@ -40,6 +44,8 @@ class Place:
         if scheme not in _EXTRAS or not self.path:
             raise InputError(f"{address} is not a local path, gs://BUCKET/… or s3://BUCKET/…")
         self.name = PurePosixPath(self.path).name
+        #: The keys that Google Cloud Storage unpacks on the way.
+        self._transcoded: set[str] = set()
         try:
             self.files = fsspec.filesystem(scheme, use_listings_cache=False)
         except ImportError:
@@ -54,21 +60,34 @@ class Place:
             yield
         except (InputError, DiskError):
             raise
-        except (FileNotFoundError, PermissionError) as error:
-            raise InputError(f"{self.address} cannot be opened: {error}") from error
         except Exception as error:  # each client has its own, and so has its HTTP library
+            if _is_lasting(error):
+                raise InputError(f"{self.address} cannot be opened: {error}") from error
             cause = f"{error!s:.200}" or type(error).__name__
             raise DiskError(f"cannot reach {self.address}: {cause}") from error
 
     def versions(self) -> dict[str, str]:
         """Each object's version, by its path from here. That of the place itself is `.`."""
         with self.reaching():
-            found = self.files.find(self.path, detail=True)
+            found = self._listed()
+        self._transcoded = {key for key, x in found.items() if x.get("contentEncoding") == "gzip"}
         return {
             str(PurePosixPath(key).relative_to(self.path)): about.get("ETag") or about["etag"]
             for key, about in found.items()
             if about["type"] == "file" and not key.endswith("/") and ".." not in key.split("/")
         }
+
+    def _listed(self) -> dict[str, Any]:
+        try:
+            return self.files.find(self.path, detail=True)
+        except OSError as error:
+            if not _is_lasting(error):
+                raise
+            # One object can be read without the permission to list its bucket.
+            about = self.files.info(self.path)
+            if about["type"] != "file":
+                raise
+            return {self.path: about}
 
     def key(self, name: str) -> str:
         return str(PurePosixPath(self.path, name))
@@ -79,6 +98,8 @@ class Place:
         def get(name: str) -> None:
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             self.files.get_file(self.key(name), str(copy / name))
+            if self.key(name) in self._transcoded and self.key(name).lower().endswith(".gz"):
+                _pack(copy / name)
 
         with self.reaching(), ThreadPoolExecutor(16) as threads:
             list(threads.map(get, names))
@@ -87,6 +108,22 @@ class Place:
         """The object appears whole, or not at all."""
         with self.reaching():
             self.files.put_file(str(file), self.key(name))
+
+
+def _is_lasting(error: Exception) -> bool:
+    """Whether the same job would fail again. The launchers start it again if it might not."""
+    answer = getattr(error.__cause__, "response", None)
+    if isinstance(answer, dict) and answer.get("Error", {}).get("Code") in _PASSING_REFUSALS:
+        return False
+    is_forbidden = str(error).startswith("Forbidden: ")  # gcsfs has no class for a 403
+    return is_forbidden or isinstance(error, FileNotFoundError | PermissionError)
+
+
+def _pack(file: Path) -> None:
+    packed = file.with_name(f"{file.name}.packed")
+    with file.open("rb") as plain, gzip.open(packed, "wb", compresslevel=1) as output:
+        shutil.copyfileobj(plain, output)
+    packed.replace(file)
 
 
 def local(entry: str | os.PathLike[str], leave_out: tuple[str, ...] = ()) -> Path:

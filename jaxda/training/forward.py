@@ -18,6 +18,7 @@ from jaxda.models.layers import (
     own_weights,
     without_weights,
 )
+from jaxda.models.precision import predicting
 
 
 def corrected(
@@ -64,9 +65,10 @@ def infer(
 def _all(
     module: Module, variables: Variables, corrections: Variables | None, inputs: Any
 ) -> tuple[Layers, Layers]:
-    if corrections:
-        return corrected_activations(module, variables, corrections, inputs, train=False)[:2]
-    return activations(module, variables, inputs)[0], Layers()
+    with predicting():
+        if corrections:
+            return corrected_activations(module, variables, corrections, inputs, train=False)[:2]
+        return activations(module, variables, inputs)[0], Layers()
 
 
 @functools.partial(jax.jit, static_argnums=0)

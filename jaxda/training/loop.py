@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxda.data.images.augment import Augmentation, augment
 from jaxda.errors import TrainingError
 from jaxda.methods.base import Batch, Metrics
 from jaxda.runtime import hosts
@@ -21,6 +20,9 @@ from jaxda.training.layout import Layout
 from jaxda.training.prefetch import Prefetch
 from jaxda.training.shares import Shares
 from jaxda.training.trainer import State, Trainer
+
+#: Changes a batch of images at random, given a key. It is hashable, and static under `jit`.
+Augment = Callable[[Array, Array], Array] | None
 
 STEPS_PER_DISPATCH = 100
 _STEPS_PER_ROLL_CALL, _RESPONSE_SECONDS = 10, 1.0
@@ -44,7 +46,7 @@ class Loop:
         trainer: Trainer,
         feed: Feed,
         key: Array,
-        augmentation: Augmentation,
+        augmentation: Augment = None,
         devices: Sequence[Any] = (),
         end: int = 2**31,
     ) -> None:
@@ -121,7 +123,7 @@ class Loop:
         return _many_steps if self._fused else _one_step
 
     @property
-    def _static(self) -> tuple[Layout, Augmentation]:
+    def _static(self) -> tuple[Layout, Augment]:
         return self.layout, self.augmentation
 
     @functools.cached_property
@@ -152,14 +154,14 @@ def all_finite(metrics: Metrics) -> Array:
 
 
 def augmented_step(
-    augmentation: Augmentation, trainer: Trainer, state: State, key: Array, batch: Batch
+    augmentation: Augment, trainer: Trainer, state: State, key: Array, batch: Batch
 ) -> tuple[State, Metrics]:
     step_key, source_key, target_key = jax.random.split(key, 3)
 
     def vary(images: Any, key: Array) -> Any:
-        if images is None or not augmentation.enabled:
+        if images is None or augmentation is None:
             return images
-        return augment(images, jax.random.fold_in(key, state.step), augmentation)
+        return augmentation(images, jax.random.fold_in(key, state.step))
 
     source, target = vary(batch.source, source_key), vary(batch.target, target_key)
     return trainer.step(state, batch._replace(source=source, target=target), step_key)
@@ -168,7 +170,7 @@ def augmented_step(
 @functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=3)
 def _one_step(
     layout: Layout,
-    augmentation: Augmentation,
+    augmentation: Augment,
     trainer: Trainer,
     state: State,
     key: Array,
@@ -180,7 +182,7 @@ def _one_step(
 @functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=3)
 def _many_steps(
     layout: Layout,
-    augmentation: Augmentation,
+    augmentation: Augment,
     trainer: Trainer,
     state: State,
     key: Array,

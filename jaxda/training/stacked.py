@@ -10,12 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxda.data.images.augment import Augmentation
 from jaxda.methods.base import Batch, Metrics
 from jaxda.runtime import hosts
 from jaxda.training.feed import RowNumbers, take
 from jaxda.training.layout import Layout
-from jaxda.training.loop import STEPS_PER_DISPATCH, Loop, all_finite, augmented_step, padded_rows
+from jaxda.training.loop import (
+    STEPS_PER_DISPATCH,
+    Augment,
+    Loop,
+    all_finite,
+    augmented_step,
+    padded_rows,
+)
 from jaxda.training.trainer import State, Trainer
 
 
@@ -99,7 +105,7 @@ def _join(pools: list[Batch]) -> tuple[Batch, np.ndarray]:
 @functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=3)
 def _many_steps(
     layout: Layout,
-    augmentation: Augmentation,
+    augmentation: Augment,
     trainer: Trainer,
     state: State,
     keys: Array,

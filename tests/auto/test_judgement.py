@@ -122,7 +122,10 @@ def test_with_no_shift_the_other_metrics_are_those_of_the_law():
     evidence = world.evidence()
     recalibration, estimates = other_metrics(evidence, judge(evidence, RULE), RULE)
     value, low, high = estimates["auroc"]
-    assert value == pytest.approx(special.ndtr(1), abs=0.025) and high - low < 0.15
+    assert value == pytest.approx(special.ndtr(1), abs=0.025) and low < special.ndtr(1) < high
+    moved = World([0.5, 0.5], gap=1.0, offset=2.0).evidence()
+    wider = other_metrics(moved, judge(moved, RULE), RULE)[1]["auroc"]
+    assert high - low < 0.75 * (wider.high - wider.low)
     output = Classes((0, 1), positive=1)
     found = recalibration.estimates(evidence.target["control"], output, ["recall", "precision"])
     for each in found.values():

@@ -11,19 +11,26 @@ import pytest
 
 
 class Bucket:
-    """`before_write(path)` may return a status to answer with, in place of the write."""
+    """`before_write(path)` may return a status to answer with, in place of the write.
+
+    `refusal(request)` may return a status and S3's code for it.
+    """
 
     def __init__(self):
         from moto.server import DomainDispatcherApplication, create_backend_app
 
         self.store = DomainDispatcherApplication(lambda _: create_backend_app("s3"))
         self.before_write = self.after_write = lambda path: None
+        self.refusal = lambda request: None
         self.name, self._one_at_a_time = uuid.uuid4().hex, threading.Lock()
 
     def __call__(self, request, respond):
         path, writes = request["PATH_INFO"], request["REQUEST_METHOD"] in ("PUT", "POST", "DELETE")
         if length := int(request.get("CONTENT_LENGTH") or 0):
             request["wsgi.input"] = io.BytesIO(request["wsgi.input"].read(length))
+        if refusal := self.refusal(request):
+            respond(f"{refusal[0]} Refused", [])
+            return [f"<Error><Code>{refusal[1]}</Code><Message>no</Message></Error>".encode()]
         status, answer = writes and self.before_write(path), []
         if not status:
             with self._one_at_a_time:  # a real store's conditional write is atomic

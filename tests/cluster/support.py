@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 LAUNCH = Path(__file__).parents[2] / "launch"
+PATIENCE = 600  # seconds; it only keeps a hang from stalling the whole suite
 TWO_PROCESSES = [LAUNCH / "local.sh", "2"]
 ENDLESS = ["method.name=source_only", "train.steps=100000000", "train.checkpoint_every=0"]
 
@@ -30,12 +31,14 @@ def running(command, **environment):
 
 
 def ended(job):
-    """Its status and output. The limit only keeps a hang from stalling the whole suite."""
-    output, _ = job.communicate(timeout=900)
+    """Its status and output."""
+    output, _ = job.communicate(timeout=PATIENCE)
     return job.returncode, output
 
 
 def wait_until_written(path, job):
+    deadline = time.monotonic() + PATIENCE
     while not (path.exists() and path.stat().st_size):
         assert job.poll() is None, job.stdout.read()
+        assert time.monotonic() < deadline, "the job hangs"
         time.sleep(0.05)

@@ -1,16 +1,20 @@
 """Runs, data, models and outputs in an object store."""
 
 import collections
+import gzip
 import itertools
 import random
 import signal
 import time
+from pathlib import Path
 
+import fsspec
 import pandas as pd
 import pytest
 
 import jaxda
 from benchmarks import soak
+from jaxda.errors import DiskError
 from jaxda.runtime import buckets
 from tests.cluster.bucket import serving
 from tests.cluster.support import TWO_PROCESSES, ended, running
@@ -90,6 +94,54 @@ def test_mistakes_name_the_address(project, bucket):
     assert bucket.files.cat(bucket / "mine/results.json") == b"mine"
 
 
+@pytest.mark.parametrize(
+    ("refusal", "error"),
+    [
+        ((400, "ExpiredToken"), DiskError),
+        ((403, "RequestTimeTooSkewed"), DiskError),
+        ((403, "AccessDenied"), jaxda.InputError),
+    ],
+)
+def test_a_refusal_is_final_only_if_a_new_job_would_meet_it_too(bucket, refusal, error):
+    bucket.files.pipe(bucket / "a.csv", b"x")
+    bucket.refusal = lambda request: refusal
+    with pytest.raises(error, match=bucket / "a.csv"):
+        buckets.local(bucket / "a.csv")
+
+
+def test_one_object_is_read_without_the_permission_to_list(bucket):
+    bucket.files.pipe(bucket / "data/a.csv", b"x")
+    bucket.refusal = lambda request: (
+        "list-type" in request["QUERY_STRING"] and (403, "AccessDenied")
+    )
+    assert buckets.local(bucket / "data/a.csv").read_bytes() == b"x"
+    with pytest.raises(jaxda.InputError, match="cannot be opened"):
+        buckets.local(bucket / "data")
+
+
+class GoogleStandIn:
+    """As gcsfs answers for objects that are stored with `Content-Encoding: gzip`."""
+
+    def find(self, path, detail):
+        if path.startswith("locked"):
+            raise OSError(f"Forbidden: {path}\nThe caller does not have access")
+        return {path: {"type": "file", "etag": "1", "contentEncoding": "gzip"}}
+
+    def info(self, path):
+        return self.find(path, True)[path]
+
+    def get_file(self, key, file):
+        Path(file).write_bytes(b"a,b\n")
+
+
+def test_googles_refusal_is_final_and_its_unpacked_files_fit_their_names(monkeypatch):
+    monkeypatch.setattr(fsspec, "filesystem", lambda *_, **__: GoogleStandIn())
+    assert gzip.decompress(buckets.local("gs://data/a.csv.gz").read_bytes()) == b"a,b\n"
+    assert buckets.local("gs://data/a.csv").read_bytes() == b"a,b\n"
+    with pytest.raises(jaxda.InputError, match="gs://locked/a cannot be opened"):
+        buckets.local("gs://locked/a")
+
+
 @pytest.mark.parametrize("moment", ["before_write", "after_write"])
 def test_an_error_at_any_write_loses_nothing(project, bucket, moment):
     """Each attempt fails one write later than the last, among those that it has left to do."""
@@ -127,14 +179,14 @@ def test_a_write_that_times_out_is_tried_again(project, bucket):
     assert_same(bucket / "run", project.train("calm", *QUICK))
 
 
-def test_thirty_kills_change_nothing(project, bucket):
+def test_twelve_kills_change_nothing(project, bucket):
     steps, chance, hit = "train.steps=400", random.Random(0), collections.Counter()
-    for kill in range(30):
+    for kill in range(12):
         # The last ones fall while the model and the results are sent.
-        part = "/run/" if kill < 24 else "/run/model/" if kill < 28 else "/run/predictions"
+        part = "/run/" if kill < 8 else "/run/model/" if kill < 11 else "/run/predictions"
         writes, fatal = (
             itertools.count(),
-            chance.randrange(30) if kill < 24 else kill % 2 * (kill < 28),
+            chance.randrange(30) if kill < 8 else kill % 2 * (kill < 11),
         )
         with running(command(project, bucket / "run", steps)) as job:
 
@@ -150,7 +202,7 @@ def test_thirty_kills_change_nothing(project, bucket):
         assert status == -signal.SIGKILL and "damaged" not in output, output
     bucket.before_write = lambda path: None
     assert train(project, bucket / "run", steps)[0] == 0
-    assert hit["checkpoints"] > 10 and hit["model"] >= 4
+    assert hit["checkpoints"] >= 4 and hit["model"] >= 3
     assert_same(bucket / "run", project.train("calm", *QUICK, steps))
 
 

@@ -16,7 +16,10 @@ pytestmark = pytest.mark.slow
 # Adam would turn a gradient that is only rounding into a whole step.
 COMMON = ["train.optimizer=sgd", "train.schedule=constant", "train.batch_size=16"]
 CASES = {
-    "wdgrl": ["method.name=wdgrl", "model.dropout=0.2"],
+    "wdgrl": [
+        *("method.name=wdgrl", "model.dropout=0.2"),
+        *("method.weight=1", "method.critic_learning_rate=1e-4"),  # the critic has Adam
+    ],
     "mmd": ["method.name=mmd"],
     "coral": ["method.name=coral", "method.weight=1"],
     "ldc": ["method.name=ldc", "pretrain.steps=10", "pretrain.optimizer=sgd"],

@@ -12,6 +12,7 @@ import pytest
 from benchmarks import soak
 from jaxda.cli import compiled
 from jaxda.problem.feature_cache import through_cache
+from jaxda.runtime import allocator
 from jaxda.store import checkpoints
 from tests.cluster.support import ended, running
 
@@ -74,6 +75,28 @@ def test_the_oldest_compiled_programs_make_room(tmp_path, monkeypatch):
         os.utime(tmp_path / f"{age}-cache", (100 - age,) * 2)
     compiled.trim(tmp_path)
     assert sorted(x.name for x in tmp_path.iterdir()) == ["0-cache", "1-cache"]
+
+
+@pytest.mark.parametrize(("mode", "is_used"), [(0o755, True), (0o775, False), (0o1777, False)])
+def test_compiled_programs_are_kept_where_nobody_else_may_write(
+    mode, is_used, tmp_path, monkeypatch
+):
+    (cache := tmp_path / "cache").mkdir()
+    cache.chmod(mode)
+    monkeypatch.setenv("JAXDA_CACHE", str(cache))
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    folder = compiled.private_folder()
+    assert folder.is_relative_to(cache if is_used else tmp_path / "home")
+    assert folder.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize(("given", "expected"), [(None, "false"), ("true", "true")])
+def test_a_command_takes_a_gpus_memory_as_it_needs_it(given, expected, monkeypatch):
+    name = "XLA_PYTHON_CLIENT_PREALLOCATE"
+    monkeypatch.setattr(os, "environ", {name: given} if given else {})
+    allocator.set_up()
+    assert os.environ[name] == expected
 
 
 @pytest.mark.slow

@@ -79,6 +79,8 @@ def test_methods_that_need_no_classes_predict_amounts(method):
     x, xt = np.random.default_rng(0).normal(size=(2, 400, 2))
     y, truth = 1e6 + x @ [3, 1], 1e6 + xt @ [3, 1]
     config = {"method.dimensions": 1 + (method == "tca")} if method in ("tca", "gfk") else {}
+    if method == "ldc":  # its medians are slow on large batches, as the tests compile them
+        config["train.batch_size"] = 32
     if method == "gfk":
         x, xt = (np.c_[rows @ [3, 1], rows / 100] for rows in (x, xt))
         config["data.preprocess"] = []

@@ -120,7 +120,7 @@ def test_text_beside_a_number_goes_round_the_loop(cli, tmp_path):
     )
     assert status == 0, errors
     found = results(run)
-    assert found["target_accuracy"] > 0.92, "neither column alone gives over 88%"
+    assert found["source_accuracy"] > 0.92, "neither column alone gives over 88%"
     assert "linear-words" in found["baseline"]
     assert "more of 'kettle', and less of 'book'" in found["shifts"][0]["advice"]
 

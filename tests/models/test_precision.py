@@ -1,3 +1,5 @@
+import types
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -7,7 +9,8 @@ import pytest
 import jaxda
 from jaxda.methods import MMD
 from jaxda.models.network import Network
-from jaxda.models.precision import Dense, multiplying_in
+from jaxda.models.precision import Dense, multiplying_in, product
+from jaxda.training.forward import infer
 
 RANDOM = np.random.default_rng(0)
 
@@ -62,3 +65,32 @@ def test_a_run_in_bfloat16_differs_and_is_as_accurate(project):
     assert project.weights("full") != project.weights("half")
     full, half = (project.results(name)["target_accuracy"] for name in ("full", "half"))
     assert half == pytest.approx(full, abs=0.01)
+
+
+def products_of(function, *inputs):
+    lowered = jax.jit(function).trace(*inputs).lower(lowering_platforms=("cuda",))
+    lines = lowered.as_text().splitlines()
+    return [x for x in lines if "stablehlo.dot_general" in x or "stablehlo.convolution" in x]
+
+
+@pytest.mark.parametrize("module", [Network(name="lenet").build(3), Own()])
+def test_on_an_accelerator_prediction_is_in_true_float32(module):
+    rows = np.zeros((2, 28, 28, 3), np.float32)
+    variables = jax.eval_shape(module.init, jax.random.key(0), rows)
+    products = products_of(lambda v, x: infer(module, v, None, x, ("logits",)), variables, rows)
+    assert products and all("HIGHEST" in line for line in products)
+
+
+@pytest.mark.parametrize(("capability", "has_algorithm"), [("7.5", False), ("10.0", True)])
+def test_a_gpu_before_ampere_is_asked_for_no_bfloat16_algorithm(
+    capability, has_algorithm, monkeypatch
+):
+    rows = np.zeros((2, 4), np.float32)
+    variables = jax.eval_shape(Own().init, jax.random.key(0), rows)
+    gpu = types.SimpleNamespace(compute_capability=capability)
+    monkeypatch.setattr(jax, "local_devices", lambda: [gpu])
+    with multiplying_in("bfloat16"):
+        products = products_of(Own().apply, variables, rows)
+        rounding = products_of(lambda x: product(jnp.matmul, x, x.T), rows)
+    assert {"algorithm" in line for line in products} == {has_algorithm}
+    assert "bf16" in rounding[0]

@@ -141,7 +141,7 @@ def test_a_label_that_is_never_negative_gets_no_negative_result(kind):
     labels = {
         "counts": random.poisson(np.exp(x[:, 0] - 1)),
         "mostly zeros": (random.random(300) < 0.2) * random.lognormal(x[:, 0]),
-        "linear": 10 + x[:, 0] + random.normal(0, 0.1, 300),
+        "linear": 0.5 + x[:, 0] + random.normal(0, 0.1, 300),
     }
     model = regressor("linear").fit(x, labels[kind], X_target=x)
     below = np.linspace(-30, 3, 50)[:, None]

@@ -41,6 +41,9 @@ class Augmentation(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_na
     def enabled(self) -> bool:
         return any(self.model_dump().values())
 
+    def __call__(self, images: jax.Array, key: jax.Array) -> jax.Array:
+        return augment(images, key, self) if self.enabled else images
+
 
 def augment(images: jax.Array, key: jax.Array, settings: Augmentation) -> jax.Array:
     """Change images of shape (n, height, width, channels) and scale 0..255, giving float32.

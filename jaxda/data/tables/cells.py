@@ -118,7 +118,7 @@ class Cells:
         )
 
     def by_row(self, of_distinct: np.ndarray, missing: Any) -> np.ndarray:
-        return np.append(of_distinct, missing)[self.coded[0]]
+        return np.concatenate([of_distinct, [missing]])[self.coded[0]]
 
     def count(self, of_distinct: np.ndarray) -> int:
         """How many rows have one of the masked values."""

@@ -200,7 +200,7 @@ class _Runs:
             for at in np.flatnonzero(fits.sum(axis=1) >= np.maximum(1, misfits.sum(axis=1)))[:50]:
                 chance = self._chance(rows[at], block[: at + 1], fits[at], slack[at])
                 if chance * 4 ** misfits[at].sum() < _CHANCE_OF_ONE:
-                    return start + 1 + at, chance
+                    return start + 1 + int(at), chance
             if start + window >= len(self._numbers):
                 break
         return None

@@ -4,7 +4,10 @@ Each part has a process and a time limit of its own, and the file is rewritten a
 """
 
 import argparse
+import contextlib
 import json
+import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,19 +16,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks import accelerator_parts as parts
+from benchmarks.accelerator import core, runs
 from benchmarks.cache import ROOT, RUNS
 
-#: With the seconds that each may take. They add up to under ten minutes.
+#: With the seconds that each may take. They add up to 500.
 PARTS: dict[str, tuple[Callable[[Path, bool], dict[str, Any]], int]] = {
-    "devices": (parts.devices, 20),
-    "agreement": (parts.agreement, 120),
-    "resuming": (parts.resuming, 60),
-    "bfloat16": (parts.bfloat16, 60),
-    "steps": (parts.steps, 70),
-    "sweep": (parts.sweep, 120),
-    "fine_tuning": (parts.fine_tuning, 110),
-    "overlap": (parts.overlap, 30),
+    "devices": (core.devices, 15),
+    "agreement": (core.agreement, 90),
+    "kernels": (core.kernels, 65),
+    "steps": (core.steps, 35),
+    "resuming": (runs.resuming, 65),
+    "bfloat16": (runs.bfloat16, 35),
+    "sweep": (runs.sweep, 90),
+    "fine_tuning": (runs.fine_tuning, 85),
+    "overlap": (runs.overlap, 20),
 }
 
 
@@ -33,19 +37,29 @@ def attempt(name: str, small: bool) -> dict[str, Any]:
     started = time.perf_counter()
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "benchmarks.accelerator", name, "--inside", scratch]
+        log = Path(scratch, "log")
         try:
-            subprocess.run(
-                [*command, *["--small"] * small],
-                cwd=ROOT,
-                capture_output=True,
-                check=True,
-                timeout=PARTS[name][1],
-            )
+            run_group([*command, *["--small"] * small], log, seconds=PARTS[name][1])
             found = json.loads(Path(scratch, "found.json").read_bytes())
         except subprocess.SubprocessError as error:
-            said = (getattr(error, "stderr", None) or b"").decode(errors="replace")
+            said = log.read_text(errors="replace")
             found = {"passed": False, "error": f"{type(error).__name__}: {said[-1000:]}"}
     return found | {"seconds": round(time.perf_counter() - started, 1)}
+
+
+def run_group(command: list[str], log: Path, seconds: float) -> None:
+    """No process that it starts outlives it, since one would keep the device from the next part."""
+    with log.open("wb") as output:
+        job = subprocess.Popen(
+            command, cwd=ROOT, stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        if status := job.wait(seconds):
+            raise subprocess.CalledProcessError(status, command)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(job.pid, signal.SIGKILL)
+        job.wait()
 
 
 def main() -> None:
@@ -61,6 +75,7 @@ def main() -> None:
         found = PARTS[options.parts[0]][0](options.inside, options.small)
         (options.inside / "found.json").write_text(json.dumps(found))
         return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it ends the running part
     results: dict[str, Any] = {}
     options.output.parent.mkdir(parents=True, exist_ok=True)
     for name in options.parts or PARTS:

@@ -1,9 +1,7 @@
-"""The parts of `benchmarks.accelerator`. A check has `passed`; a timing has only its aim.
-
-Each imports JAX itself, so that the process which starts them leaves the device free.
-"""
+"""The parts that need all of jaxda's dependencies."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -12,54 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.accelerator import Found
 from benchmarks.cache import ROOT
-
-Found = dict[str, Any]
-_AGREEING = "wdgrl", "mmd", "coral", "dann", "ldc", "bnm", "self_training"
-
-
-def devices(scratch: Path, small: bool) -> Found:
-    import jax
-
-    from jaxda.runtime.devices import describe
-
-    passed = small or jax.default_backend() != "cpu"
-    return {"passed": passed, "devices": describe(jax.devices()), "jax": jax.__version__}
-
-
-def agreement(scratch: Path, small: bool) -> Found:
-    """The relative gap from the CPU's update of the weights, after five steps."""
-    import jax
-    from jax.flatten_util import ravel_pytree
-
-    from benchmarks.speed.methods import papers_form
-    from jaxda import Batch, Optimizer, Trainer
-    from jaxda.models.network import Network
-
-    def update(network: Network, method: Any, shape: tuple[int, ...], device: Any) -> np.ndarray:
-        source, target = np.float32(np.random.default_rng(0).random((2, 64, *shape)))
-        with jax.default_device(device):
-            batch, key = Batch(source, np.arange(64) % 4, target + 0.1), jax.random.key(0)
-            trainer = Trainer(network.build(4), method, Optimizer(0.01, name="sgd"))
-            state = first = jax.jit(Trainer.init_unchecked)(trainer, key, batch, 5, None)
-            for _ in range(5):
-                state, _ = jax.jit(Trainer.step)(trainer, state, batch, key)
-            return np.subtract(ravel_pytree(state.model)[0], ravel_pytree(first.model)[0])
-
-    dense = Network(name="mlp", hidden=(64,))
-    names = _AGREEING[:2] if small else _AGREEING
-    cases = {name: (dense, papers_form(name), (32,)) for name in names}
-    cases["lenet"] = Network(name="lenet"), papers_form("ddc"), (28, 28, 3)
-    gaps = {}
-    for name, case in cases.items():
-        ours, cpus = (update(*case, x) for x in (jax.devices()[0], jax.devices("cpu")[0]))
-        gaps[name] = float(np.linalg.norm(ours - cpus) / np.linalg.norm(cpus))
-    return {"passed": all(gap < 0.05 for gap in gaps.values()), "gaps": gaps}
 
 
 def resuming(scratch: Path, small: bool) -> Found:
+    """Each is a process with its own compilation, as after a pre-emption: a GPU tunes anew."""
     for name, count in ("whole", 400), ("halves", 200), ("halves", 400):
-        _train(scratch / name, {"train.steps": count, "train.schedule": "constant"})
+        _python(
+            *("-m", "jaxda", "train", "--config", "configs/demo.toml", "--workdir", scratch / name),
+            *(f"--set=train.steps={count}", "--set=train.schedule=constant"),
+            JAX_ENABLE_COMPILATION_CACHE="false",
+        )
     whole, halves = ((scratch / x / "predictions.csv").read_bytes() for x in ("whole", "halves"))
     return {"passed": whole == halves}
 
@@ -72,15 +34,6 @@ def bfloat16(scratch: Path, small: bool) -> Found:
         for x in ("float32", "bfloat16")
     )
     return {"passed": abs(full - half) <= 0.005, "float32": full, "bfloat16": half}
-
-
-def steps(scratch: Path, small: bool) -> Found:
-    command = "-m", "benchmarks.speed", "--sections", "methods", "--match", "wdgrl"
-    _python(*command, "--without", "torch.compile", "skada", "adapt", "--output", scratch)
-    (case,) = json.loads((scratch / "results.json").read_bytes())["cases"]
-    ours, peer = case["results"]
-    found = {"wdgrl_step_seconds": ours["seconds"], "aim": "10 times PyTorch"}
-    return found | {"times_pytorch": peer["absent"] or peer["seconds"] / ours["seconds"]}
 
 
 def sweep(scratch: Path, small: bool) -> Found:
@@ -175,5 +128,6 @@ def _train(folder: Path, settings: Found) -> Found:
     return as_json(Run.fit(request, RunFolder(folder)).result)
 
 
-def _python(*arguments: object) -> None:
-    subprocess.run([sys.executable, *map(str, arguments)], cwd=ROOT, check=True)
+def _python(*arguments: object, **variables: str) -> None:
+    command = [sys.executable, *map(str, arguments)]
+    subprocess.run(command, cwd=ROOT, env=os.environ | variables, check=True)
