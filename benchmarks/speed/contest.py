@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.speed.hardware import Floor, Work, floor
 from benchmarks.speed.runner import Outputs, Runner, Unavailable
 
-_LONG_CALL = 5.0  # seconds
+_SLOW_CALL, _LONG_CALL = 2.0, 5.0  # seconds
 
 
 class Entry(NamedTuple):
@@ -150,7 +150,7 @@ def _take_turns(field: list[_Started], rounds: int, turn_seconds: float) -> None
     for index in range(rounds):
         for runner, result, calls, turns in schedule:
             if index < turns:
-                time.sleep(0.01)  # the last contestant's threads spin for a while
+                time.sleep(0.03)  # the last contestant's threads spin for a while
                 result.turns.append(runner.time(calls) / calls)
     for runner, result, _, first_seconds in field:
         result.seconds = statistics.median(result.turns)
@@ -162,6 +162,6 @@ def _take_turns(field: list[_Started], rounds: int, turn_seconds: float) -> None
 def _calibrate(runner: Runner, seconds: float, rounds: int, turn_seconds: float) -> tuple[int, int]:
     """The calls that fill a turn, and the turns to take, which are fewer if one call is long."""
     if seconds > turn_seconds:
-        return 1, min(rounds, 3)
+        return 1, rounds if seconds < _SLOW_CALL else min(rounds, 3)
     calls = math.ceil(turn_seconds / seconds / 4)
     return math.ceil(turn_seconds * calls / runner.time(calls)), rounds

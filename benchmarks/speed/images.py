@@ -60,7 +60,7 @@ def training(name: str, method: Method, batch: int) -> Training:
     random, side = np.random.default_rng(0), _SIDES[name]
     source, target = random.integers(0, 256, (2, 4096, side, side, 3), np.uint8)
     pool = Batch(source, random.integers(0, 10, len(source), np.int32), target)
-    optimizer = Optimizer(learning_rate=1e-3, name="nesterov")
+    optimizer = Optimizer(learning_rate=1e-4, name="nesterov")
     return Training(Network(name=name).build(10), method, optimizer, pool, batch)
 
 

@@ -1,8 +1,9 @@
 """Layer-wise domain correction (Li, Song and Wu, 2018)."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import KW_ONLY
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -82,19 +83,20 @@ class LDC(Layerwise):
         )
         for_target = in_domain(network, "target")
         if self.adabn:
-            as_source, deltas, _ = correct(network, inputs=batch.source)
-            target, _, corrections = correct(for_target, inputs=batch.target)
+            as_source, deltas, _, source_start = correct(network, inputs=batch.source)
+            target, _, corrections, target_start = correct(for_target, inputs=batch.target)
         else:
-            both, deltas, corrections = correct(
-                network, inputs=stack_rows(batch.source, batch.target)
-            )
+            stacked = stack_rows(batch.source, batch.target)
+            both, deltas, corrections, start = correct(network, inputs=stacked)
             as_source, target = split_domains(both, rows)
+            source_start = {name: h[:rows] for name, h in start.items()}
+            target_start = {name: h[rows:] for name, h in start.items()}
 
-        source, _ = activations(module, network, batch.source)
+        source = _uncorrected(module, network, batch.source, source_start)
         source.update({f"corrected/{name}": h for name, h in as_source.items()})
         source.update({f"delta/{name}": delta[:rows] for name, delta in deltas.items()})
         if self.pseudo_label_steps:
-            uncorrected, _ = activations(module, for_target, batch.target)
+            uncorrected = _uncorrected(module, for_target, batch.target, target_start)
             target["uncorrected/logits"] = uncorrected["logits"]
         return source, target, Model(network, corrections)
 
@@ -138,3 +140,15 @@ class LDC(Layerwise):
         return losses.class_conditional_mmd2(
             source, target, context.labels, logits.argmax(axis=1), bandwidth, logits.shape[1]
         )
+
+
+def _uncorrected(
+    module: Module, variables: Variables, inputs: Any, known: Mapping[str, Array]
+) -> Layers:
+    """The layers that are `known` are not computed again, so XLA drops all that leads to them."""
+
+    def instead(h: Array, own: Array) -> Array:
+        return h if h.shape == own.shape else own  # a layer's first axis may not be the rows
+
+    edits = {name: functools.partial(instead, h) for name, h in known.items()}
+    return activations(module, variables, inputs, edits=edits)[0]

@@ -1,7 +1,7 @@
 """LDC's residual corrections (Li et al., 2018, Fig. 2)."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -34,6 +34,21 @@ class Correction(nn.Module):
         return norm(name="norm2", scale_init=scale)(weights(name="weights2")(h))
 
 
+class Corrected(NamedTuple):
+    """A corrected pass.
+
+    Attributes:
+        deltas: each Δh.
+        corrections: with their updated statistics.
+        first: the earliest corrected layer before its correction, as the frozen module has it too.
+    """
+
+    layers: Layers
+    deltas: Layers
+    corrections: Variables
+    first: Layers
+
+
 def init_corrections(key: Array, layers: dict[str, Array], identity_start: bool) -> Variables:
     """A correction for each of these activations, as {collection: {layer: ...}}."""
     for name, h in layers.items():
@@ -48,14 +63,13 @@ def init_corrections(key: Array, layers: dict[str, Array], identity_start: bool)
 
 def corrected_activations(
     module: Module, variables: Variables, corrections: Variables, inputs: Any, train: bool
-) -> tuple[Layers, Layers, Variables]:
-    """Runs the frozen module with h + Δh in place of each corrected layer h.
-
-    Returns the activations, each Δh, and the corrections with their updated statistics.
-    """
-    deltas, statistics = Layers(), {}
+) -> Corrected:
+    """Runs the frozen module with h + Δh in place of each corrected layer h."""
+    deltas, statistics, first = Layers(), {}, Layers()
 
     def correct(name: str, h: Array) -> Array:
+        if not first:
+            first[name] = h
         own = {kind: tree[name] for kind, tree in corrections.items()}
         deltas[name], updates = Correction(parent=None).apply(
             own, h, train, mutable=["batch_stats"]
@@ -65,4 +79,4 @@ def corrected_activations(
 
     edits = {name: functools.partial(correct, name) for name in corrections["params"]}
     layers, _ = activations(module, variables, inputs, edits=edits)
-    return layers, deltas, {**corrections, "batch_stats": statistics}
+    return Corrected(layers, deltas, {**corrections, "batch_stats": statistics}, first)

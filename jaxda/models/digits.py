@@ -5,7 +5,8 @@ import math
 import flax.linen as nn
 import jax
 
-from jaxda.models.convolution import Conv, NormPool, max_pool
+from jaxda.models.convolution import Conv
+from jaxda.models.pooling import NormPool, max_pool
 from jaxda.models.precision import Dense
 from jaxda.models.stages import Stage, stage
 

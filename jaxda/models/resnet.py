@@ -6,7 +6,8 @@ import re
 import flax.linen as nn
 import jax
 
-from jaxda.models.convolution import Conv, max_pool
+from jaxda.models.convolution import Conv
+from jaxda.models.pooling import max_pool
 from jaxda.models.stages import Stage, stage
 
 

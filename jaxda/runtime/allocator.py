@@ -15,5 +15,5 @@ def set_up() -> None:
         # Otherwise XLA's working memory goes back to the kernel after each step, and faulting it
         # in again takes a third of a convolutional step's time.
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 512 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)

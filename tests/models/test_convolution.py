@@ -1,10 +1,15 @@
+import functools
+from unittest import mock
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxda.models.convolution import Conv, NormPool, max_pool
+from jaxda.models import cpu_convolution
+from jaxda.models.convolution import Conv
+from jaxda.models.pooling import NormPool, max_pool
 
 pytestmark = pytest.mark.usefixtures("optimized")
 
@@ -57,12 +62,30 @@ def test_conv_equals_flax(window, stride, padding):
     )
 
 
-def test_wide_3x3_convolutions_equal_flax_by_winograd():
-    inputs = conv_variables((3, 3), 128, 130), normal(2, 7, 9, 128)
-    ours, flax = (value_and_gradients(kind(130, (3, 3)).apply, *inputs) for kind in (Conv, nn.Conv))
-    for found, expected in zip(jax.tree.leaves(ours), jax.tree.leaves(flax), strict=True):
-        np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
-    assert "convolution" not in jax.jit(Conv(130).apply).lower(*inputs).as_text()
+def assert_near(actual, expected):
+    """Relative to the largest value, since a transform spreads its rounding evenly."""
+    for found, right in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(found, right, atol=5e-5 * np.abs(right).max())
+
+
+@pytest.mark.parametrize(
+    ("way", "channels", "window", "stride", "padding"),
+    [
+        ("fourier", 16, (5, 5), 1, "VALID"),
+        ("fourier", 16, (5, 5), 1, "SAME"),
+        ("fourier", 16, (4, 3), 1, "SAME"),
+        ("fourier", 16, (3, 3), 1, 5),
+        ("winograd", 64, (3, 3), 1, "SAME"),
+        ("by_patches", 64, (3, 3), 2, 1),
+    ],
+)
+def test_each_way_for_many_channels_equals_flax(way, channels, window, stride, padding):
+    inputs = conv_variables(window, channels, channels + 2), normal(2, 7, 10, channels)
+    ours, flax = (kind(channels + 2, window, stride, padding) for kind in (Conv, nn.Conv))
+    with mock.patch.object(cpu_convolution, way, wraps=getattr(cpu_convolution, way)) as taken:
+        found = value_and_gradients(ours.apply, *inputs)
+    assert taken.called
+    assert_near(found, value_and_gradients(flax.apply, *inputs))
 
 
 def test_conv_starts_with_the_parameters_of_flax():
@@ -135,18 +158,32 @@ def test_gradient_of_a_gradient_penalty():
     assert_close(penalty(tuned)(*inputs), penalty(plain)(*inputs))
 
 
-def test_every_convolution_of_the_gradient_is_nhwc():
-    # Any other layout falls back to a naive loop inside `lax.scan`.
+def test_forward_mode_derivative():
+    inputs = conv_variables((3, 3)), normal(2, 8, 8, 3)
+    assert_close(*(jax.jit(functools.partial(jax.jvp, f))(inputs, inputs) for f in (tuned, plain)))
+
+
+def test_under_shard_map():
+    variables, x = conv_variables((3, 3)), normal(2, 8, 8, 3)
+    mesh = jax.make_mesh((1,), ("rows",), axis_types=(jax.sharding.AxisType.Auto,))
+    specs = {"in_specs": (jax.P(), jax.P("rows")), "out_specs": jax.P("rows")}
+    sharded = jax.shard_map(tuned, mesh=mesh, **specs)
+    assert_close(*(jax.jit(gradients(f))(variables, x) for f in (sharded, plain)))
+
+
+@pytest.mark.parametrize(("platform", "count"), [("cpu", 0), ("cuda", 3), ("tpu", 3)])
+def test_only_accelerators_take_xlas_own_convolution(platform, count):
     traced = jax.jit(gradients(tuned)).trace(conv_variables((3, 3)), normal(2, 8, 8, 3))
-    text = traced.lower(lowering_platforms=("cpu",)).as_text()
-    assert text.count("[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]") == 3
-    assert text.count("stablehlo.convolution") == 3
+    text = traced.lower(lowering_platforms=(platform,)).as_text()
+    assert text.count("stablehlo.convolution") == count
 
 
-def test_export_for_any_batch_size_and_platform():
-    variables = conv_variables((3, 3))
-    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 8, 8, 3"), np.float32)
-    function = jax.jit(lambda x: tuned(variables, x))
+@pytest.mark.parametrize("channels", [3, 16, 64])
+def test_export_for_any_batch_size_and_platform(channels):
+    variables = conv_variables((3, 3), channels, channels)
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape(f"n, 8, 8, {channels}"), np.float32)
+    function = jax.jit(lambda x: max_pool(Conv(channels).apply(variables, x)))
     blob = jax.export.export(function, platforms=("cpu", "cuda"))(shape).serialize()
-    for x in normal(1, 8, 8, 3), normal(5, 8, 8, 3):
-        assert_close(jax.export.deserialize(blob).call(x), plain(variables, x))
+    for x in normal(1, 8, 8, channels), normal(5, 8, 8, channels):
+        expected = nn.max_pool(nn.Conv(channels, (3, 3)).apply(variables, x), (2, 2), (2, 2))
+        assert_near(jax.export.deserialize(blob).call(x), expected)

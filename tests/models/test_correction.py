@@ -52,8 +52,9 @@ def test_the_network_goes_on_from_the_corrected_layer(train):
     hidden = relu(affine(variables["params"]["hidden1"]["linear"], x))
     own = random_like(jax.eval_shape(lambda: init_corrections(KEY, {"hidden1": hidden}, True)))
     compiled = jax.jit(lambda x: corrected_activations(module, variables, own, x, train))
-    layers, deltas, updated = jax.device_get(compiled(x))
+    layers, deltas, updated, first = jax.device_get(compiled(x))
 
+    np.testing.assert_allclose(first["hidden1"], hidden, atol=1e-5)
     assert np.abs(deltas["hidden1"]).mean() > 0.1
     expected = affine(variables["params"]["logits"], hidden + deltas["hidden1"])
     np.testing.assert_allclose(layers["logits"], expected, atol=1e-5)
