@@ -6,6 +6,7 @@ import dataclasses
 import json
 import os
 import platform
+import re
 import shlex
 import sys
 import tempfile
@@ -48,7 +49,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     add = parser.add_argument
     add("--sections", nargs="+", choices=_SECTIONS, default=list(_SECTIONS))
-    add("--match", default="", metavar="TEXT", help="only the cases with this in their title")
+    add("--match", default="", metavar="REGEX", help="only the cases with this in their title")
     add("--without", nargs="+", choices=_PEERS, default=[], help="peers to leave out")
     add("--quick", action="store_true", help="a few small cases, one turn, no torch.compile")
     add("--rounds", type=int, default=7, help="timed turns for each contestant")
@@ -65,7 +66,7 @@ def parse() -> argparse.Namespace:
 
 def run_section(name: str, options: argparse.Namespace) -> Iterator[Outcome]:
     for case in _SECTIONS[name](options):
-        if options.match.lower() not in case.title.lower():
+        if not re.search(options.match, case.title, re.IGNORECASE):
             continue
         started = time.perf_counter()
         left_out = tuple(options.without)

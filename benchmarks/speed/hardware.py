@@ -57,7 +57,7 @@ def floor(phases: Sequence[Work]) -> Floor:
 
 def _floor(work: Work) -> Floor:
     # Arrays that fit in a cache stream at its speed, so the rate is measured at their size.
-    size = 1 << (min(max(int(work.footprint), 1 << 18), 1 << 28).bit_length() - 1)
+    size = min(max(int(work.footprint) >> 18, 1), 1 << 10) << 18
     arithmetic = Floor(work.flops / peak_flops(), "arithmetic")
     return max(arithmetic, Floor(work.traffic / bytes_per_second(size), "memory"))
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -26,14 +26,35 @@ _SIDES = {"lenet": 28, "svhnnet": 32}
 #: The paper's form. Its first steps take their pseudo-labels from another pass, and are not timed.
 PAPERS_LDC = LDC(estimator="linear", identity_start=False, pseudo_label_steps=2)
 
-# Each layer's weights, and the places in one image at which they are applied.
-Sizes = tuple[tuple[int, int], ...]
-_LENET = (75 * 32, 24 * 24), (800 * 48, 8 * 8), (768 * 100, 1), (100 * 100, 1), (100 * 10, 1)
-_SVHN_CONVOLUTIONS = (75 * 64, 32 * 32), (1600 * 64, 16 * 16), (1600 * 128, 8 * 8)
-_SVHN_DENSE = (8192 * 3072, 1), (3072 * 2048, 1), (2048 * 10, 1)
-_CORRECTIONS = 2 * ((1152 * 128, 8 * 8), (3072**2, 1), (2048**2, 1), (10**2, 1))
-# Each later stage costs the same, its shortcut included.
-_RESNET18 = (147 * 64, 112 * 112), (4 * 576 * 64, 56 * 56), (3 * 4 * 1024 * 128, 28 * 28)
+
+class Layer(NamedTuple):
+    """Its weights, and the fewest multiplications that a known algorithm needs for one image."""
+
+    weights: int
+    products: float
+
+
+def _direct(fan_in: int, features: int, side: int = 1) -> Layer:
+    return Layer(fan_in * features, fan_in * features * side**2)
+
+
+def _fourier(channels: int, features: int, period: int) -> Layer:
+    """5 × 5, with three real products for each conjugate pair of frequencies."""
+    return Layer(25 * channels * features, 1.5 * period**2 * channels * features)
+
+
+def _winograd(channels: int, side: int) -> Layer:
+    return Layer(9 * channels**2, 9 * channels**2 * side**2 / 4)
+
+
+Layers = tuple[Layer, ...]
+_LENET = _direct(75, 32, 24), _fourier(32, 48, 12), _direct(768, 100), _direct(100, 100)
+_SVHN_CONVOLUTIONS = _direct(75, 64, 32), _fourier(64, 64, 18), _fourier(64, 128, 10)
+_SVHN_DENSE = _direct(8192, 3072), _direct(3072, 2048), _direct(2048, 10)
+_CORRECTIONS = 2 * (_winograd(128, 8), _direct(3072, 3072), _direct(2048, 2048), _direct(10, 10))
+# Each later stage costs the same, and begins with a strided layer and its shortcut.
+_RESNET_STAGE = _direct(10 * 64, 128, 28), *3 * [_winograd(128, 28)]
+_RESNET18 = _direct(147, 64, 112), *4 * [_winograd(64, 56)], *3 * _RESNET_STAGE
 
 
 def cases(quick: bool) -> Iterator[Case]:
@@ -46,7 +67,7 @@ def cases(quick: bool) -> Iterator[Case]:
     yield _step(f"SVHNNet step, batch {batch}", "svhnnet", batch, svhnnet, Target(1.2))
     yield _corrected_step(batch // 2)
     entries = [Entry("jaxda", lambda: Steps(training("lenet", AdaBN(), batch)))]
-    yield Case(f"adabn step, LeNet, batch {batch}", entries, [_products(batch, _LENET[:-1])])
+    yield Case(f"adabn step, LeNet, batch {batch}", entries, [_products(batch, _LENET)])
     entries = [
         Entry("jaxda", embedding),
         Entry("PyTorch", lambda: _torch_embedding(compiled=False)),
@@ -70,7 +91,7 @@ def embedding() -> Runner:
     return Features(lambda: embedder.embed_pixels(images))
 
 
-def _step(title: str, name: str, batch: int, layers: Sizes, target: Target | None) -> Case:
+def _step(title: str, name: str, batch: int, layers: Layers, target: Target | None) -> Case:
     ours = training(name, SourceOnly(), batch)
     # The pixels need no gradient.
     work = [_products(batch, 2 * layers + layers[1:]), _descent(layers)]
@@ -100,10 +121,9 @@ def _torch_embedding(compiled: bool) -> Runner:
     return torch_networks.embedding(*_resnet_inputs(), compiled)
 
 
-def _products(images: int, layers: Sizes) -> Work:
-    """A convolution counts as it is defined, though a fast algorithm multiplies less."""
-    return Work(2 * images * sum(weights * places for weights, places in layers), 0, 0)
+def _products(images: int, layers: Layers) -> Work:
+    return Work(2 * images * sum(layer.products for layer in layers), 0, 0)
 
 
-def _descent(layers: Sizes) -> Work:
-    return optimizer_pass(sum(weights for weights, _ in layers), moments=1)
+def _descent(layers: Layers) -> Work:
+    return optimizer_pass(sum(layer.weights for layer in layers), moments=1)

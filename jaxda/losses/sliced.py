@@ -39,11 +39,11 @@ def sliced_wasserstein(
         raise ValueError(f"projections and power must be at least 1, got {projections}, {power}.")
     s, t = as_samples(source, target, source_weights, target_weights)
     directions = jax.random.normal(key, (projections, s.rows.shape[1]), s.rows.dtype)
-    lengths = jnp.linalg.norm(directions, axis=1, keepdims=True)
+    directions /= jnp.linalg.norm(directions, axis=1, keepdims=True)
     # Far from the origin, the projections' differences would cancel.
     origin = jax.lax.stop_gradient(s.rows[:1])
-    x, source_order = _sort(matmul(s.rows - origin, directions.T).T / lengths)
-    y, target_order = _sort(matmul(t.rows - origin, directions.T).T / lengths)
+    x, source_order = _sort(matmul(directions, (s.rows - origin).T))
+    y, target_order = _sort(matmul(directions, (t.rows - origin).T))
     if s.weights is not None or t.weights is not None:
         i, j, widths = _weighted_steps(_levels(s, source_order), _levels(t, target_order))
         gaps = _take(x, i) - _take(y, j)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -89,8 +90,8 @@ class LDC(Layerwise):
             stacked = stack_rows(batch.source, batch.target)
             both, deltas, corrections, start = correct(network, inputs=stacked)
             as_source, target = split_domains(both, rows)
-            source_start = {name: h[:rows] for name, h in start.items()}
-            target_start = {name: h[rows:] for name, h in start.items()}
+            source_start = jax.tree.map(lambda h: h[:rows], start)
+            target_start = jax.tree.map(lambda h: h[rows:], start)
 
         source = _uncorrected(module, network, batch.source, source_start)
         source.update({f"corrected/{name}": h for name, h in as_source.items()})

@@ -116,21 +116,23 @@ def fourier(x: Array, kernel: Array, pads: Pads) -> Array:
     taps = np.kron(down.kernel, across.kernel)
 
     x = x.transpose(1, 2, 0, 3).reshape(height, width * count * channels)
-    x = rows(down.pixels.real, down.pixels.imag) @ x
+    x = _times(rows(down.pixels.real, down.pixels.imag), x)
     x = x.reshape(bands, 2 * width, count * channels)
-    x = _on_each(rows(pixels.real + pixels.imag, pixels.real, pixels.imag), x)
+    x = _times(rows(pixels.real + pixels.imag, pixels.real, pixels.imag), x)
     kernel = kernel.reshape(-1, channels * features)
     kernel = rows(taps.real, taps.imag - taps.real, taps.real + taps.imag) @ kernel
     y = x.reshape(bands * rank, count, channels) @ kernel.reshape(-1, channels, features)
     y = y.reshape(bands, rank, count * features)
-    y = _on_each(rows(output.real - output.imag, -output.imag, -output.real).T, y)
+    y = _times(rows(output.real - output.imag, -output.imag, -output.real).T, y)
     height, width = down.output.shape[1], across.output.shape[1]
-    y = rows(down.output.real, -down.output.imag).T @ y.reshape(2 * bands, width * count * features)
+    y = y.reshape(2 * bands, width * count * features)
+    y = _times(rows(down.output.real, -down.output.imag).T, y)
     return y.reshape(height, width, count, features).transpose(2, 0, 1, 3)
 
 
-def _on_each(matrix: np.ndarray, stack: Array) -> Array:
-    return np.broadcast_to(matrix, (len(stack), *matrix.shape)) @ stack
+def _times(matrix: np.ndarray, stack: Array) -> Array:
+    """The constant matrix times one matrix, or times each of a stack."""
+    return np.broadcast_to(matrix, (*stack.shape[:-2], *matrix.shape)) @ stack
 
 
 def winograd(x: Array, kernel: Array) -> Array:
@@ -146,7 +148,8 @@ def winograd(x: Array, kernel: Array) -> Array:
     places = itertools.product(range(6), repeat=2)
     tiles = jnp.stack([x[:, i::4, j::4][:, :rows, :columns] for i, j in places])
     tiles = _transform(_PIXELS, tiles).reshape(36, count * rows * columns, channels)
-    kernel = _transform(_KERNEL, kernel).reshape(36, channels, features)
+    kernel = np.kron(_KERNEL, _KERNEL).astype(x.dtype) @ kernel.reshape(9, channels * features)
+    kernel = kernel.reshape(36, channels, features)
     y = _transform(_OUTPUT, tiles @ kernel).reshape(4, 4, count, rows, columns, features)
     y = y.transpose(2, 3, 0, 4, 1, 5).reshape(count, 4 * rows, 4 * columns, features)
     return y[:, :height, :width]
@@ -154,8 +157,10 @@ def winograd(x: Array, kernel: Array) -> Array:
 
 def _transform(matrix: np.typing.ArrayLike, squares: Array) -> Array:
     """M · X · Mᵀ for each square X, whose places are the leading axes."""
-    both = np.kron(matrix, matrix).astype(squares.dtype)  # type: ignore[arg-type]
-    return both @ squares.reshape(both.shape[1], -1)
+    matrix = np.asarray(matrix, squares.dtype)
+    rows, side = matrix.shape
+    halfway = _times(matrix, squares.reshape(side, -1))
+    return _times(matrix, halfway.reshape(rows, side, -1))
 
 
 def by_patches(x: Array, kernel: Array, pads: Pads, stride: int) -> Array:
