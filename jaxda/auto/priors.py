@@ -35,7 +35,9 @@ def likeliest_priors(probabilities: np.ndarray, prior: np.ndarray) -> np.ndarray
 
 def log_ratio(found: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Bayes' rule for other class priors, as a bias."""
-    return np.log(np.maximum(found / np.maximum(prior, 1e-9), _LEAST_RATIO))
+    prior = np.maximum(prior, 1e-9)
+    ratios = np.maximum(found / prior, _LEAST_RATIO)
+    return np.log(ratios)
 
 
 def with_prevalence(blend: Blend, evidence: Evidence, prevalence: np.ndarray | None) -> Blend:

@@ -102,7 +102,8 @@ def _widest_ordinary(distances: np.ndarray) -> np.ndarray:
     inner, outer = ordered[places - 1], ordered[places]
     has_bulk = places[:, None] - zeros >= np.maximum(_FEWEST_ORDINARY, count - places)[:, None]
     # The longer the tail below it, the wider a gap must be to stand out.
-    tail = np.sqrt(inner / np.where(typical > 0, typical, 1))
+    unit = np.where(typical > 0, typical, 1)
+    tail = np.sqrt(inner / unit)
     is_gap = has_bulk & (outer > 8 * typical) & (outer > inner * np.maximum(2.5, tail))
     return np.where(is_gap, inner, np.inf).min(axis=0)
 
@@ -116,7 +117,8 @@ def trusted_features(rows: Any, amounts: np.ndarray | None) -> np.ndarray:
     low, high = sample.span(trusted)
     for at in np.flatnonzero((low > sample.least) | (high < sample.most)):
         values = split.dense(rows[:, [at]]).ravel()
-        correlations = np.corrcoef([amounts, values, np.clip(values, low[at], high[at])])
+        bounded = np.clip(values, low[at], high[at])
+        correlations = np.corrcoef([amounts, values, bounded])
         whole, clipped = np.abs(correlations[0, 1:])
         trusted[at] = whole > clipped + 2 / np.sqrt(len(values))
     return trusted

@@ -77,7 +77,10 @@ class Relations(NamedTuple):
         if len(features) < 2:
             return None
         owners = inputs.owners
-        ranked = np.array(sorted(features, key=lambda feature: -importance[owners[feature]]))
+        columns = owners[features]
+        reliance = importance[columns]
+        order = np.argsort(-reliance, kind="stable")
+        ranked = np.take(features, order)
         most = min(_MOST_FEATURES, min(rows.shape[0] for rows in files) // FEWEST_ROWS)
         chosen = _varied(files[0], ranked, most)
         if len(set(owners[chosen])) < 2:

@@ -163,7 +163,8 @@ class Classes:
     def estimate_for(self, others: np.ndarray, outputs: np.ndarray, own: Estimate) -> Estimate:
         rows = np.arange(len(outputs))
         others = np.pad(others, [(0, 0), (0, len(self) - others.shape[1])])
-        gain = np.mean(outputs[rows, self.decide(others)] - outputs[rows, self.decide(outputs)])
+        theirs, ours = (outputs[rows, self.decide(each)] for each in (others, outputs))
+        gain = np.mean(theirs - ours)
         return Estimate(*np.clip(np.add(own, gain), 0, 1).tolist())
 
     def alarm_level(self, estimate: Estimate | None, on_source: float | None) -> float | None:

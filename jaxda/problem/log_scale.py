@@ -66,7 +66,8 @@ def choose(rows: Rows, values: np.ndarray, groups: np.ndarray | None) -> LogScal
     """
     if not np.ptp(values) or _skewness(values) * np.sign(np.median(values) or 1) < _SKEWED:
         return None
-    knees = np.quantile(np.abs(values[values != 0]), _KNEES)
+    sizes = np.abs(values[values != 0])
+    knees = np.quantile(sizes, _KNEES)
     if values.min() > 0 or values.max() < 0:
         knees[-1] /= _BELOW
     scales = [LogScale.fit(values, knee=float(knee)) for knee in knees]

@@ -54,11 +54,12 @@ class Layout:
         indices = sharding.addressable_devices_indices_map(places.shape).values()
         own = np.unique([places[index] for index in indices])
         rows = fetch(numbers[own])
-        return jax.make_array_from_callback(
-            (len(numbers), *rows.shape[1:]),
-            sharding,
-            lambda index: rows[np.searchsorted(own, places[index[0]])],  # type: ignore[index]
-        )
+
+        def shard(index: Any) -> np.ndarray:
+            wanted = places[index[0]]
+            return rows[own.searchsorted(wanted)]
+
+        return jax.make_array_from_callback((len(numbers), *rows.shape[1:]), sharding, shard)
 
     def join(self, tree: Any) -> Any:
         """Makes split arrays whole on every device, so that any process can read them."""

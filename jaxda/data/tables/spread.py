@@ -89,7 +89,9 @@ def wild_values(numbers: np.ndarray) -> np.ndarray:
         gaps = np.flatnonzero(outer[1:] / outer[:-1] > np.maximum(8, tail))
         if not len(gaps):
             return numbers[:0]
-        return numbers[np.abs(numbers - median) > outer[gaps[0]]]
+        reach = outer[gaps[0]]
+        is_beyond = np.abs(numbers - median) > reach
+        return numbers[is_beyond]
 
 
 def are_serial(numbers: np.ndarray) -> bool:

@@ -117,7 +117,8 @@ class Ledger:
         is_named = np.isin(lines, list(self._named[_TOTAL]))
         if is_named.mean() > 0.4:
             return []
-        largest = np.fmax.reduce(np.abs(numbers[~is_named]))
+        unnamed = np.abs(numbers[~is_named])
+        largest = np.fmax.reduce(unnamed)
         sizes = np.abs(numbers[is_named])
         is_large = 2 * (sizes > 2 * largest).sum(axis=1) > np.isfinite(sizes).sum(axis=1)
         return lines[is_named][is_large].tolist()

@@ -103,8 +103,10 @@ def _sums_or_averages(row: np.ndarray, others: _Sums) -> bool:
     is_mean &= np.abs(2 * mean - others.least - others.most) > 1e-9 * deviation
     usable = np.isfinite(row) & (others.least < others.most) & (others.number > 2)
     fits = usable & (is_sum | is_mean) & (row != others.least) & (row != others.most)
-    error = np.fmax(digit, np.fmin(np.abs(row - others.total), np.abs(row - mean)))
-    distance = np.abs(row - mean) / deviation
+    from_sum, from_mean = np.abs(row - others.total), np.abs(row - mean)
+    nearest = np.fmin(from_sum, from_mean)
+    error = np.fmax(digit, nearest)
+    distance = from_mean / deviation
     chances = np.minimum(1, error / deviation / (1 + distance) ** 3)
     return bool(2 * fits.sum() >= usable.sum() and chances[fits].prod() < _CHANCE)
 
