@@ -38,8 +38,8 @@ CLAIM = np.arange(0.01, 0.2, 0.005)
 RESCALED = ("rehearsed_gain", "confidence_lost", "confidence_regained", "rescaling")
 CLUSTERS = ("rehearsed_error", "confidence_lost", "roughness", "clustering", "free_priors")
 ACCURACY = ("confidence", "source_accuracy", "skew", "clusters", "networks", "dissent")
-ACCURACY_MARGIN = ("error", "distance", "networks")
-AUROC_MARGIN = ("noise", "fragility", "moved")
+ACCURACY_MARGIN = ("error", "distance", "networks", "moved")
+AUROC_MARGIN = ("noise", "fragility", "moved", "error")
 LOG_ODDS_MARGIN = ("priors_moved", "differ")
 
 #: A network's signals, and whether each can only count for it or against it.
@@ -304,7 +304,8 @@ class Fitter:
             base, final = self._known_of(at)[0], self.chosen[at]
             believed = final.on_target(evidence.target)
             found = estimate.of_priors(evidence, base, believed, rule.tolerance)
-            rows.append(found | estimate.of_two_classes(evidence, base, believed))
+            found |= estimate.of_two_classes(evidence, base, believed)
+            rows.append(found | error_signal(min(found["expected_auroc"], 1)))
             auroc = estimate.expected_auroc(final.on_target(scored)[:, 1], 1.0 * (truth == 1))
             aurocs.append(auroc - rows[-1]["expected_auroc"])
             log_odds.append(special.logit(np.mean(truth == 1)) - rows[-1]["log_odds"])

@@ -18,6 +18,8 @@ from jaxda.problem.problem import Labelled, Problem
 from jaxda.problem.regression import Regression
 from jaxda.result import OWN_MODEL, Estimate, HeldOutSource, Notice, Verdict, notice
 
+#: In units of its noise, the distance at which the rows have moved as likely as not.
+_TOLERANCE = 2.8
 #: Where the rows have moved, the error is expected to grow by the first share, and may by the last.
 _GROWTH = 0.5
 _MOST_GROWTH = 2.5
@@ -51,7 +53,6 @@ class RegressionJudge:
             raise InputError("data.prevalence is for classes")
         self._config = config
         self._problem = problem
-        self._tolerance = rule.tolerance
 
     def portfolio(self, first: Member, geometry: Any) -> list[Candidate]:
         return regression_portfolio.plain(self._config, self._problem)
@@ -74,7 +75,7 @@ class RegressionJudge:
         # A network's features, or words, have no instrument behind them.
         are_readings = self._problem.kind in ("table", "vectors") and isinstance(rows, np.ndarray)
         return CovariateShift(
-            moved=geometry.differ(rows, target, self._tolerance, groups=source.groups),
+            moved=geometry.differ(rows, target, _TOLERANCE, groups=source.groups),
             is_offset=are_readings and is_offset(np.asarray(rows, float), target.astype(float)),
         )
 
@@ -192,7 +193,10 @@ def _verdict(
     elif sources:
         errors = domains.mean_scores(sources)
         is_better = errors["adapted"] < errors["unadapted"]
-        outcome.append(notice("sources_error" if is_better else "sources_error_kept", **errors))
+        if is_better:
+            outcome.append(notice("sources_error", **errors))
+        else:
+            outcome.append(notice("sources_error_kept", **errors))
         if errors["adapted"] < 0.95 * errors["unadapted"]:
             kind = "helped"
     if blend.target != Calibration():

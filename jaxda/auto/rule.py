@@ -178,6 +178,7 @@ def other_metrics(
     margin = float(np.exp(weigh(rule.log_odds_margin, found)))
     if evidence.classes == 2:
         found |= estimate.of_two_classes(evidence, judged.unadapted, believed)
+        found |= error_signal(min(found["expected_auroc"], 1))
         value = float(np.clip(found["expected_auroc"] + weigh(rule.auroc, found), 0.5, 1))
         reach = float(np.exp(weigh(rule.auroc_margin, found)))
         score = estimates["auroc"] = Estimate(value, max(value - reach, 0), min(value + reach, 1))

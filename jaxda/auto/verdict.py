@@ -71,7 +71,7 @@ def _outcome(
         return "unclear", [notice("own_model_shifted")]
     if changed >= _NOTICED_CHANGE or ambiguous:
         return "unclear", [notice("unclear", changed=changed)]
-    return "unadapted", [notice("barely_adapted" if changed else "unadapted")]
+    return "unadapted", [notice("barely_adapted") if changed else notice("unadapted")]
 
 
 def _reason(judged: Judgement, evidence: Evidence) -> str:

@@ -4,6 +4,8 @@ import pytest
 import jaxda
 from jaxda.data import signals
 
+pytestmark = pytest.mark.usefixtures("optimized")
+
 Y = np.arange(240) % 3
 
 
