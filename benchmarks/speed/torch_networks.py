@@ -13,7 +13,6 @@ from torch.nn import functional
 
 from benchmarks.speed.torch_runner import TorchFunction, compiler, device, tensor, to_numpy
 from benchmarks.speed.updates import Layers
-from jaxda.models.pretrained import BACKBONES
 from jaxda.models.resnet import torchvision_name
 from tests.models import torch_networks
 
@@ -88,6 +87,8 @@ def as_layer(module: Any) -> dict[str, np.ndarray]:
 
 def embedding(variables: Any, images: np.ndarray, compiled: bool) -> TorchFunction:
     """ResNet-18, channels last, with BatchNorm folded into the convolutions."""
+    from jaxda.models.pretrained import BACKBONES  # the steps must run without its libraries
+
     state = {}
     for (_, *path, kind), array in flatten_dict(variables).items():
         name = f"{torchvision_name('.'.join(path))}.{_NAMES.get(kind, kind)}"
