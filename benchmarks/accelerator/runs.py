@@ -94,7 +94,6 @@ def _streaming(trainer: Any, scratch: Path, side: int, batch: int) -> tuple[Any,
     from PIL import Image
 
     from jaxda import Batch
-    from jaxda.data.images.augment import Augmentation
     from jaxda.data.read import read
     from jaxda.problem.embedding import backbone_encoder
     from jaxda.training.feed import Feed
@@ -106,7 +105,7 @@ def _streaming(trainer: Any, scratch: Path, side: int, batch: int) -> tuple[Any,
     feed = Feed(trainer.module, Batch(rows, np.arange(64) % 4, rows), batch, seed=0)
     feed.fits = False
     state = jax.jit(type(trainer).init)(trainer, key, feed.gather(0), 1000)
-    loop = Loop(trainer, feed, key, Augmentation(), jax.devices())
+    loop = Loop(trainer, feed, key, devices=jax.devices())
     return loop, loop.advance(state, 1)[0]
 
 

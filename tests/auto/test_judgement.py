@@ -132,6 +132,13 @@ def test_with_no_shift_the_other_metrics_are_those_of_the_law():
         assert each.value == pytest.approx(special.ndtr(0.5**0.5), abs=0.04)
 
 
+@pytest.mark.xfail(reason="it is 19 points wide")
+def test_with_no_shift_the_aurocs_range_is_narrow():
+    evidence = World([0.5, 0.5], gap=1.0).evidence()
+    _, low, high = other_metrics(evidence, judge(evidence, RULE), RULE)[1]["auroc"]
+    assert high - low < 0.15
+
+
 def test_a_model_that_fails_between_the_sources_halves_gets_a_lower_auroc():
     world = World([0.5, 0.5], gap=1.0)
     evidence = world.evidence()
