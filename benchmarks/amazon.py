@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import Trial, method_settings, own_methods, print_table, task_name, trial
+from benchmarks.entries import Entries, cell
+from benchmarks.harness import Trial, method_settings, print_table, task_name, trial
 
 TASKS = list(itertools.permutations(["books", "dvd", "electronics", "kitchen"], 2))
 #: Each method as the paper has it. The config holds WDGRL's settings.
@@ -32,35 +33,39 @@ PUBLISHED = [
 ]
 
 
-def run(source: str, target: str, method: dict[str, Any]) -> Trial:
-    settings = {
+def data(source: str, target: str) -> dict[str, str]:
+    return {
         "data.source": f"amazon:{source}/train",
         "data.target": f"amazon:{target}/train",
         "data.test": f"amazon:{target}/test",
     }
-    return trial("amazon", settings | method)
 
 
-def show(methods: list[str], trials: list[list[Trial]]) -> None:
-    def cells(ours: Any, theirs: Any, digits: int) -> list[str]:
-        pairs = itertools.zip_longest(ours, theirs)
-        return [f"{x:.{digits}f}" + (f" ({y:.{digits}f})" if y else "") for x, y in pairs]
-
-    last = [[each.last for each in row] for row in trials]
-    best = [[each.best for each in row] for row in trials]
-    rows = [
-        [task_name(*task), *cells(ours, theirs, 1)]
-        for task, ours, theirs in zip(TASKS, last, PUBLISHED, strict=True)
-    ]
-    for name, found in ("Mean", last), ("At the best step, by target labels", best):
-        rows.append([name, *cells(np.mean(found, axis=0), np.mean(PUBLISHED, axis=0), 2)])
-    print_table("At the last step (published in brackets)", ["", *methods], rows)
+def run(source: str, target: str, method: dict[str, Any]) -> Trial:
+    return trial("amazon", data(source, target) | method)
 
 
 def main() -> None:
-    methods = {name: method_settings(name, **keys) for name, keys in METHODS.items()}
-    methods |= own_methods(__doc__)
-    show([*methods], [[run(*task, method) for method in methods.values()] for task in TASKS])
+    entries = Entries.parse(__doc__, METHODS)
+    methods = entries.among({x: method_settings(x, **keys) for x, keys in METHODS.items()})
+    last, best = {}, {}
+    for name, method in methods.items():
+        trials = [[run(*task, method | {"seed": x}) for x in entries.seeds()] for task in TASKS]
+        last[name] = np.array([[each.last for each in row] for row in trials])
+        best[name] = np.array([[each.best for each in row] for row in trials])
+    columns, published = [*METHODS, *entries.own], np.transpose(PUBLISHED)
+    published = dict(zip(METHODS, published, strict=True))
+
+    def line(found: dict[str, np.ndarray], tasks: list[int], digits: int) -> list[str]:
+        ours = {name: x[tasks].mean(axis=0) for name, x in found.items()}
+        theirs = {name: x[tasks].mean() for name, x in published.items()}
+        return [cell(ours.get(name), theirs.get(name), digits) for name in columns]
+
+    every = [*range(len(TASKS))]
+    rows = [[task_name(*TASKS[number]), *line(last, [number], 1)] for number in every]
+    rows.append(["Mean", *line(last, every, 2)])
+    rows.append(["At the best step, by target labels", *line(best, every, 2)])
+    print_table("At the last step (published in brackets)", ["", *columns], rows)
 
 
 if __name__ == "__main__":

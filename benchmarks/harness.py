@@ -1,6 +1,5 @@
 """What the accuracy benchmarks share: resumable trials, and Markdown tables."""
 
-import argparse
 import hashlib
 import json
 import shutil
@@ -61,21 +60,6 @@ def trial(config: str, settings: Mapping[str, Any], keep_model: bool = False) ->
 def method_settings(name: str, **keys: Any) -> dict[str, Any]:
     """The dotted settings of a method with these keys."""
     return {f"method.{key}": value for key, value in {"name": name, **keys}.items()}
-
-
-def own_methods(description: str | None) -> dict[str, dict[str, Any]]:
-    """The settings of each method that the command line adds to a paper's table."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "--method",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a method to add, with its defaults: a built-in one, or FILE.py:Class",
-    )
-    names = parser.parse_args().method
-    located = (plugins.anchor(x, Path()) if plugins.is_import_path(x) else x for x in names)
-    return {name: {"method.name": place} for name, place in zip(names, located, strict=True)}
 
 
 def folder_for(name: str, *identity: Any) -> Path:

@@ -1,10 +1,12 @@
 """Table 1 of the LDC paper, on torchvision's frozen ResNet-18. Each method has its defaults."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.harness import between, own_methods, print_table, spread, task_name, trial
+from benchmarks.entries import Entries, cell
+from benchmarks.harness import between, print_table, task_name, trial
 
 TASKS = [
     ("amazon", "webcam"),
@@ -43,27 +45,30 @@ ROWS = {
 }
 
 
-def accuracies(row: Row) -> np.ndarray:
+def accuracies(row: Row, seeds: Sequence[int]) -> np.ndarray:
     """By task and seed."""
 
     def last(task: tuple[str, str], seed: int) -> float:
         settings = between("office31", *task) | WEIGHTS | row.settings | {"seed": seed}
         return trial(row.config, settings).last
 
-    return np.array([[last(task, seed) for seed in range(row.seeds)] for task in TASKS])
+    return np.array([[last(task, seed) for seed in seeds] for task in TASKS])
 
 
 def main() -> None:
+    entries = Entries.parse(__doc__, ROWS)
     lines = []
-    for name, row in (ROWS | {x: Row(own) for x, own in own_methods(__doc__).items()}).items():
-        found = accuracies(row)
-        lines.append([name, row.seeds, *map(spread, [*found, found.mean(axis=0)]), row.published])
+    for name, row in (ROWS | {name: Row(own) for name, own in entries.own.items()}).items():
+        if name in entries.built_in or name in entries.own:
+            seeds = entries.seeds(row.seeds)
+            found = accuracies(row, seeds)
+            lines.append(
+                [name, len(seeds), *map(cell, [*found, found.mean(axis=0)]), row.published]
+            )
+        elif row.published:
+            lines.append([name, *[""] * (len(TASKS) + 2), row.published])
     header = ["", "Seeds", *(task_name(*task) for task in TASKS), "Mean", "Published"]
     print_table("Last step; mean ± deviation over the seeds", header, lines)
-
-    model = trial("office31", {}, keep_model=True).folder / "model"
-    for file in sorted(model.glob("*.safetensors")):
-        print(f"{file.name}: {file.stat().st_size / 1e6:.2f} MB")
 
 
 if __name__ == "__main__":

@@ -1,68 +1,84 @@
 """Office-Caltech: Table 2 of the WDGRL paper, and TCA and GFK on SURF features."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import between, method_settings, own_methods, print_table, task_name, trial
+from benchmarks.entries import Entries, Settings, cell
+from benchmarks.harness import between, method_settings, print_table, task_name, trial
 
 TASKS = list(itertools.permutations(["amazon", "caltech10", "dslr", "webcam"], 2))
-METHODS: dict[str, dict[str, Any]] = {
+METHODS: dict[str, Settings] = {
     **{name: {"method.name": name} for name in ("source_only", "mmd", "dann", "coral")},
     "wdgrl, the paper's": {"method.class_weighted": False},
     "wdgrl": {},
 }
-PUBLISHED = [85.44, 92.03, 87.67, 90.76, 92.74]
-_ON_DECAF = "dan", "rtn", "conditional_mmd", "mdd", "mean_teacher"
+ON_SURF: dict[str, Settings] = {name: {"method.name": name} for name in ("tca", "gfk")}
+_MORE = "dan", "rtn", "conditional_mmd", "mdd", "mean_teacher"
+ON_DECAF = METHODS | {name: {"method.name": name} for name in _MORE}
+ON_DECAF["dann"] = method_settings("dann", ramp=False)
 
 
 def table(
     title: str,
+    entries: Entries,
+    *,
     config: str,
-    benchmark: str,
-    tasks: list[tuple[str, str]],
-    methods: dict[str, dict[str, Any]],
+    tasks: list[Settings],
+    methods: dict[str, Settings],
     published: list[float],
 ) -> None:
-    accuracy = [
-        [trial(config, between(benchmark, *task) | own).last for own in methods.values()]
-        for task in tasks
-    ]
-    rows = [[task_name(*task), *row] for task, row in zip(tasks, accuracy, strict=True)]
-    means = ["Mean", *(f"{mean:.2f}" for mean in np.mean(accuracy, axis=0))]
-    figures = [*map(str, published), *[""] * (len(methods) - len(published))]
-    print_table(title, ["", *methods], [*rows, means, ["Published", *figures]])
+    """`published` are the means of the first methods."""
+    found = {
+        name: np.array(
+            [
+                [trial(config, task | own | {"seed": seed}).last for seed in entries.seeds()]
+                for task in tasks
+            ]
+        )
+        for name, own in entries.among(methods).items()
+    }
+    if not found:
+        return
+    means = {name: accuracies.mean(axis=0) for name, accuracies in found.items()}
+    theirs = dict(zip(methods, published, strict=False))
+    columns = [name for name in methods | found if name in found or name in theirs]
+    rows = []
+    for number, task in enumerate(tasks):
+        name = task_name(*(task[f"data.{x}"].partition(":")[2] for x in ("source", "target")))
+        rows.append([name, *(cell(found[x][number]) if x in found else "" for x in columns)])
+    rows.append(["Mean", *(cell(means.get(x), theirs.get(x), 2) for x in columns)])
+    print_table(f"{title} (published in brackets)", ["", *columns], rows)
 
 
 def main() -> None:
-    added = own_methods(__doc__)
-    on_decaf = METHODS | {name: {"method.name": name} for name in _ON_DECAF}
-    on_decaf |= {"dann": method_settings("dann", ramp=False)} | added
+    entries = Entries.parse(__doc__, [*ON_SURF, *ON_DECAF])
     table(
         "SURF",
-        "office_caltech_surf",
-        "office_caltech_surf",
-        TASKS,
-        {name: {"method.name": name} for name in ("tca", "gfk")},
-        [46.2, 43.1],
+        entries._replace(own={}),
+        config="office_caltech_surf",
+        tasks=[between("office_caltech_surf", *task) for task in TASKS],
+        methods=ON_SURF,
+        published=[46.2, 43.1],
     )
     table(
         "ResNet-18 features, last step",
-        "office_caltech",
-        "office_caltech",
-        TASKS,
-        METHODS | added,
-        PUBLISHED,
+        entries,
+        config="office_caltech",
+        tasks=[between("office_caltech", *task) for task in TASKS],
+        methods=METHODS,
+        published=[85.44, 92.03, 87.67, 90.76, 92.74],
     )
+    # Layer 6's features are four times the size of those that the settings are for.
+    rescaled = {"data.preprocess": ["rescale"]}
+    pairs = itertools.permutations(["dslr", "webcam"])
     table(
         "DeCAF layer 6, last step",
-        "office_caltech_caffenet",
-        "office_caltech_decaf6",
-        [("dslr", "webcam"), ("webcam", "dslr")],
-        # Layer 6's features are four times the size of those that the settings are for.
-        {name: own | {"data.preprocess": ["rescale"]} for name, own in on_decaf.items()},
-        [97.55, 99.48, 99.48, 98.95, 98.95],
+        entries,
+        config="office_caltech_caffenet",
+        tasks=[between("office_caltech_decaf6", *task) | rescaled for task in pairs],
+        methods=ON_DECAF,
+        published=[97.55, 99.48, 99.48, 98.95, 98.95],
     )
 
 

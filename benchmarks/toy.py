@@ -1,8 +1,8 @@
 """The WDGRL authors' toy problem, whose domains lie far apart. Every method gets the same data."""
 
-from benchmarks.harness import method_settings, own_methods, print_table, spread, trial
+from benchmarks.entries import Entries, cell
+from benchmarks.harness import method_settings, print_table, trial
 
-SEEDS = range(5)
 METHODS = {
     "source_only": {"method.name": "source_only"},
     "mmd": method_settings("mmd", weight=1.0, class_weighted=False),
@@ -12,11 +12,12 @@ METHODS = {
 
 
 def main() -> None:
-    rows = []
-    for name, method in (METHODS | own_methods(__doc__)).items():
-        found = [trial("toy", method | {"seed": seed}).last for seed in SEEDS]
-        rows.append([name, *found, spread(found)])
-    print_table("Last step", ["", *(f"Seed {seed}" for seed in SEEDS), "Mean"], rows)
+    entries = Entries.parse(__doc__, METHODS)
+    rows, seeds = [], entries.seeds(5)
+    for name, method in entries.among(METHODS).items():
+        found = [trial("toy", method | {"seed": seed}).last for seed in seeds]
+        rows.append([name, *found, cell(found)])
+    print_table("Last step", ["", *(f"Seed {seed}" for seed in seeds), "Mean"], rows)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from jaxda.errors import InputError, TrainingError
 
 if TYPE_CHECKING:
-    from jaxda import losses, methods
+    from jaxda import losses, methods, online, selection
     from jaxda.estimator import DomainAdaptiveClassifier, DomainAdaptiveRegressor
     from jaxda.methods.base import Batch, Model
     from jaxda.predictor.predictor import Predictor
@@ -31,6 +31,8 @@ __all__ = [
     "load",
     "losses",
     "methods",
+    "online",
+    "selection",
 ]
 
 # Imported on first use, so that `jaxda --help` doesn't wait for JAX.

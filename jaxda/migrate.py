@@ -29,6 +29,7 @@ _MODEL_0_1: Stored = {
 }
 _MODEL_0_2: Stored = {"text_as_published": False, "unwrap": False}
 _TRAIN_0_1: Stored = {"warmup": 0.0, "clip": 0.0, "precision": "float32"}
+_TRAIN_0_2: Stored = {"label_smoothing": 0.0}
 _METHOD_0_1: Stored = {
     "class_weighted": False,
     "relative": False,
@@ -180,9 +181,10 @@ def _tables(config: Stored, own_keys: Collection[str]) -> Iterator[tuple[str, St
     """Each table of a config: its dotted path, itself, and what the keys that it may lack meant."""
     yield "data", config["data"], _DATA_0_1 | _DATA_0_2
     yield "model", config["model"], _MODEL_0_1 | _MODEL_0_2
-    yield "train", config["train"], _TRAIN_0_1
-    if "pretrain" in config:
-        yield "pretrain", config["pretrain"], _TRAIN_0_1
+    for phase in ("train", "pretrain"):
+        if phase in config:
+            yield phase, config[phase], _TRAIN_0_1 | _TRAIN_0_2
+            yield f"{phase}.augment", config[phase].get("augment", {}), {"target": True}
     method = config["method"]
     yield "method", method, _implied_by_method(method["name"], own_keys)
     for name, extra in method.get("plus", {}).items():

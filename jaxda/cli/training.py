@@ -53,7 +53,7 @@ def adapt(
 
 @job()
 def sweep(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = None) -> None:
-    """Train and compare a config's [sweep] grid. Running it again resumes."""
+    """Train and rank a config's [sweep] grid. Running it again resumes."""
     from jaxda.report.sweep import print_table
     from jaxda.runtime import hosts
     from jaxda.store.mirror import writable_folder
@@ -61,9 +61,9 @@ def sweep(config: ConfigFile, workdir: Workdir = None, overrides: Overrides = No
     from jaxda.sweep.grid import load_grid
     from jaxda.sweep.run import sweep as run_sweep
 
-    points = load_grid(config, overrides or ())
+    grid = load_grid(config, overrides or ())
     with writable_folder(workdir or f"runs/{config.stem}") as folder:
-        table = run_sweep(points, SweepFolder(folder, saving_on_signal))
+        table = run_sweep(grid, SweepFolder(folder, saving_on_signal))
     if hosts.is_first():
         print_table(table, folder)
     if all(row["diverged"] == row["seeds"] for row in table["rows"]):

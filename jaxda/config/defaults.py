@@ -13,11 +13,20 @@ from jaxda.problem.profile import Profile
 METHOD = "wdgrl"
 MODEL = "mlp"
 
-# The WDGRL paper's for Amazon and for MNIST → USPS, and the LDC paper's for digits.
+# The WDGRL paper's for Amazon and for MNIST → USPS, and the LDC and SHOT papers' for digits.
 _AMAZON = {"steps": 10_000, "batch_size": 32, "learning_rate": 1e-4}
 _USPS = {**_AMAZON, "weight_decay": 1e-5}
 _DIGITS = {"steps": 2000, "batch_size": 128, "learning_rate": 1e-3}
 _NESTEROV = {**_DIGITS, "learning_rate": 0.1, "optimizer": "nesterov", "schedule": "steps"}
+_SHOT = {
+    "steps": 10_000,
+    "batch_size": 64,
+    "learning_rate": 0.01,
+    "optimizer": "nesterov",
+    "schedule": "inverse",
+    "weight_decay": 1e-3,
+    "label_smoothing": 0.1,
+}
 _PRETRAINED = {"steps": 500, "batch_size": 64, "learning_rate": 1e-3, "schedule": "cosine"}
 _CORRECTIONS = {"steps": 200, "batch_size": 256, "learning_rate": 0.01, "schedule": "cosine"}
 _SIGNALS = {**_PRETRAINED, "steps": 1000, "learning_rate": 3e-3}
@@ -94,6 +103,8 @@ def _preprocessing(family: str, method: str) -> list[str]:
 
 
 def _training(family: str, method: str) -> Settings:
+    if family in ("shot_lenet", "shot_dtn") and method not in ("adabn", "ldc"):
+        return _SHOT
     if method in _SOURCE_FREE_TRAINING:
         return _SOURCE_FREE_TRAINING[method]
     if family in ("lenet", "svhnnet"):

@@ -27,7 +27,7 @@ from jaxda.models.pretrained import BACKBONES, published
 from jaxda.problem.profile import Profile
 from jaxda.runtime import buckets, plugins
 
-_OF_BOTH_PHASES = "class_weight", "precision", "checkpoint_every"
+_OF_BOTH_PHASES = "class_weight", "label_smoothing", "precision", "checkpoint_every"
 
 
 @dataclasses.dataclass(frozen=True)

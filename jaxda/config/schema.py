@@ -109,6 +109,7 @@ class TrainConfig(Section, frozen=True):
     pretrained_rate: Annotated[float, Field(ge=0)] = 0.1
     precision: Precision = "float32"
     class_weight: Literal["none", "balanced"] = "none"
+    label_smoothing: Fraction = 0.0
     augment: Augmentation = Augmentation()
     log_every: PositiveInt = 100
     evaluate_every: NonNegativeInt = 0

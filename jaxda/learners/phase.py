@@ -16,6 +16,7 @@ from jaxda.errors import Stopped, TrainingError
 from jaxda.learners.base import Session
 from jaxda.learners.networks import RUNS_ONCE, InitialState
 from jaxda.methods.base import Batch, Method, Model
+from jaxda.methods.context import SmoothedCrossEntropy
 from jaxda.models.layers import Variables, without_weights
 from jaxda.problem.problem import Labelled
 from jaxda.runtime import hosts
@@ -111,7 +112,7 @@ class Phase:
         settings, pool = self.settings, self._pool()
         optimizer = settings.build_optimizer()
         module = without_weights(self.initial.member.module)
-        trainer = Trainer(module, self.method, optimizer, settings.precision)
+        trainer = Trainer(module, self.method, optimizer, settings.precision, loss=self._loss)
         if self.session.is_brief:
             variables, pool = widened(trainer.module, variables, pool)
         if not settings.augment.enabled:
@@ -154,6 +155,12 @@ class Phase:
                 layout.mesh.size,
                 layout.mesh.size,
             )
+
+    @property
+    def _loss(self) -> SmoothedCrossEntropy | None:
+        """A regression has no classes to spread a label over."""
+        share = self.settings.label_smoothing
+        return SmoothedCrossEntropy(share) if share and self.initial.problem.output.labels else None
 
     @property
     def _evaluate_every(self) -> int:

@@ -1,5 +1,6 @@
 """What a method's losses are given, and the task's own loss."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import optax
 from jax import Array
 
 from jaxda.errors import InputError
-from jaxda.models.calls import with_main_output
+from jaxda.models.calls import main_output, with_main_output
 from jaxda.models.layers import Layers, Variables
 
 Loss = Callable[[Any, Any], Array]
@@ -115,6 +116,18 @@ def task_loss(logits: Array, context: Context) -> Array:
             f"{jnp.shape(losses)}; it must give a value for each row or element"
         )
     return jnp.mean(jnp.expand_dims(weights, range(weights.ndim, losses.ndim)) * losses)
+
+
+@dataclasses.dataclass(frozen=True)
+class SmoothedCrossEntropy:
+    """A task's loss, for which each label spreads this share evenly over all the classes."""
+
+    share: float
+
+    def __call__(self, outputs: Any, labels: Array) -> Array:
+        logits: Any = main_output(outputs)
+        targets = optax.smooth_labels(jax.nn.one_hot(labels, logits.shape[-1]), self.share)
+        return optax.softmax_cross_entropy(logits, targets)
 
 
 def _default_losses(logits: Array, labels: Any) -> Array:

@@ -64,6 +64,9 @@ def _convolve(x: Array, kernel: Array, pads: Pads, stride: int) -> Array:
         and channels >= _WINOGRAD_CHANNELS
     ):
         return winograd(x, kernel)
+    halves = stride == 2 and x.shape[1] % 2 == x.shape[2] % 2 == 0
+    if halves and window == (5, 5) and pads == ((2, 2),) * 2 and channels >= _WINOGRAD_CHANNELS:
+        return winograd(_phases(x), _kernel_phases(kernel))
     is_small = max(x.shape[1:3]) <= _FOURIER_SIDE
     if stride == 1 and min(window) >= 3 and channels >= _FOURIER_CHANNELS and is_small:
         return fourier(x, kernel, pads)
@@ -153,6 +156,20 @@ def winograd(x: Array, kernel: Array) -> Array:
     y = _transform(_OUTPUT, tiles @ kernel).reshape(4, 4, count, rows, columns, features)
     y = y.transpose(2, 3, 0, 4, 1, 5).reshape(count, 4 * rows, 4 * columns, features)
     return y[:, :height, :width]
+
+
+def _phases(x: Array) -> Array:
+    """Each 2×2 block as one pixel, over which a 5×5 kernel of stride 2 is 3×3 and of stride 1."""
+    count, height, width, channels = x.shape
+    x = x.reshape(count, height // 2, 2, width // 2, 2 * channels).swapaxes(2, 3)
+    return x.reshape(count, height // 2, width // 2, 4 * channels)
+
+
+def _kernel_phases(kernel: Array) -> Array:
+    channels, features = kernel.shape[2:]
+    padded = jnp.pad(kernel, ((0, 1), (0, 1), (0, 0), (0, 0)))
+    blocks = _phases(padded.reshape(1, 6, 6, channels * features))
+    return blocks.reshape(3, 3, 4 * channels, features)
 
 
 def _transform(matrix: np.typing.ArrayLike, squares: Array) -> Array:

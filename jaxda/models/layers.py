@@ -73,12 +73,12 @@ def own_weights(module: Module) -> Variables | None:
 
 def initialize(module: Module, key: Array, inputs: Any) -> Variables:
     """The module's initial variables."""
-    return own_weights(module) or _network(module).init(key, inputs)
+    return own_weights(module) or functional(module).init(key, inputs)
 
 
 def merge(module: Module, variables: Variables) -> Any:
     """The user's own kind of module, holding these variables."""
-    return _network(module).merge({k: v for k, v in variables.items() if k != "target_stats"})
+    return functional(module).merge({k: v for k, v in variables.items() if k != "target_stats"})
 
 
 def activations(
@@ -95,10 +95,10 @@ def activations(
         edits: functions that replace the named layers' activations on the way.
     """
     edits = edits or {}
-    network = _network(module)
+    network = functional(module)
     tap = _Tap(edits, head(network, variables, inputs) if "features" in edits else None)
     outputs, updates = network.apply(variables, inputs, key, tap)
-    logits = _logits(network, outputs)
+    logits = logits_of(network, outputs)
     last = _last_call(network, variables, tap.calls, outputs)
     if tap.head is None and last and isinstance(last.input, Array | np.ndarray):
         tap.layers["features"] = last.input  # type: ignore[assignment]
@@ -121,7 +121,7 @@ def in_domain(variables: Variables, domain: str) -> Variables:
 
 def head(module: Module, variables: Variables, inputs: Any) -> Path:
     """The path of the submodule that makes the logits from the features."""
-    network = _network(module)
+    network = functional(module)
     if isinstance(network, Linen) and isinstance(network.module, Stages):
         return (network.module.names[-1],)
     found: list[Path] = []
@@ -138,12 +138,12 @@ def head(module: Module, variables: Variables, inputs: Any) -> Path:
     return found[0]
 
 
-def _network(module: Module) -> Functional:
+def functional(module: Module) -> Functional:
     module = without_weights(module)
     return module if isinstance(module, Functional) else Linen(module)  # type: ignore[arg-type]
 
 
-def _logits(network: Functional, outputs: Any) -> Array:
+def logits_of(network: Functional, outputs: Any) -> Array:
     logits = main_output(outputs)
     if logits is None:
         raise InputError(

@@ -55,10 +55,16 @@ class Scorer(nn.Module):
         return hidden["kernel"], hidden["bias"], score["kernel"][:, 0]
 
 
-def mlp(hidden: Sequence[int], num_classes: int, dropout: float = 0.0) -> tuple[Stage, ...]:
+def mlp(
+    hidden: Sequence[int],
+    num_classes: int,
+    dropout: float = 0.0,
+    *,
+    classifier: type[nn.Module] = Linear,
+) -> tuple[Stage, ...]:
     """The stages hidden1, hidden2, ... and logits."""
     layers = (
         stage(f"hidden{number}", Hidden, features=width, dropout=dropout)
         for number, width in enumerate(hidden, start=1)
     )
-    return (*layers, stage("logits", Linear, features=num_classes))
+    return (*layers, stage("logits", classifier, features=num_classes))

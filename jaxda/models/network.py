@@ -1,17 +1,41 @@
 """Builds a network from its description."""
 
 import functools
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import flax.linen as nn
 
 from jaxda.errors import unknown
 from jaxda.models import digits
 from jaxda.models.architectures import BuiltIn, Forest, Neighbours, Network, Readout
-from jaxda.models.mlp import mlp
+from jaxda.models.mlp import Linear, mlp
 from jaxda.models.pretrained import BACKBONES
 from jaxda.models.shallow import NearestNeighbour, Projection, Reading, Trees
+from jaxda.models.shot_networks import NormalizedLinear, shot_dtn, shot_lenet
 from jaxda.models.signalnet import signalnet
 from jaxda.models.stages import Identity, Pixels, Stage, Stages, stage
 
-DIGIT_NETWORKS = {"lenet": digits.lenet, "svhnnet": digits.svhnnet, "convnet": digits.convnet}
+
+class DigitNetwork(NamedTuple):
+    """Its stages, the images that it takes, and its last layer."""
+
+    stages: Callable[[], tuple[Stage, ...]]
+    side: int = 28
+    channels: Literal[1, 3] = 3
+    mean: float = 0.0
+    std: float = 1.0
+    classifier: type[nn.Module] = Linear
+
+
+_OF_SHOT = functools.partial(DigitNetwork, mean=0.5, std=0.5, classifier=NormalizedLinear)
+DIGIT_NETWORKS = {
+    "lenet": DigitNetwork(digits.lenet),
+    "svhnnet": DigitNetwork(digits.svhnnet),
+    "convnet": DigitNetwork(digits.convnet, channels=1),
+    "shot_lenet": _OF_SHOT(shot_lenet, channels=1),
+    "shot_dtn": _OF_SHOT(shot_dtn, side=32),
+}
 MODELS = ("mlp", "signalnet", *DIGIT_NETWORKS, *BACKBONES)
 
 
@@ -44,9 +68,10 @@ def _network(network: Network, num_classes: int) -> Stages:
         steady = body.names if network.fixed_statistics else ()
         return Stages((*body.stages, *head), body.names, _frozen(network, body.names), steady)
     stages: tuple[Stage, ...] = ((network.input_name, Identity),) if network.input_name else ()
-    if network.name in DIGIT_NETWORKS:
-        pixels = stage("pixels", Pixels, per_image=network.per_image)
-        stages = (pixels, *DIGIT_NETWORKS[network.name]())
+    if spec := DIGIT_NETWORKS.get(network.name):
+        scale = {"mean": (spec.mean,), "std": (spec.std,), "per_image": network.per_image}
+        stages = (stage("pixels", Pixels, **scale), *spec.stages())
+        head = mlp(network.hidden, num_classes, network.dropout, classifier=spec.classifier)
     if network.name == "signalnet":
         stages = signalnet(network.window)
     return Stages((*stages, *head))

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from jaxda.report.wording import TERMS
-from jaxda.result import MAIN_SCORE
+from jaxda.result import MAIN_SCORE, TaskName
 from jaxda.runtime.buckets import as_addresses
 
 _NOTES = {
@@ -26,6 +26,19 @@ METRICS = {
     for task, main in MAIN_SCORE.items()
     for rows, text in _NOTES.items()
 }
+_SELECTS = {
+    "agreement": "how closely a member's predictions follow those of all the members together",
+    "information": "how confident and how varied a member's predictions are",
+    "snd": "how densely a member's predictions cluster",
+    "iwv": "the error on held-out source rows, weighted by how target-like they are",
+    "dev": "the error on held-out source rows, weighted by how target-like their features are",
+}
+
+
+def select_note(select: str, task: TaskName) -> str:
+    if select == "validation":
+        return f"The ranks go by the {TERMS[task].main} on data.validation."
+    return f"The ranks use no target label. They go by {select}: {_SELECTS[select]}."
 
 
 def note(metric: str | None) -> str:
@@ -43,11 +56,14 @@ def print_table(table: dict[str, Any], folder: Path) -> None:
     shown = Table("#", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for key in table["keys"]:
         shown.add_column(key.replace(".", ".\n", 1), overflow="fold")
-    for title in ("Seeds", "Error" if is_error else "Accuracy", "Difference", "95% interval"):
+    score = "Error" if is_error else "Accuracy"
+    for title in ("Rank", "Seeds", score, "Difference", "95% interval"):
         shown.add_column(title, justify="right", no_wrap=True)
     for row in table["rows"]:
         values = (show(row["values"].get(key, "")) for key in table["keys"])
-        shown.add_row(str(row["setting"]), *values, *_figures(row, is_error))
+        shown.add_row(
+            str(row["setting"]), *values, str(row["rank"] or "-"), *_figures(row, is_error)
+        )
 
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(shown)
@@ -55,6 +71,9 @@ def print_table(table: dict[str, Any], folder: Path) -> None:
     console.print(table["note"], f"Differences are {unit}paired by seed.")
     if diverged := sum(row["diverged"] for row in table["rows"]):
         console.print(f"Members that diverged, and are left out of the figures: {diverged}.")
+    console.print(table["select_note"])
+    for name in table["selected"]:
+        console.print(f"Selected: {as_addresses(folder / 'members' / name)}", soft_wrap=True)
     console.print(f"Table: {as_addresses(folder / 'sweep.csv')}", soft_wrap=True)
 
 

@@ -1,7 +1,5 @@
 """Chooses how a new model reads its input: the encoder, and any frozen network before it."""
 
-from typing import Literal
-
 from jaxda.config.schema import Config
 from jaxda.data.dataset import Dataset
 from jaxda.data.images.encoder import ImageEncoder
@@ -57,9 +55,10 @@ def _for_images(config: Config, datasets: dict[str, Dataset], options: TableOpti
         encoder = backbone_encoder(model.name, model.image_size, model.crop)
         if _embeds_once(config):
             embedder = Embedder(model.name, model.pretrained_variables(), config.train.precision)
+    elif spec := DIGIT_NETWORKS.get(model.name):
+        encoder = ImageEncoder(size=model.image_size or spec.side, channels=spec.channels)
     else:
-        channels: Literal[1, 3] = 1 if model.name == "convnet" else 3
-        encoder = ImageEncoder(size=model.image_size or 28, channels=channels)
+        encoder = ImageEncoder(size=model.image_size or 28)
     if options.robust:
         encoder = encoder.scaled_to([datasets["source"], datasets["target"]])
     return Inputs(options, encoder, embedder)

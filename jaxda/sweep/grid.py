@@ -23,11 +23,13 @@ from jaxda.config.settings import (
     parse_overrides,
     read_toml,
 )
+from jaxda.data.tables.options import ROLES
 from jaxda.errors import InputError
 from jaxda.methods import Method
 from jaxda.methods.clusters import Clusters
 from jaxda.methods.subspace import Subspace
 from jaxda.report.sweep import show
+from jaxda.sweep.select import Select, parse_select
 
 _log = logging.getLogger(__name__)
 MAX_MEMBERS = 4096
@@ -51,6 +53,13 @@ class Point(NamedTuple):
         return safe or "only"
 
 
+class Grid(NamedTuple):
+    """A sweep's members, and the score that ranks them, if the config names one."""
+
+    points: list[Point]
+    select: Select | None = None
+
+
 class _Choice(NamedTuple):
     """Dotted keys with their values, as written and with their paths made absolute."""
 
@@ -63,27 +72,40 @@ def setting_of(config: Config) -> str:
     return config.model_dump_json(exclude={"seed"})
 
 
-def load_grid(path: Path, overrides: Iterable[str] = ()) -> list[Point]:
+def task_of(config: Config) -> str:
+    """What members share that can be compared."""
+    return config.data.model_dump_json(include={*ROLES, "label", "task"})
+
+
+def load_grid(path: Path, overrides: Iterable[str] = ()) -> Grid:
     """Every distinct member, with the table's last key varying fastest.
 
     An override of `sweep.KEY` replaces that list, and one of a swept key fixes its value.
     """
     written, changes = read_toml(path), parse_overrides(overrides)
     try:
-        axes = _axes(written.pop("sweep", {}), path.parent)
-        new_axes = _axes(changes.pop("sweep", {}), Path())
+        table, new_table = _sweep_table(written), _sweep_table(changes)
+        select = new_table.pop("select", table.pop("select", None))
+        axes, new_axes = _axes(table, path.parent), _axes(new_table, Path())
         if not axes and not new_axes:
             raise InputError("a sweep needs a [sweep] table, with lists such as seed = [0, 1, 2]")
         fixed = dict(flatten(anchor(changes, Path())))
         axes = {key: axis for key, axis in axes.items() if key not in fixed} | new_axes
-        return _expand(dict(flatten(anchor(written, path.parent))), axes, fixed)
+        points = _expand(dict(flatten(anchor(written, path.parent))), axes, fixed)
+        return Grid(points, None if select is None else parse_select(select))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _axes(table: Any, folder: Path) -> dict[str, list[_Choice]]:
+def _sweep_table(settings: Settings) -> Settings:
+    """Takes it out of the settings."""
+    table = settings.pop("sweep", {})
     if not isinstance(table, dict):
         raise InputError("sweep is a table, with lists such as seed = [0, 1, 2]")
+    return table
+
+
+def _axes(table: Settings, folder: Path) -> dict[str, list[_Choice]]:
     axes = {}
     for quoted, values in flatten(table):
         key = quoted.replace('"', "")  # --set leaves the quotes in

@@ -6,20 +6,23 @@ import functools
 import hashlib
 import itertools
 import logging
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
+from jaxda.config.schema import Config
 from jaxda.errors import TrainingError
 from jaxda.learners.neural import Neural
+from jaxda.predictor import storage
 from jaxda.predictor.predictor import Predictor
 from jaxda.run import identity
 from jaxda.run.job import Job, load_start
 from jaxda.run.read import lay_out, read_datasets
 from jaxda.run.run import Run
-from jaxda.runtime import devices, hosts, notices
+from jaxda.runtime import devices, hosts, notices, plugins
 from jaxda.store.sweep_folder import SweepFolder
-from jaxda.sweep.grid import Point
+from jaxda.sweep.grid import Grid, Point, task_of
 from jaxda.sweep.groups import family, groups, stackable
+from jaxda.sweep.select import Select, Trained, compare, settled_select
 from jaxda.sweep.settle import Read, settled
 from jaxda.sweep.table import as_csv, as_json, tabulate
 from jaxda.sweep.together import Saved, fit_together
@@ -27,14 +30,15 @@ from jaxda.sweep.together import Saved, fit_together
 _log = logging.getLogger(__name__)
 
 
-def sweep(points: list[Point], folder: SweepFolder) -> dict[str, Any]:
+def sweep(grid: Grid, folder: SweepFolder) -> dict[str, Any]:
     """Trains the members that are not finished, and writes and returns the table."""
     read = functools.lru_cache(maxsize=1)(read_datasets)
     family_of = functools.partial(_Family, folder=folder, read=read, described=set())
     with folder.claim():
         step, saved = folder.restore()
-        points = settled(points, folder, saved, read)
-        for members in _by_family(points):
+        points = settled(grid.points, folder, saved, read)
+        select = settled_select(grid.select, [point.config for point in points])
+        for members in _grouped(points, family):
             family_of(members).check(saved)
         # There is one checkpoint, so its group goes first.
         if resumed := [point for point in points if point.name in saved]:
@@ -44,12 +48,14 @@ def sweep(points: list[Point], folder: SweepFolder) -> dict[str, Any]:
 
         left = [point for point in points if not folder.member(point.name).finished]
         _log.info("%d of %d members to train", len(left), len(points))
-        for members in _by_family(left):
+        for members in _grouped(left, family):
             kin = family_of(members)
             for group in kin.groups():
                 kin.train(group, 0, {})
 
-        table = tabulate(points, [folder.member(p.name).results() for p in points])
+        results = [folder.member(point.name).results() for point in points]
+        sound = [x for x, result in zip(points, results, strict=True) if "diverged" not in result]
+        table = tabulate(points, results, select, _scores(select, sound, family_of))
         folder.write("sweep.json", as_json(table))
         folder.write("sweep.csv", as_csv(table))
     return table
@@ -120,6 +126,13 @@ class _Family:
         self.folder.drop_checkpoints()
         self.folder.stop_if_asked()
 
+    def trained(self) -> Iterator[tuple[str, Trained]]:
+        """Each member's stored model, by its name."""
+        for _, config, task, _, folder in self.jobs():
+            assert folder is not None
+            named = config.model.name if plugins.is_import_path(config.model.name) else None
+            yield folder.path.name, Trained(storage.load(folder.path, module=named), task.problem)
+
     @functools.cached_property
     def _start(self) -> Predictor | None:
         return load_start(self.points[0].config)
@@ -137,8 +150,20 @@ class _Family:
         return job._replace(task=dataclasses.replace(job.task, fingerprint=fingerprint))
 
 
-def _by_family(points: list[Point]) -> list[list[Point]]:
-    families: dict[Hashable, list[Point]] = {}
+@hosts.first_only
+def _scores(
+    select: Select, points: list[Point], family_of: Callable[[list[Point]], _Family]
+) -> dict[str, float]:
+    """From the stored models, so that a finished sweep can be ranked in another way."""
+    scores = {}
+    for peers in _grouped(points, task_of):
+        trained = (each for kin in _grouped(peers, family) for each in family_of(kin).trained())
+        scores |= compare(select, {name: member.evidence(select) for name, member in trained})
+    return scores
+
+
+def _grouped(points: list[Point], key: Callable[[Config], Hashable]) -> list[list[Point]]:
+    found: dict[Hashable, list[Point]] = {}
     for point in points:
-        families.setdefault(family(point.config), []).append(point)
-    return list(families.values())
+        found.setdefault(key(point.config), []).append(point)
+    return list(found.values())

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxda.data.images.augment import Augmentation
 from jaxda.errors import TrainingError
 from jaxda.methods.base import Batch, Metrics
 from jaxda.runtime import hosts
@@ -21,11 +22,10 @@ from jaxda.training.prefetch import Prefetch
 from jaxda.training.shares import Shares
 from jaxda.training.trainer import State, Trainer
 
-#: Changes a batch of images at random, given a key. It is hashable, and static under `jit`.
-Augment = Callable[[Array, Array], Array] | None
-
 STEPS_PER_DISPATCH = 100
 _STEPS_PER_ROLL_CALL, _RESPONSE_SECONDS = 10, 1.0
+#: It is hashable, and static under `jit`.
+Augment = Augmentation | None
 
 
 class Loop:
@@ -163,8 +163,10 @@ def augmented_step(
             return images
         return augmentation(images, jax.random.fold_in(key, state.step))
 
-    source, target = vary(batch.source, source_key), vary(batch.target, target_key)
-    return trainer.step(state, batch._replace(source=source, target=target), step_key)
+    batch = batch._replace(source=vary(batch.source, source_key))
+    if augmentation and augmentation.target:
+        batch = batch._replace(target=vary(batch.target, target_key))
+    return trainer.step(state, batch, step_key)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=3)

@@ -76,11 +76,13 @@ def assert_near(actual, expected):
         ("fourier", 16, (4, 3), 1, "SAME"),
         ("fourier", 16, (3, 3), 1, 5),
         ("winograd", 64, (3, 3), 1, "SAME"),
+        ("winograd", 64, (5, 5), 2, 2),
         ("by_patches", 64, (3, 3), 2, 1),
     ],
 )
 def test_each_way_for_many_channels_equals_flax(way, channels, window, stride, padding):
-    inputs = conv_variables(window, channels, channels + 2), normal(2, 7, 10, channels)
+    height = 6 if (way, stride) == ("winograd", 2) else 7  # it takes even sides
+    inputs = conv_variables(window, channels, channels + 2), normal(2, height, 10, channels)
     ours, flax = (kind(channels + 2, window, stride, padding) for kind in (Conv, nn.Conv))
     with mock.patch.object(cpu_convolution, way, wraps=getattr(cpu_convolution, way)) as taken:
         found = value_and_gradients(ours.apply, *inputs)

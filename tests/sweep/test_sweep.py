@@ -63,9 +63,9 @@ def config(tmp_path):
 
 def swept(config, *overrides, into="out"):
     """The members' folders."""
-    points, folder = load_grid(config, overrides), SweepFolder(config.parent / into)
-    sweep(points, folder)
-    return [folder.member(point.name).path for point in points]
+    grid, folder = load_grid(config, overrides), SweepFolder(config.parent / into)
+    sweep(grid, folder)
+    return [folder.member(point.name).path for point in grid.points]
 
 
 def results(member):

@@ -12,7 +12,7 @@ DATA = '[data]\nsource = "toy:source"\ntarget = "toy:target"\n'
 def grid(tmp_path):
     def load(sweep, *overrides, base=""):
         (tmp_path / "grid.toml").write_text(f"{DATA}{base}\n[sweep]\n{sweep}")
-        return load_grid(tmp_path / "grid.toml", overrides)
+        return load_grid(tmp_path / "grid.toml", overrides).points
 
     return load
 

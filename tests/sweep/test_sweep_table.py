@@ -17,7 +17,7 @@ def table(tmp_path):
             {"diverged": "yes"} if score is None else {"target_accuracy": score, **others}
             for score in scores
         ]
-        return tabulate(load_grid(path), results)
+        return tabulate(load_grid(path).points, results, "agreement", {})
 
     return make
 

@@ -25,6 +25,7 @@ class Augmentation(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_na
         color: each channel gets a gain of 1 ± this, and an offset of ± half this of the range.
         invert: the probability that a channel is inverted, drawn for each channel.
         noise: the deviation of Gaussian noise, as a fraction of the full range.
+        target: whether the target's images change too.
     """
 
     flip: bool = False
@@ -36,10 +37,11 @@ class Augmentation(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_na
     color: float = pydantic.Field(default=0.0, ge=0, le=1)
     invert: float = pydantic.Field(default=0.0, ge=0, le=1)
     noise: float = pydantic.Field(default=0.0, ge=0, le=1)
+    target: bool = True
 
     @property
     def enabled(self) -> bool:
-        return any(self.model_dump().values())
+        return any(self.model_dump(exclude={"target"}).values())
 
     def __call__(self, images: jax.Array, key: jax.Array) -> jax.Array:
         return augment(images, key, self) if self.enabled else images
