@@ -21,14 +21,18 @@ class Entries(NamedTuple):
         own: the dotted settings of each method that the command line adds.
         built_in: the table's own methods that are trained.
         given_seeds: in place of the table's.
+        tasks: those that are run, of a table whose tasks take long.
     """
 
     own: dict[str, Settings]
     built_in: list[str]
     given_seeds: list[int] | None
+    tasks: Sequence[str] = ()
 
     @classmethod
-    def parse(cls, description: str | None, methods: Iterable[str]) -> "Entries":
+    def parse(
+        cls, description: str | None, methods: Iterable[str], tasks: Sequence[str] = ()
+    ) -> "Entries":
         """`methods` names the table's own."""
         methods = [*dict.fromkeys(methods)]
         parser = argparse.ArgumentParser(description=description)
@@ -53,6 +57,9 @@ class Entries(NamedTuple):
             help="which of the table's own methods to train",
         )
         parser.add_argument("--seeds", nargs="+", type=int, help="in place of the table's")
+        parser.set_defaults(tasks=tasks)
+        if tasks:
+            parser.add_argument("--tasks", nargs="+", choices=tasks, default=tasks)
         arguments = parser.parse_args()
         if arguments.set and not arguments.method:
             parser.error("--set is for a --method; the table's own methods keep their settings")
@@ -64,7 +71,7 @@ class Entries(NamedTuple):
             parser.error("give the seeds with --seeds")
         own = {_title(name, methods): _entry(name, settings) for name in arguments.method}
         beside = arguments.beside or ([] if own else ["all"])
-        return cls(own, methods if "all" in beside else beside, arguments.seeds)
+        return cls(own, methods if "all" in beside else beside, arguments.seeds, arguments.tasks)
 
     def among(self, methods: Mapping[str, Settings]) -> dict[str, Settings]:
         """Those of a table's methods that are trained, and then the added ones."""

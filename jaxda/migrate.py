@@ -37,12 +37,13 @@ _METHOD_0_1: Stored = {
     "discriminator_steps": 0,
     "diverse": False,
 }
+_METHOD_0_2: Stored = {"soft_labels": False, "min_width": 1}
 _METHOD_KEYS_SINCE_0_1 = {
     "wdgrl": ("class_weighted",),
     "mmd": ("class_weighted",),
     "ddc": ("class_weighted",),
     "dan": ("class_weighted",),
-    "ldc": ("class_weighted",),
+    "ldc": ("class_weighted", "soft_labels", "min_width"),
     "rtn": ("class_weighted", "diverse"),
     "coral": ("class_weighted", "relative", "mean_weight"),
     "dann": ("class_weighted", "discriminator_steps"),
@@ -150,8 +151,8 @@ def estimator(state: Stored) -> Stored:
     model = state.pop("predictor_")
     memory = state.pop("_memory", {"taught": (), "asked": ()})
     settings = config(state["config_"])
-    # A method of 0.1.0 lacks the fields that came later, and would take their defaults.
-    for key, value in _METHOD_0_1.items():
+    # An old method lacks the fields that came later, and would take their defaults.
+    for key, value in (_METHOD_0_1 | _METHOD_0_2).items():
         if hasattr(state["method"], key):
             state["method"].__dict__.setdefault(key, value)
     # 0.1.0 kept only what `auto` adds to the results.
@@ -195,7 +196,7 @@ def _implied_by_method(name: str, own_keys: Collection[str]) -> Stored:
     if name in _BY_ACCURACY:
         return {"metric": "accuracy"}
     keys = _METHOD_KEYS_SINCE_0_1.get(name, own_keys)
-    return {key: value for key, value in _METHOD_0_1.items() if key in keys}
+    return {key: value for key, value in (_METHOD_0_1 | _METHOD_0_2).items() if key in keys}
 
 
 def _verbatim(text: str) -> Stored:

@@ -27,6 +27,12 @@ def test_a_config_of_0_2_keeps_its_encoding():
     for config in expected:
         if config["method"]["name"] in ("linear", "boosted_trees", "extra_trees"):
             config["method"]["metric"] = "accuracy"
+        if config["method"]["name"] == "ldc":
+            config["method"] |= {"soft_labels": False, "min_width": 1}
+        for phase in config.keys() & {"train", "pretrain"}:
+            config[phase] = merge(
+                config[phase], {"label_smoothing": 0, "augment": {"target": True}}
+            )
     assert configs and [migrate.config(config) for config in configs] == expected
 
 

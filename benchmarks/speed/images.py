@@ -24,7 +24,7 @@ _EMBEDDED = 16  # the batch that `infer_rows` takes
 _SIDES = {"lenet": 28, "svhnnet": 32}
 
 #: The paper's form. Its first steps take their pseudo-labels from another pass, and are not timed.
-PAPERS_LDC = LDC(estimator="linear", identity_start=False, pseudo_label_steps=2)
+PAPERS_LDC = LDC(estimator="linear", identity_start=False, soft_labels=False, pseudo_label_steps=2)
 
 
 class Layer(NamedTuple):

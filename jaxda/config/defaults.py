@@ -103,7 +103,7 @@ def _preprocessing(family: str, method: str) -> list[str]:
 
 
 def _training(family: str, method: str) -> Settings:
-    if family in ("shot_lenet", "shot_dtn") and method not in ("adabn", "ldc"):
+    if family == "shot_dtn" and method not in ("adabn", "ldc"):
         return _SHOT
     if method in _SOURCE_FREE_TRAINING:
         return _SOURCE_FREE_TRAINING[method]

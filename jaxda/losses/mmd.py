@@ -181,21 +181,29 @@ def class_conditional_mmd2(
 
     The labels are class numbers, of shapes (n,) and (m,). A class absent from either sample is left
     out, and the result is 0 if all are.
+
+    The target's may instead be probabilities, of shape (m, num_classes). A row then counts in each
+    class by its probability, and a class with less than one row in all counts by that much.
     """
+    is_soft = jnp.ndim(target_labels) == 2
     chex.assert_shape(source_labels, (len(source),))
-    chex.assert_shape(target_labels, (len(target),))
+    chex.assert_shape(target_labels, (len(target), num_classes) if is_soft else (len(target),))
     s, t = as_samples(source, target, source_weights, target_weights)
     points = _pooled(s, t)
     in_source = s.weigh(jax.nn.one_hot(gathered(source_labels), num_classes, dtype=points.dtype))
-    in_target = t.weigh(jax.nn.one_hot(gathered(target_labels), num_classes, dtype=points.dtype))
-    shared = in_source.any(axis=0) & in_target.any(axis=0)
+    in_target = gathered(target_labels)
+    if not is_soft:
+        in_target = jax.nn.one_hot(in_target, num_classes)
+    in_target = t.weigh(in_target.astype(points.dtype))
+    shared = in_source.any(axis=0) & (in_target.sum(axis=0) > 1e-20)
+    presence = shared * jnp.minimum(in_target.sum(axis=0), 1) if is_soft else shared
 
     def averaging(members: Array) -> Array:
         return shared[None] * members / jnp.where(shared, members.sum(axis=0), 1)[None]
 
     weights = jnp.concatenate([averaging(in_source), -averaging(in_target)])
-    total = kernel_sum([points], weights, weights, [_widths(bandwidths, points)])
-    return unless_empty(jnp.maximum(total, 0) / jnp.maximum(shared.sum(), 1), s, t)
+    total = kernel_sum([points], presence[None] * weights, weights, [_widths(bandwidths, points)])
+    return unless_empty(jnp.maximum(total, 0) / jnp.maximum(presence.sum(), 1), s, t)
 
 
 def median_bandwidth(

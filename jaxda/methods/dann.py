@@ -11,7 +11,7 @@ from jax import Array
 from jaxda import losses
 from jaxda.methods.base import Context, static, total
 from jaxda.methods.fields import Count, Size
-from jaxda.methods.marginal import Marginal
+from jaxda.methods.marginal import ClassWeighted, Marginal
 from jaxda.models.layers import Layers, Variables
 from jaxda.models.mlp import Scorer
 
@@ -29,7 +29,7 @@ class DANN(Marginal):
     discriminator_width: Size = static(100)
     ramp: bool = static(True)
     _: KW_ONLY
-    class_weighted: bool = static(False)
+    class_weighted: ClassWeighted = static(False)
     discriminator_steps: Count = static(2)
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:

@@ -22,8 +22,9 @@ from jaxda.methods.base import (
     target_pass,
     total,
 )
-from jaxda.methods.fields import Count
+from jaxda.methods.fields import Count, Size
 from jaxda.methods.layerwise import ESTIMATORS, Estimator, Layerwise
+from jaxda.methods.marginal import ClassWeighted
 from jaxda.models.correction import corrected_activations, init_corrections
 from jaxda.models.layers import Layers, Module, Variables, activations, in_domain
 from jaxda.models.sparse import count_rows, stack_rows
@@ -45,17 +46,23 @@ class LDC(Layerwise):
         pseudo_label_steps: for how many steps the uncorrected network supplies pseudo-labels.
         estimator: of the marginal MMD. The paper's is `linear`.
         identity_start: start each correction at zero. The paper's start at unit variance.
+        soft_labels: a target row counts in each class by its probability. The paper's count in
+            the likeliest alone, so an early mistake is pulled deeper into the wrong class.
+        min_width: the fewest channels inside a correction. The paper's have as many as their layer,
+            and three are too few to correct the pixels.
     """
 
     layers: tuple[str, ...] = static(())
     conditional_layers: Count = static(2)
     alpha: Weight = 0.5
     beta: Weight = 1.0
-    pseudo_label_steps: Count = static(50)
+    pseudo_label_steps: Count = static(0)
     estimator: Estimator = static("quadratic")
     identity_start: bool = static(True)
     _: KW_ONLY
-    class_weighted: bool = static(False)
+    class_weighted: ClassWeighted = static(False)
+    soft_labels: bool = static(True)
+    min_width: Size = static(1)
 
     needs_source_model: ClassVar[bool] = True
     frozen_groups: ClassVar[tuple[str, ...]] = ALL_GROUPS
@@ -70,7 +77,8 @@ class LDC(Layerwise):
         return self.replace(layers=("features", "logits"))
 
     def init_variables(self, key: Array, layers: Layers) -> Variables:
-        return init_corrections(key, {n: layers[n] for n in self.layers}, self.identity_start)
+        corrected = {name: layers[name] for name in self.layers}
+        return init_corrections(key, corrected, self.identity_start, self.min_width)
 
     def forward(
         self, module: Module, model: Model, batch: Batch, key: Array
@@ -137,9 +145,11 @@ class LDC(Layerwise):
         if self.pseudo_label_steps:
             early = context.step < self.pseudo_label_steps
             logits = jnp.where(early, context.target["uncorrected/logits"], logits)
+        logits = jax.lax.stop_gradient(logits)
+        labels = jax.nn.softmax(logits) if self.soft_labels else logits.argmax(axis=1)
         bandwidth = losses.median_bandwidth(source, target)
         return losses.class_conditional_mmd2(
-            source, target, context.labels, logits.argmax(axis=1), bandwidth, logits.shape[1]
+            source, target, context.labels, labels, bandwidth, logits.shape[1]
         )
 
 

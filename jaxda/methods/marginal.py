@@ -1,6 +1,7 @@
 """What the methods share that align the domains as wholes."""
 
 from dataclasses import KW_ONLY
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -8,23 +9,28 @@ from jax import Array
 
 from jaxda.methods.base import Context, Method, static
 
+ClassWeighted = bool | Literal["even"]
+
 
 class Marginal(Method):
     """Aligning whole domains forces the source's class priors on the target, unless weighted.
 
     Attributes:
         class_weighted: the source batch is resampled to the class priors that are predicted for
-            the target's (after Yan et al., 2017, and Tachet des Combes et al., 2020).
+            the target's (after Yan et al., 2017, and Tachet des Combes et al., 2020). With
+            `even`, it is resampled to equal priors, for a target that is known to have them.
     """
 
     _: KW_ONLY
-    class_weighted: bool = static(True)
+    class_weighted: ClassWeighted = static(True)
 
     def pairs(self, context: Context) -> dict[str, tuple[Array, Array]]:
         pairs = super().pairs(context)
         if not self.class_weighted or not context.has_classes:
             return pairs
         priors = jax.nn.softmax(context.target["logits"]).mean(axis=0)
+        if self.class_weighted == "even":
+            priors = jnp.full_like(priors, 1 / len(priors))
         # By the step, so that a critic's updates and the model's see the same rows.
         rows = resample(context.labels, priors, jax.random.key(context.step))
         return {name: (source[rows], target) for name, (source, target) in pairs.items()}

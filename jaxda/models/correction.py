@@ -17,21 +17,25 @@ class Correction(nn.Module):
 
     The weights are 3×3 convolutions on feature maps and dense on anything else. With
     `identity_start`, the last scale starts at zero, and so does Δh.
+
+    Attributes:
+        width: the channels between the two layers.
     """
 
+    width: int
     identity_start: bool = True
 
     @nn.compact
     def __call__(self, h: Array, train: bool = False) -> Array:
         settings: dict[str, Any] = {"use_bias": False, "kernel_init": nn.initializers.he_normal()}
         if h.ndim == 4:
-            weights: Any = functools.partial(Conv, h.shape[-1], (3, 3), padding="SAME", **settings)
+            weights: Any = functools.partial(Conv, kernel_size=3, padding="SAME", **settings)
         else:
-            weights = functools.partial(nn.Dense, h.shape[-1], **settings)
+            weights = functools.partial(nn.Dense, **settings)
         norm = functools.partial(nn.BatchNorm, use_running_average=not train, momentum=0.9)
         scale = nn.initializers.zeros if self.identity_start else nn.initializers.ones
-        h = nn.relu(norm(name="norm1")(weights(name="weights1")(h)))
-        return norm(name="norm2", scale_init=scale)(weights(name="weights2")(h))
+        hidden = nn.relu(norm(name="norm1")(weights(self.width, name="weights1")(h)))
+        return norm(name="norm2", scale_init=scale)(weights(h.shape[-1], name="weights2")(hidden))
 
 
 class Corrected(NamedTuple):
@@ -49,7 +53,9 @@ class Corrected(NamedTuple):
     first: Layers
 
 
-def init_corrections(key: Array, layers: dict[str, Array], identity_start: bool) -> Variables:
+def init_corrections(
+    key: Array, layers: dict[str, Array], identity_start: bool, min_width: int = 1
+) -> Variables:
     """A correction for each of these activations, as {collection: {layer: ...}}."""
     for name, h in layers.items():
         if h.ndim < 2:
@@ -57,7 +63,10 @@ def init_corrections(key: Array, layers: dict[str, Array], identity_start: bool)
         if h.shape[-1] > 16_384:
             raise InputError(f"layer {name!r} is {h.shape[-1]:,} wide; the limit is 16,384")
     keys = dict(zip(layers, jax.random.split(key, len(layers)), strict=True))
-    each = {name: Correction(identity_start).init(keys[name], h) for name, h in layers.items()}
+    each = {
+        name: Correction(max(h.shape[-1], min_width), identity_start).init(keys[name], h)
+        for name, h in layers.items()
+    }
     return {kind: {name: each[name][kind] for name in each} for kind in ("params", "batch_stats")}
 
 
@@ -71,7 +80,8 @@ def corrected_activations(
         if not first:
             first[name] = h
         own = {kind: tree[name] for kind, tree in corrections.items()}
-        deltas[name], updates = Correction(parent=None).apply(
+        width = own["params"]["weights1"]["kernel"].shape[-1]
+        deltas[name], updates = Correction(width, parent=None).apply(
             own, h, train, mutable=["batch_stats"]
         )
         statistics[name] = updates["batch_stats"]

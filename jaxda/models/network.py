@@ -12,7 +12,7 @@ from jaxda.models.architectures import BuiltIn, Forest, Neighbours, Network, Rea
 from jaxda.models.mlp import Linear, mlp
 from jaxda.models.pretrained import BACKBONES
 from jaxda.models.shallow import NearestNeighbour, Projection, Reading, Trees
-from jaxda.models.shot_networks import NormalizedLinear, shot_dtn, shot_lenet
+from jaxda.models.shot_dtn import NormalizedLinear, shot_dtn
 from jaxda.models.signalnet import signalnet
 from jaxda.models.stages import Identity, Pixels, Stage, Stages, stage
 
@@ -28,13 +28,11 @@ class DigitNetwork(NamedTuple):
     classifier: type[nn.Module] = Linear
 
 
-_OF_SHOT = functools.partial(DigitNetwork, mean=0.5, std=0.5, classifier=NormalizedLinear)
 DIGIT_NETWORKS = {
     "lenet": DigitNetwork(digits.lenet),
     "svhnnet": DigitNetwork(digits.svhnnet),
     "convnet": DigitNetwork(digits.convnet, channels=1),
-    "shot_lenet": _OF_SHOT(shot_lenet, channels=1),
-    "shot_dtn": _OF_SHOT(shot_dtn, side=32),
+    "shot_dtn": DigitNetwork(shot_dtn, side=32, mean=0.5, std=0.5, classifier=NormalizedLinear),
 }
 MODELS = ("mlp", "signalnet", *DIGIT_NETWORKS, *BACKBONES)
 

@@ -32,6 +32,7 @@ def test_weighted_by_class_a_shift_in_the_shares_alone_is_no_distance():
     whole = DDC(class_weighted=False).adaptation_loss(context)
     assert whole == pytest.approx((3**2 + 1 + 2**2) / 36)
     assert DDC(class_weighted=True).adaptation_loss(context) == pytest.approx(0, abs=1e-6)
+    assert DDC(class_weighted="even").adaptation_loss(context) == pytest.approx(whole)
 
 
 def test_relative_coral():

@@ -3,8 +3,10 @@ import flax.linen as nn
 import jax
 import numpy as np
 import pytest
+from scipy import special
+from scipy.spatial.distance import cdist
 
-from jaxda.methods import LDC, SourceOnly
+from jaxda.methods import LDC, Context, SourceOnly
 from jaxda.models.mlp import mlp
 from jaxda.models.stages import Stages, stage
 from jaxda.training.optimizer import Optimizer
@@ -34,7 +36,7 @@ MODULE = Stages((stage("stem", Stem), *mlp([6, 5], 3)))
 VARIABLES = support.random_variables(MODULE, BATCH.source, seed=3)
 TRAINER = Trainer(
     MODULE,
-    LDC(0.8, LAYERS, alpha=0.4, beta=1.5),
+    LDC(0.8, LAYERS, alpha=0.4, beta=1.5, pseudo_label_steps=50, soft_labels=False),
     Optimizer(0.02, weight_decay=0.1, name="sgd"),
 )
 predict = jax.jit(Trainer.predict, static_argnums=3)
@@ -103,6 +105,37 @@ def test_the_loss_is_eq_12_and_pseudo_labels_switch_after_50_steps(midway, step,
     assert metrics["classification_loss"] == pytest.approx(regulariser, rel=1e-4)
     assert metrics["adaptation_loss"] == pytest.approx(distance, rel=1e-4)
     assert metrics["loss"] == pytest.approx(regulariser + 0.8 * distance, rel=1e-4)
+
+
+def test_soft_labels_weigh_each_row_by_its_probabilities_and_pass_no_gradient():
+    random = np.random.default_rng(0)
+    source, target = random.normal(size=(2, 9, 4)).astype(np.float32)
+    labels, logits = np.arange(9) % 3, np.float32(random.normal(size=(9, 3)) - [0, 0, 3])
+    p, width = special.softmax(logits, axis=1), reference.median_bandwidth(source, target)
+    terms, presence = [], np.minimum(p.sum(axis=0), 1)
+    for label in range(3):
+        rows = np.concatenate([source[labels == label], target])
+        weights = np.concatenate([np.full(3, 1 / 3), -p[:, label] / p[:, label].sum()])
+        terms.append(weights @ np.exp(-cdist(rows, rows, "sqeuclidean") / width) @ weights)
+    assert presence.min() < 0.9
+
+    def loss(logits):
+        sides = {"h": source, "logits": logits}, {"h": target, "logits": logits}
+        context = Context(*sides, labels, None, {}, None, 0, 0.0, KEY)
+        return LDC(layers=("h",), alpha=0.0).adaptation_loss(context)
+
+    value, gradient = jax.jit(jax.value_and_grad(loss))(logits)
+    assert value == pytest.approx(np.average(terms, weights=presence), rel=1e-4)
+    assert not gradient.any()
+
+
+def test_a_narrow_layer_gets_a_wider_correction():
+    trainer = TRAINER.replace(method=LDC(layers=("hidden1", "logits"), min_width=4))
+    state, _ = run(trainer, init(trainer, KEY, BATCH, 10, VARIABLES), BATCH, 1)
+    kernels = {
+        x: own["weights1"]["kernel"].shape for x, own in state.model.method["params"].items()
+    }
+    assert kernels == {"hidden1": (6, 6), "logits": (3, 4)}
 
 
 def test_corrections_learn_and_the_network_and_its_statistics_stay(start):

@@ -21,7 +21,7 @@ def convolve(x, kernel):
 @pytest.mark.parametrize("shape", [(6, 3), (4, 5, 3), (2, 4, 5, 3)], ids=["rows", "tokens", "maps"])
 def test_is_weights_norm_relu_weights_norm(shape):
     h = RANDOM.normal(size=shape)
-    variables = random_variables(Correction(), h)
+    variables = random_variables(Correction(h.shape[-1]), h)
     params, axes = variables["params"], tuple(range(h.ndim - 1))
 
     def layer(x, number):
@@ -29,7 +29,7 @@ def test_is_weights_norm_relu_weights_norm(shape):
         standard = (x - x.mean(axes)) / np.sqrt(x.var(axes) + 1e-5)
         return standard * params[f"norm{number}"]["scale"] + params[f"norm{number}"]["bias"]
 
-    delta, _ = jax.jit(lambda h: Correction().apply(variables, h, True, mutable=True))(h)
+    delta, _ = jax.jit(lambda h: Correction(h.shape[-1]).apply(variables, h, True, mutable=True))(h)
     np.testing.assert_allclose(delta, layer(relu(layer(h, 1)), 2), atol=1e-4)
 
 
@@ -39,7 +39,7 @@ def test_starts_at_zero_or_at_unit_variance(identity_start, variance):
     def first_delta(key, h):
         corrections = init_corrections(key, {"h": h}, identity_start)
         own = {kind: tree["h"] for kind, tree in corrections.items()}
-        return Correction().apply(own, h, True, mutable=True)[0]
+        return Correction(h.shape[-1]).apply(own, h, True, mutable=True)[0]
 
     delta = np.asarray(first_delta(KEY, RANDOM.normal(3, 5, (50, 8))))
     np.testing.assert_allclose(np.mean(delta**2, axis=0), variance, rtol=1e-3)

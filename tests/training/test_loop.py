@@ -12,7 +12,7 @@ from jaxda.errors import TrainingError
 from jaxda.methods import DDC
 from jaxda.models.mlp import mlp
 from jaxda.models.sparse import SparseRows
-from jaxda.models.stages import Stages
+from jaxda.models.stages import Pixels, Stages, stage
 from jaxda.training import feed, inference
 from jaxda.training.feed import Feed
 from jaxda.training.loop import Loop
@@ -128,3 +128,14 @@ def test_augmentation_is_drawn_afresh_for_each_step_and_domain():
     loop = loop_over(pool, trainer, invert=0.5)
     gaps = [advance(loop, state, steps)[1]["adaptation_loss"] for steps in (1, 2, 3, 4, 5, 1)]
     assert len(set(gaps)) > 1 and gaps[0] == gaps[-1]
+
+
+def test_augmentation_can_spare_the_target():
+    images = np.full((4, 2, 2, 1), 100, np.uint8)
+    pool = POOL._replace(source=images, labels=np.zeros(4, int), target=images, weights=None)
+    method = DDC(layers=("pixels",), class_weighted=False)
+    trainer = Trainer(Stages((stage("pixels", Pixels), *mlp([], 3))), method)
+    state = trainer.init_unchecked(KEY, pool, 2, None)
+    for target, gap in (True, 0), (False, 4 * (55 / 255) ** 2):
+        _, metrics = advance(loop_over(pool, trainer, invert=1.0, target=target), state, 1)
+        assert metrics["adaptation_loss"] == pytest.approx(gap, abs=1e-6)

@@ -1,4 +1,4 @@
-"""The digit networks of SHOT (Liang et al., 2020), which end in a bottleneck."""
+"""SHOT's network for SVHN → MNIST (Liang et al., 2020), which ends in a bottleneck."""
 
 import math
 
@@ -8,24 +8,11 @@ import optax
 from jax import Array
 
 from jaxda.models.convolution import Conv
-from jaxda.models.pooling import max_pool
 from jaxda.models.precision import Dense, product
 from jaxda.models.stages import Stage, stage
 
 # PyTorch's default. Under BatchNorm, the weights' first size sets the effective learning rate.
 _KERNEL = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
-
-
-class PooledStage(nn.Module):
-    """A 5×5 convolution, 2×2 max pooling, dropout of whole channels and ReLU."""
-
-    features: int
-    dropout: float = 0.0
-
-    @nn.compact
-    def __call__(self, x: Array, train: bool = False) -> Array:
-        x = Conv(self.features, 5, padding="VALID", kernel_init=_KERNEL, name="conv")(x)
-        return nn.relu(_drop_channels(max_pool(x), self.dropout, train))
 
 
 class StridedStage(nn.Module):
@@ -38,7 +25,8 @@ class StridedStage(nn.Module):
     def __call__(self, x: Array, train: bool = False) -> Array:
         x = Conv(self.features, 5, 2, 2, use_bias=False, kernel_init=_KERNEL, name="conv")(x)
         x = nn.BatchNorm(not train, momentum=0.9, name="norm")(x)
-        return nn.relu(_drop_channels(x, self.dropout, train))
+        x = nn.Dropout(self.dropout, broadcast_dims=(1, 2), deterministic=not train)(x)
+        return nn.relu(x)
 
 
 class Bottleneck(nn.Module):
@@ -70,21 +58,7 @@ class NormalizedLinear(nn.Module):
         return product(jnp.matmul, x, kernel * (scale / lengths)[None]) + bias[None]
 
 
-def _drop_channels(x: Array, rate: float, train: bool) -> Array:
-    return nn.Dropout(rate, broadcast_dims=(1, 2), deterministic=not train)(x)
-
-
-def shot_lenet() -> tuple[Stage, ...]:
-    """For MNIST → USPS."""
-    return (
-        stage("conv1", PooledStage, features=20),
-        stage("conv2", PooledStage, features=50, dropout=0.5),
-        stage("bottleneck", Bottleneck),
-    )
-
-
 def shot_dtn() -> tuple[Stage, ...]:
-    """For SVHN → MNIST."""
     return (
         stage("conv1", StridedStage, features=64, dropout=0.1),
         stage("conv2", StridedStage, features=128, dropout=0.3),
