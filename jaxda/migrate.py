@@ -56,7 +56,7 @@ _REVISED_SINCE_0_1 = {
     "data": ("holdout", "preprocess"),
     "method": (
         *("weight", "layers", "estimator", "entropy_weight", "critic_learning_rate", "ramp"),
-        "metric",
+        *("metric", "pseudo_label_steps"),
     ),
     "train": ("class_weight", "optimizer", "weight_decay"),
     "pretrain": ("optimizer", "weight_decay"),

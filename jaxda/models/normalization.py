@@ -63,7 +63,7 @@ def affine_params(variables: Variables) -> dict[str, Array]:
 
 
 def with_params(variables: Variables, params: dict[str, Array]) -> Variables:
-    def replaced(path: Path, param: Array) -> Array:
+    def replaced(path: tuple[Any, ...], param: Array) -> Array:
         return params.get("/".join(path), param)
 
     return {**variables, "params": traverse_util.path_aware_map(replaced, variables["params"])}

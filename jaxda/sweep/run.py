@@ -155,7 +155,7 @@ def _scores(
     select: Select, points: list[Point], family_of: Callable[[list[Point]], _Family]
 ) -> dict[str, float]:
     """From the stored models, so that a finished sweep can be ranked in another way."""
-    scores = {}
+    scores: dict[str, float] = {}
     for peers in _grouped(points, task_of):
         trained = (each for kin in _grouped(peers, family) for each in family_of(kin).trained())
         scores |= compare(select, {name: member.evidence(select) for name, member in trained})

@@ -16,12 +16,13 @@ target = "target.npz"
 holdout = 0.25
 
 [method]
-name = "linear"
+name = "boosted_trees"
+rounds = 20
 
 [sweep]
-method.penalty = [1e9, 0.1, 0.3, 1.0]
+method.leaf_rows = [1000, 5, 10, 20]
 """
-USELESS = "method.penalty=1000000000.0"
+USELESS = "method.leaf_rows=1000"  # its trees never split
 
 
 def write(folder, name, shift, label):
@@ -95,7 +96,11 @@ def test_a_score_that_cannot_be_had_is_refused_before_training(config, overrides
 
 
 def test_settings_are_ranked_by_their_mean_among_those_on_the_same_data(config):
-    overrides = ["sweep.method.penalty=[1, 2]", 'sweep.data.target=["a", "b"]', "sweep.seed=[0, 1]"]
+    overrides = [
+        "sweep.method.leaf_rows=[1, 2]",
+        'sweep.data.target=["a", "b"]',
+        "sweep.seed=[0, 1]",
+    ]
     points = load_grid(config, overrides).points
     risks = dict(
         zip((x.name for x in points), [0.1, 0.9, 0.3, 0.2, 0.5, 0.4, 0.6, 0.7], strict=True)
