@@ -5,14 +5,13 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxda.data.images.augment import Augmentation
 from jaxda.errors import TrainingError
 from jaxda.methods.base import Batch, Metrics
 from jaxda.runtime import hosts
@@ -22,10 +21,13 @@ from jaxda.training.prefetch import Prefetch
 from jaxda.training.shares import Shares
 from jaxda.training.trainer import State, Trainer
 
+if TYPE_CHECKING:  # it needs pydantic, which a loop does not
+    from jaxda.data.images.augment import Augmentation
+
 STEPS_PER_DISPATCH = 100
 _STEPS_PER_ROLL_CALL, _RESPONSE_SECONDS = 10, 1.0
 #: It is hashable, and static under `jit`.
-Augment = Augmentation | None
+Augment: TypeAlias = "Augmentation | None"
 
 
 class Loop:
