@@ -8,8 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from benchmarks.cache import ROOT, measured
 from jaxda.cli import process
 from jaxda.config.request import Request
@@ -86,11 +84,6 @@ def between(benchmark: str, source: str, target: str) -> dict[str, Any]:
 
 def task_name(source: str, target: str) -> str:
     return f"{source[0].upper()}→{target[0].upper()}"
-
-
-def spread(values: Sequence[float]) -> str:
-    """The mean, with the standard deviation over seeds."""
-    return f"{np.mean(values):.1f} ± {np.std(values, ddof=1):.1f}"
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
