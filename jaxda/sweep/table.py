@@ -98,10 +98,14 @@ def _ranking(
 def _baseline(setting: _Setting, settings: list[_Setting]) -> _Setting:
     """Of the settings on the same data: the likest source-only one, or else the first."""
 
+    def data(other: _Setting) -> tuple[Any, ...]:
+        entries = other.config.data
+        return entries.source, entries.target, entries.test, entries.validation
+
     def agreements(other: _Setting) -> int:
         return sum(setting.values.get(key) == value for key, value in other.values.items())
 
-    peers = [other for other in settings if task_of(other.config) == task_of(setting.config)]
+    peers = [other for other in settings if data(other) == data(setting)]
     controls = [
         other
         for other in peers

@@ -62,7 +62,7 @@ def test_the_table_says_which_labels_it_goes_by(table, others, mean, note):
 
 
 def test_text_stays_text_in_a_spreadsheet_and_numbers_stay_numbers(table):
-    text = as_csv(table('data.id = ["=1+1", "a,b"]', [0.75, 0.5]))
+    text = as_csv(table('data.label = ["=1+1", "a,b"]', [0.75, 0.5]))
     rows = list(csv.DictReader(io.StringIO(text)))
-    assert [row["data.id"] for row in rows] == ["'=1+1", "a,b"]
+    assert [row["data.label"] for row in rows] == ["'=1+1", "a,b"]
     assert rows[1]["difference"] == "-0.25"
