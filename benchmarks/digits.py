@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 import jaxda
-from benchmarks.entries import Entries, Settings, cell
+from benchmarks.entries import Entries, cell
 from benchmarks.harness import print_table, trial
+from jaxda.config.settings import Settings
 from jaxda.data.read import read
 
 

@@ -3,15 +3,13 @@
 import argparse
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxda.config.settings import anchor, flatten, parse_overrides
+from jaxda.config.settings import Settings, anchor, flatten, parse_overrides
 from jaxda.errors import InputError
 from jaxda.runtime import plugins
-
-Settings = dict[str, Any]
 
 
 class Entries(NamedTuple):

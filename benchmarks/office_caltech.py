@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 
-from benchmarks.entries import Entries, Settings, cell
+from benchmarks.entries import Entries, cell
 from benchmarks.harness import between, method_settings, print_table, task_name, trial
+from jaxda.config.settings import Settings
 
 TASKS = list(itertools.permutations(["amazon", "caltech10", "dslr", "webcam"], 2))
 METHODS: dict[str, Settings] = {

@@ -15,6 +15,7 @@ from jaxda.data.tables.options import Column, OneOrMore, TableOptions
 from jaxda.errors import InputError, unknown
 from jaxda.models.precision import Precision
 from jaxda.models.pretrained import load_weights
+from jaxda.runtime import plugins
 from jaxda.training.optimizer import Descent, Optimizer, Schedule
 
 # The user names the keys of these tables.
@@ -89,6 +90,11 @@ class ModelConfig(Section, frozen=True):
     text_as_published: bool = True
     options: dict[str, Any] = {}
     start: str | None = Field(default=None, alias="from")
+
+    @property
+    def import_path(self) -> str | None:
+        """The name, if it is that of a module of the user's own."""
+        return self.name if plugins.is_import_path(self.name) else None
 
     def pretrained_variables(self) -> dict[str, Any]:
         return load_weights(

@@ -59,7 +59,7 @@ def set_up(
 def _untrained(config: Config, problem: Problem, target: Rows, module: Any) -> Member:
     model, classes = config.model, len(problem.output)
     pretrained: Variables = {}
-    if plugins.is_import_path(model.name):
+    if model.import_path:
         member = _custom(config, module or model.name, classes, target)
     else:
         settings = model.model_dump(include=set(Network.model_fields))

@@ -25,7 +25,7 @@ from jaxda.run import identity
 from jaxda.run.read import lay_out, read_datasets
 from jaxda.run.recognise import recognise
 from jaxda.run.task import Task, prepare
-from jaxda.runtime import devices, hosts, plugins
+from jaxda.runtime import devices, hosts
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
@@ -114,8 +114,7 @@ def load_start(config: Config) -> Predictor | None:
     """The model that `model.from` names."""
     if not config.model.start:
         return None
-    named = config.model.name if plugins.is_import_path(config.model.name) else None
-    return storage.load(config.model.start, module=named).unrefined()
+    return storage.load(config.model.start, module=config.model.import_path).unrefined()
 
 
 def _task_taken(request: Request, config: Config, source: Dataset | None) -> Notices:

@@ -22,7 +22,6 @@ from jaxda.run.identity import stored_fingerprint
 from jaxda.run.read import read_datasets
 from jaxda.run.run import Run
 from jaxda.run.task import Task, prepare
-from jaxda.runtime import plugins
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
@@ -54,7 +53,7 @@ def write_report(
     examples = _examples(run, result)
     analysis, effect = None, None
     try:
-        if module is None and plugins.is_import_path(config.model.name):
+        if module is None and config.model.import_path:
             raise Unavailable(notice("module_not_named"))
         predictor = storage.load(run, module=module).unrefined()
         task = task or reread(run, config, predictor)

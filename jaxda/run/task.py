@@ -33,7 +33,6 @@ from jaxda.problem.regression import Regression
 from jaxda.result import Notice, Notices, Overlap, notice, verbatim
 from jaxda.run import folds
 from jaxda.run.inputs import choose_inputs
-from jaxda.runtime import plugins
 from jaxda.training.feed import fits
 
 _log = logging.getLogger(__name__)
@@ -177,7 +176,7 @@ def _check(datasets: dict[str, Dataset]) -> None:
 def _idle_keys(config: Config) -> Iterator[Notice]:
     """A warning for each key that is set, but means nothing to this network or this method."""
     model = config.model
-    is_own = plugins.is_import_path(model.name)
+    is_own = bool(model.import_path)
     applies = {
         "hidden": not is_own,
         "dropout": not is_own,

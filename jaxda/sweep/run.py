@@ -18,7 +18,7 @@ from jaxda.run import identity
 from jaxda.run.job import Job, load_start
 from jaxda.run.read import lay_out, read_datasets
 from jaxda.run.run import Run
-from jaxda.runtime import devices, hosts, notices, plugins
+from jaxda.runtime import devices, hosts, notices
 from jaxda.store.sweep_folder import SweepFolder
 from jaxda.sweep.grid import Grid, Point, task_of
 from jaxda.sweep.groups import family, groups, stackable
@@ -130,8 +130,8 @@ class _Family:
         """Each member's stored model, by its name."""
         for _, config, task, _, folder in self.jobs():
             assert folder is not None
-            named = config.model.name if plugins.is_import_path(config.model.name) else None
-            yield folder.path.name, Trained(storage.load(folder.path, module=named), task.problem)
+            predictor = storage.load(folder.path, module=config.model.import_path)
+            yield folder.path.name, Trained(predictor, task.problem)
 
     @functools.cached_property
     def _start(self) -> Predictor | None:

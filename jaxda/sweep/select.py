@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, get_args
 
@@ -18,6 +19,8 @@ from jaxda.data.scaling import Domain
 from jaxda.errors import InputError, unknown
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.problem import Labelled, Problem
+
+_log = logging.getLogger(__name__)
 
 Select = Literal["agreement", "information", "snd", "iwv", "dev", "validation"]
 _OF_CLASSES = "information", "snd"
@@ -139,10 +142,11 @@ def compare(select: Select, evidence: dict[str, Any]) -> dict[str, float]:
     """The scores of members that have the same target, from each one's `evidence`."""
     values: Any = [*evidence.values()]
     if len({np.shape(value) for value in values}) > 1:
-        raise InputError(
-            "the members read one target as different rows or classes, so they can't agree; "
-            "choose another sweep.select"
+        _log.warning(
+            "Some members read one target as different rows or classes, so they are not ranked. "
+            "To rank them, choose another sweep.select."
         )
+        return {}
     if select == "agreement" and values[0].ndim == 1:
         values = np.abs(values - np.median(values, axis=0)).mean(axis=1)
     elif select == "agreement":

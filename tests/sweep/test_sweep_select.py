@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from jaxda.errors import InputError
@@ -69,6 +70,15 @@ def test_labels_that_are_handed_over_decide(config):
     write(config.parent, "checked", 0.3, lambda classes, _: 0 * classes)
     found = table(config, f"data.validation={config.parent / 'checked.npz'}")
     assert (found["select"], found["selected"]) == ("validation", [USELESS])
+
+
+def test_members_with_other_classes_are_left_unranked(config, caplog):
+    rows = {"x": np.arange(60) % 4 + np.linspace(0, 0.5, 60), "y": ["yes", "Yes", "no", "no"] * 15}
+    pd.DataFrame(rows).to_csv(file := config.parent / "rows.csv", index=False)
+    data = f"data.source={file}", f"data.target={file}", "data.label=y"
+    found = table(config, *data, "method.leaf_rows=5", "sweep.data.robust=[true, false]")
+    assert [row["rank"] for row in found["rows"]] == [None, None] and not found["selected"]
+    assert "not ranked" in caplog.text and (config.parent / "out/sweep.csv").exists()
 
 
 def test_a_regression_is_ranked_by_distances(config):
