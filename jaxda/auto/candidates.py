@@ -28,7 +28,7 @@ from jaxda.models.architectures import Network
 from jaxda.predictor import storage
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.result import OWN_MODEL, Notice, notice
-from jaxda.runtime import notices
+from jaxda.runtime import notices, progress
 from jaxda.store.folder import RunFolder
 
 _log = logging.getLogger(__name__)
@@ -169,7 +169,7 @@ class Candidates:
         if name in self._held_out:
             return self._held_out[name]
         if not (record := self.read(_FOLDS.format(name))):
-            _log.info("Cross-validating %s", name)
+            progress.doing(f"Cross-validating {name}")
             started = time.perf_counter()
             found = np.concatenate([self._without(self.controls[name], fold) for fold in folds])
             rounded = found.astype(float).round(6).tolist()
@@ -229,7 +229,7 @@ class Candidates:
             return
         if self._is_brief or not isinstance(learner, Neural):  # the others stop at a checkpoint
             self.stop_if_asked()
-        _log.info("Training %s", name)
+        progress.doing(f"Training {name}")
         # Validation labels refine the blend, so they mustn't also tune each one.
         problem = dataclasses.replace(self.problem, validation=None)
         session = dataclasses.replace(self.session, name=name, offset=offset)
@@ -244,6 +244,7 @@ class Candidates:
     def _collect(self, name: str) -> None:
         """Waits for a network, and logs it after those before it."""
         session, future = self._pending.pop(name)
+        progress.doing(f"Training {name}")
         started = time.perf_counter()
         future.exception()
         waited = time.perf_counter() - started

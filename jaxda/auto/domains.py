@@ -1,6 +1,5 @@
 """Leave one domain out: what several sources show, when each in turn stands in for the target."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,8 +12,8 @@ from jaxda.data import split
 from jaxda.ensemble.blend import Blend, error_products, pruned, stack
 from jaxda.problem.output import Output
 from jaxda.result import HeldOutSource
+from jaxda.runtime import progress
 
-_log = logging.getLogger(__name__)
 _RECORD = "candidates/pretend-{}.json"
 _MOST_DOMAINS = 3
 _FEWEST_ROWS = 30
@@ -44,7 +43,7 @@ def leave_one_out(trained: Candidates, candidates: list[Candidate]) -> dict[str,
         name = trained.problem.source_names[domain]
         own = own.take(split.sample(len(own.labels), _TARGET_ROWS))
         rest = rest.take(split.sample(len(rest.labels), _SOURCE_ROWS))
-        _log.info("Trying %s as the target", name)
+        progress.doing(f"Trying {name} as the target")
         outputs = trained.trained_on(rest, own.rows, candidates, record=_RECORD.format(domain))
         found[name] = HeldOutDomain(own.labels, outputs)
         if len(found) == _MOST_DOMAINS:

@@ -20,6 +20,7 @@ from jaxda.errors import InputError
 from jaxda.learners.base import fit_scaler, on_source
 from jaxda.monitor.calendars import calendar_features
 from jaxda.problem.problem import Labelled, Problem
+from jaxda.runtime import progress
 
 _ROWS = 2000
 
@@ -95,27 +96,32 @@ def gather(trained: Candidates, judge: Judge, start: Member | None = None) -> Ev
             rows=(unseen, target),
         )
 
-    with trained:
+    with progress.stages(5) as end_stage, trained:
         first = trained.train_first(start)
         source_points, target_points = _comparable(first, problem, source.rows, target)
         geometry = judge.measure(source._replace(rows=source_points), target_points)
         candidates = [portfolio.FIRST, *judge.portfolio(first, geometry)]
         trained.train(candidates[1:])
         trained.read_own()
+        end_stage()
         # All that needs no network comes first, while those may still be training.
         rehearsal = None
         if rehearsed := judge.rehearsed(candidates, geometry):
             plain = [each.name for each in rehearsed if each.family != "clusters"]
             rehearsal = rehearse(trained, rehearsed, target, outputs_on_target(plain))
         halves = between_halves(trained, target) if judge.is_halved else {}
+        end_stage()
         unseen, held_out = _held_out(trained, is_dear)
         trained.wait()
+        end_stage()
         if further := judge.further(first, evidence()):
             candidates += further
             trained.train(further)
             unseen, held_out = _held_out(trained, is_dear)
             trained.wait()
-    return evidence()._replace(domains={} if is_dear else leave_one_out(trained, candidates))
+        end_stage()
+        domains = {} if is_dear else leave_one_out(trained, candidates)
+    return evidence()._replace(domains=domains)
 
 
 def _held_out(trained: Candidates, is_dear: bool) -> tuple[Labelled, dict[str, np.ndarray]]:

@@ -50,9 +50,9 @@ def refine(
             refined = refine_folder(
                 origin, local_entry(labels), folder, overrides=reading or (), module=module
             )
-        print_result(refined.result, folder, said)
         report = write_short_report(folder, refined.config, refined.result)
-        print(f"Report: {as_addresses(report)}")
+    print_result(refined.result, folder, said)
+    print(f"Report: {as_addresses(report)}")
 
 
 def check(

@@ -82,9 +82,11 @@ def _run(request: "Request", workdir: str, *, report: bool) -> None:
             run = Run.fit(request, RunFolder(folder, saving_on_signal))
         if not hosts.is_first():
             return
-        print_result(run.result, folder, said)
-        if report:
+        page = None
+        if report:  # before any printing, which fails if the reader of a pipe has left
             from jaxda.run.report import write_first_report
 
             page = write_first_report(folder, run)
-            print(f"Report: {as_addresses(page)}")
+    print_result(run.result, folder, said)
+    if page:
+        print(f"Report: {as_addresses(page)}")

@@ -1,9 +1,11 @@
 """What changed and what to do next, in plain words, for the page and the terminal alike."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxda.data.tables.cells import quoted
 from jaxda.report import decisions, shifts
-from jaxda.result import NOTICED_NOVELTY, Result
+from jaxda.result import NOTICED_NOVELTY, Result, Shift
 
 _NARROW = 0.1
 
@@ -17,7 +19,6 @@ class Commands(NamedTuple):
     """How each step is taken, from the command line or from Python."""
 
     rows: str
-    unfamiliar: str
     refine: str
     check: str
     adapt: str
@@ -26,7 +27,6 @@ class Commands(NamedTuple):
     def for_folder(cls, run: str = "RUN") -> "Commands":
         return cls(
             rows="to_label.csv",
-            unfamiliar="unfamiliar.csv",
             refine=f"jaxda refine {run} {run}/to_label.csv",
             check=f"jaxda check {run} NEW_FILE",
             adapt="jaxda adapt SOURCE NEW_FILE",
@@ -35,7 +35,6 @@ class Commands(NamedTuple):
 
 PYTHON = Commands(
     rows="to_label_",
-    unfamiliar="unfamiliar_",
     refine="model.refine(X_labelled, y_labelled)",
     check="model.check(X_new)",
     adapt="model.fit(X, y, X_target=X_new)",
@@ -57,25 +56,30 @@ def changes(found: Result) -> list[str]:
     return said
 
 
-def next_steps(found: Result, commands: Commands) -> list[Step]:
-    """In the order in which to take them."""
-    mending = shifts.mending(found.shifts or ())
-    return ([Step(mending)] if mending else []) + _after_a_run(found, commands)
+def next_step(found: Result, commands: Commands) -> Step:
+    return after_mending(found.shifts or (), _after_a_run(found, commands))
 
 
-def _after_a_run(result: Result, commands: Commands) -> list[Step]:
-    steps = []
-    if (result.unfamiliar_share or 0) > NOTICED_NOVELTY and not result.labelled_rows:
-        text = f"See whether the strangest rows in {commands.unfamiliar} are new classes."
-        steps.append(Step(text))
+def after_mending(changes: Sequence[Shift], step: Step) -> Step:
+    """A broken column comes first, since no model makes up for it."""
+    if not (faults := [shift.column for shift in changes if shift.is_fault]):
+        return step
+    text = (
+        f"Look at column {quoted(faults, 3)}. If the file is at fault, mend it and run this again. "
+        f"If it is not, {step.text[0].lower()}{step.text[1:]}"
+    )
+    return step._replace(text=text)
+
+
+def _after_a_run(result: Result, commands: Commands) -> Step:
     count = result.rows_to_label
     if count and not result.labelled_rows:
-        text = f"Label the {count:,} rows in {commands.rows}. That measures and improves the model."
-        steps.append(Step(text, commands.refine))
-    elif count and not _is_narrow(result):
+        text = f"Label the {count:,} rows in {commands.rows}, to improve the model and measure it."
+        return Step(text, commands.refine)
+    if count and not _is_narrow(result):
         text = f"For a narrower range, label the next {count:,} rows in {commands.rows}."
-        steps.append(Step(text, commands.refine))
-    return [*steps, Step("When the next file comes, see whether it has moved.", commands.check)]
+        return Step(text, commands.refine)
+    return Step("Use the model, and check the next file when it comes.", commands.check)
 
 
 def _is_narrow(result: Result) -> bool:

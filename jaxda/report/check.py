@@ -4,23 +4,27 @@ A single file is a series of one. The last period is told in full.
 """
 
 import dataclasses
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from rich import box
-from rich.console import Console
 from rich.table import Column, Table
 
 from jaxda.data.tables.cells import quoted
 from jaxda.monitor.result import Check
 from jaxda.report import shifts
-from jaxda.report.advice import Commands, Step
+from jaxda.report.advice import Commands, Step, after_mending
+from jaxda.report.terminal import (
+    commands_for,
+    plain_console,
+    print_changes,
+    print_step,
+    print_warnings,
+)
 from jaxda.report.verdict import Headline
 from jaxda.report.wording import Wording, metric_name
 from jaxda.result import ESTIMATED, NOTICED_NOVELTY, SCORES, Estimate
-from jaxda.runtime.buckets import as_addresses
 
 Json = dict[str, Any]
 _NAMED_FAULTS = 5
@@ -32,9 +36,13 @@ def wording_for(check: Check) -> Wording:
 
 def headline(series: Sequence[Check]) -> Headline:
     check = series[-1]
-    outcome = "Adapt again." if check.alarms else "There is no cause to adapt again."
+    outcome = "Nothing shows that the model has got worse."
     if check.is_too_small:
         outcome = "There are too few rows to tell."
+    elif check.alarms and any(shift.is_fault for shift in check.shifts):
+        outcome = "The file seems to be broken."
+    elif check.alarms:
+        outcome = "The model has probably got worse."
     details = *reasons(check), *_of_scores(check), *_of_earlier_periods(series)
     return Headline(outcome, details, measured=check.scores is not None)
 
@@ -49,21 +57,19 @@ def changes(check: Check) -> list[str]:
         return ["So few rows would show only the plainest change."]
     said = [shifts.how_many(check.shifts)]
     if check.shifts and not check.alarms:
-        said.append("That alone is no sign that the model has got worse.")
+        said.append("Columns often move without harming a model.")
     if (share := check.unfamiliar_share or 0) > NOTICED_NOVELTY:
         said.append(f"About {share:.0%} of the rows are unlike any source class.")
     return said
 
 
-def next_steps(check: Check, commands: Commands) -> list[Step]:
+def next_step(check: Check, commands: Commands) -> Step:
     if check.is_too_small:
-        return [Step("Gather more rows, and check them together.")]
+        return Step("Gather more rows, and check them together.")
     if not check.alarms:
-        return [Step("Nothing: keep using the model, and check the next file too.")]
-    if mending := shifts.mending(check.shifts):
-        again = "If it is not, adapt again, with this file as the target."
-        return [Step(mending), Step(again, commands.adapt)]
-    return [Step("Adapt again, with this file as the target.", commands.adapt)]
+        return Step("Keep using the model, and check the next file when it comes.")
+    again = Step("Adapt again, with this file as the target.", commands.adapt)
+    return after_mending(check.shifts, again)
 
 
 def warnings_of(check: Check) -> list[str]:
@@ -117,7 +123,7 @@ def as_json(series: Sequence[Check]) -> Json:
 
 def print_series(series: Sequence[Check], run: Path, said: Collection[str]) -> None:
     """`said` are the warnings that the terminal has shown already."""
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = plain_console()
     check, answer = series[-1], headline(series)
     if len(series) > 1:
         console.print(_table(series))
@@ -131,18 +137,9 @@ def print_series(series: Sequence[Check], run: Path, said: Collection[str]) -> N
             table.add_row(*row)
         console.print(table)
     console.print(answer.outcome, *answer.details, sep="\n")
-    console.print("\nWhat changed:", *changes(check))
-    for shift in check.shifts[:3]:
-        console.print(f"  {shift.column}: {wording_for(check).say(shift.advice)}")
-    for warning in warnings_of(check):
-        if warning not in said:
-            console.print(f"Warning: {warning}")
-    console.print("\nWhat to do next:")
-    for step in next_steps(check, Commands.for_folder(shlex.quote(as_addresses(run)))):
-        console.print(f"  {step.text}")
-        if step.command:
-            console.print(f"    {step.command}")
-    console.print()
+    print_changes(console, changes(check), check.shifts, wording_for(check))
+    print_warnings(console, warnings_of(check), said)
+    print_step(console, next_step(check, commands_for(run)))
 
 
 def _of_scores(check: Check) -> Iterator[str]:
@@ -162,11 +159,11 @@ def _of_scores(check: Check) -> Iterator[str]:
         if estimate := check.estimates.get(name):
             yield f"The {title(check, name)} is {wording.for_metric(name).about(estimate)}."
     if not check.estimates:
-        yield "It has no estimate, which takes auto, refine, or an earlier period with labels."
+        yield "There is no estimate. That needs auto, refine, or an earlier period with labels."
     elif check.earlier_labels:
         yield f"That rests on {check.earlier_labels:,} labels of earlier periods."
     if not check.labelled_rows:
-        yield "Without labels, a change in what the label means can't be seen."
+        yield "This file has no labels, so a change in what the label means would go unseen."
 
 
 def _of_earlier_periods(series: Sequence[Check]) -> Iterator[str]:

@@ -55,8 +55,8 @@ class CheckReport(Report):
 
     def __repr__(self) -> str:
         answer, last = check.headline(self._series), self._series[-1]
-        steps = (step.text for step in check.next_steps(last, advice.PYTHON))
-        return "\n".join([answer.outcome, *answer.details, *check.changes(last), *steps])
+        step = check.next_step(last, advice.PYTHON)
+        return "\n".join([answer.outcome, *answer.details, *check.changes(last), step.text])
 
     def _page(self) -> str:
         return render(self._series, "The model", advice.PYTHON)
@@ -76,7 +76,7 @@ def render(series: Sequence[Check], model: str, commands: advice.Commands) -> st
         wording=check.wording_for(last),
         tiles=list(_tiles(last)),
         headline=check.headline(series),
-        steps=check.next_steps(last, commands),
+        step=check.next_step(last, commands),
         charts=[each for each in charts if each],
         shares={name: {"target": predicted[name]} for name in predicted if name in commonest},
     )

@@ -30,8 +30,8 @@ class Report(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         answer = verdict.headline(self._found)
-        steps = (step.text for step in advice.next_steps(self._found, advice.PYTHON))
-        return "\n".join([answer.outcome, *answer.details, *advice.changes(self._found), *steps])
+        step = advice.next_step(self._found, advice.PYTHON)
+        return "\n".join([answer.outcome, *answer.details, *advice.changes(self._found), step.text])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the page as one HTML file."""

@@ -58,7 +58,7 @@ def render(
         tiles=list(_tiles(found, wording)),
         headline=verdict.headline(found, effect),
         changes=advice.changes(found),
-        steps=advice.next_steps(found, commands),
+        step=advice.next_step(found, commands),
         warnings=warnings_of(found),
         shares=_shares(found),
         curves=curves,
@@ -184,7 +184,12 @@ def template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"colours": colours, "kinds": shifts.KINDS, "gist": shifts.gist}
+    environment.globals |= {
+        "colours": colours,
+        "kinds": shifts.KINDS,
+        "gist": shifts.gist,
+        "in_brief": shifts.in_brief,
+    }
     environment.filters |= {
         "percent": Wording().score,
         "number": number,

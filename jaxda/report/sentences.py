@@ -31,13 +31,16 @@ _OUTCOMES = {
         "Without labels, one can't tell whether adapting helps here. The model changes "
         "{changed:.0%} of the predictions of {baseline}."
     ),
-    "unadapted": "Adapting is not known to help, so the predictions are those of {baseline}.",
+    "unadapted": (
+        "Nothing shows that adapting would help, so the predictions are those of {baseline}."
+    ),
     "barely_adapted": (
-        "Adapting is not known to help, so nearly all the predictions are those of {baseline}."
+        "Nothing shows that adapting would help, so nearly all the predictions are those of "
+        "{baseline}."
     ),
     "own_model_kept": (
         "The predictions are your own model's, unchanged: no other did clearly better on the "
-        "source, and adapting is not known to help."
+        "source, and nothing shows that adapting would help."
     ),
     "own_model_outdone": (
         "The predictions are a blend in which your own model has {weight:.0%} of the weight. On "
@@ -64,11 +67,10 @@ _OUTCOMES = {
     ),
     "learned": "The model has learned from your {rows:,} labelled row{rows:plural}.",
     "cross_fitted": (
-        "Its {metric:metric} on them is {refined:rough}, each predicted without its own label, "
-        "against {frozen:rough} before the labels."
+        "Cross-validated on them, its {metric:metric} went from {frozen:rough} to {refined:rough}."
     ),
     "baseline_on_labels": "The {metric:metric} of {baseline} is {score:rough}.",
-    "picked_hard": "They were picked partly for being hard.",
+    "picked_hard": "Those rows were picked partly for being hard, so go by the next figure.",
     "measured_better": "Adapting helped.",
     "measured_worse": "Adapting did harm.",
     "measured_unclear": "Adapting made no clear difference.",
@@ -100,7 +102,9 @@ _DECISIONS = {
     "rare_class_found": "On {rows}, {recall:.0%} of {label!r} is found.",
     "of_the_positive": "Recall and precision are those of {label!r}.",
     "of_every_class": "AUROC, recall and precision are means over the classes.",
-    "threshold": "A row gets {label!r} from a probability of {threshold:.3g}, {reason:code}.",
+    "threshold": (
+        "A row gets {label!r} if its probability is {threshold:.3g} or more, {reason:code}."
+    ),
     "weighted": "A row gets the class with the greatest weight × probability, {reason:code}.",
     "as_told": "as method.threshold says",
     "for_the_cost": "for the least expected cost",
@@ -120,37 +124,37 @@ _TRUST = {
     "ambiguous_shift": "the shift is ambiguous",
     "wide_range": "the range is wide",
     "two_readings": (
-        "Two readings fit: the class shares have changed, or the features have moved. They differ "
-        "on {apart:.0%} of the rows, and only labels or data.prevalence can decide."
+        "Either the class shares have changed, or the features have moved. The two would label "
+        "{apart:.0%} of the rows differently, and only labels or data.prevalence can tell which."
     ),
-    "label_free": (
-        "It rests on no target label; to be sure, label the rows that it asks for, and refine it."
-    ),
+    "label_free": "The estimate uses no label from the target.",
     "trust_like_rows": "Trust this fairly well: the target's rows are like the source's.",
     "trust_moved_rows": (
-        "Trust this and the intervals little: taken as a whole the rows differ, and the quantity "
-        "may too. To be sure, label the rows that it asks for, and refine it."
+        "Trust this and the intervals little: the target's rows differ from the source's, and "
+        "only labels can show whether the quantity has moved with them."
     ),
     "trust_asked_rows": "This rests on your labels. The range holds about 9 times in 10.",
     "trust_chosen_rows": (
         "This rests on your labels, and holds if the rows are a fair sample of the target."
     ),
-    "trust_unfair_rows": "Trust this little: the rows are no fair sample, so they measure nothing.",
+    "trust_unfair_rows": (
+        "Trust this little: the labelled rows are not a fair sample of the target."
+    ),
 }
 
 _FINDINGS = {
     "taken_as_amounts": (
-        "The label's {count:,} different numbers were taken as amounts, for regression. If they "
+        "The label has {count:,} different numbers, so this is a regression. If the numbers "
         'name classes, set data.task = "classification".'
     ),
     "taken_as_classes": (
-        "The label's {count:,} different numbers were taken as classes. If they are amounts, set "
+        "The label's {count:,} different numbers were taken as classes. For a regression, set "
         'data.task = "regression".'
     ),
     "grouped_as_told": "Validation kept each of the {groups:,} groups in {column!r} whole.",
     "grouped_by_id": (
         "The source has several rows for each of {groups:,} values of {column!r}, and the target "
-        "has other values. So that column is no feature, and validation kept each one's rows "
+        "has other values. So that column is not learned from, and validation kept each one's rows "
         "together."
     ),
     "grouped_by_values": (
@@ -187,7 +191,9 @@ _OF_A_RUN = {
     "no_effect": "{key} has no effect on {model}",
     "only_for_auto": "{key} has an effect only on auto",
     "label_means_none": "the label {label!r} is a class; if it means none, delete those rows",
-    "no_better_than_mean": "even on the source, the model does little better than the mean",
+    "no_better_than_mean": (
+        "even on the source, the model does little better than always giving the mean"
+    ),
     "no_better_than_one_class": (
         "even on the source, the model does little better than always giving one class; if classes "
         "are rare, set {setting}"
@@ -213,7 +219,7 @@ _OF_A_RUN = {
     "unfamiliar_rows": (
         "unfamiliar rows: about {share:.0%} of the target is unlike any source class. Those rows "
         "may be of new classes, which the model always gets wrong, or of known ones that have "
-        "moved far; only labels can tell"
+        "moved far. unfamiliar.csv ranks them"
     ),
     "one_prediction": "every target row is predicted as {label}",
     "absent_classes": (
@@ -224,12 +230,12 @@ _OF_A_RUN = {
 }
 
 _UNFAIR = (
-    "labels: the rows are no fair sample, since {}. They change the model little and don't narrow "
-    "the estimate; all the rows of to_label.csv would do both"
+    "labels: the rows are not a fair sample, since {}. They change the model little and don't "
+    "narrow the estimate; all the rows of to_label.csv would do both"
 )
 _INSIST = "it becomes a class of its own once {rows} rows have it"
 _OF_LABELS = {
-    "no_answer": "labels: {place}: {label!r} is taken for no label",
+    "no_answer": "labels: {place}: {label!r} is read as no label",
     "typo": "labels: {place}: {label!r} is taken for {meant!r}; " + _INSIST,
     "unclear_typo": (
         "labels: {place}: {label!r} is left out, as it may be meant for {meant:either}; " + _INSIST
@@ -242,7 +248,7 @@ _OF_LABELS = {
         "correct it"
     ),
     "wild_label": "labels: {place}: {label!r} is far from all the others, and is left out",
-    "no_number": "labels: {place}: {label!r} is no number, and is left out",
+    "no_number": "labels: {place}: {label!r} is not a number, and is left out",
     "more_left_out": "labels: so are {count} more",
     "other_unit": (
         "labels: {place}: they are far from all the source's; see that they are in its unit"

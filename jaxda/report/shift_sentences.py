@@ -9,10 +9,8 @@ _UNIT = (
     "{later}, "
 )
 _MEDIAN = ": its median {way:code} from {old:number} to {new:number}."
-_OFFSET = "If that is a matter of calibration, correct it; if it is real, label rows."
-_WORDS = (
-    "If it is about other things, label some rows; if it was cleaned differently, clean both alike."
-)
+_OFFSET = "If an instrument is off by a known amount, correct the file."
+_WORDS = "If the two texts were cleaned differently, clean them alike."
 
 #: What has happened to a column, and then what to do about it.
 SHIFTS = {
@@ -50,22 +48,22 @@ SHIFTS = {
     ),
     "new_categories": (
         "{share:.0%} of the rows in {later} have new categories: {arrived:three}.",
-        "Map them to known ones, or label some of those rows.",
+        "If they are other names for known ones, rename them.",
     ),
     "categories": (
         "{value!r} {way:code} from {old:.0%} of the rows to {new:.0%}.",
-        "If the rows were meant to be chosen alike, check how they were; if not, label some.",
+        "If you did not expect that, check how the rows were selected.",
     ),
     "frequency": (
         "The share of rows that have it {way:code} from {old:.0%} to {new:.0%}.",
         "Check that the features of both were made in the same way.",
     ),
     "other_words": (
-        "Beside {earlier}, {later} has more of {more:five}, and less of {less:five}.",
+        "Compared with {earlier}, {later} has more of {more:five}, and less of {less:five}.",
         _WORDS,
     ),
-    "more_words": ("Beside {earlier}, {later} has more of {more:five}.", _WORDS),
-    "fewer_words": ("Beside {earlier}, {later} has less of {less:five}.", _WORDS),
+    "more_words": ("Compared with {earlier}, {later} has more of {more:five}.", _WORDS),
+    "fewer_words": ("Compared with {earlier}, {later} has less of {less:five}.", _WORDS),
     "appearance": (
         "The images look different: {share:.0%} of the network's features have moved.",
         "Look for another camera, background or size, first in {examples:five}.",
@@ -80,28 +78,27 @@ SHIFTS = {
     ),
     "recurring": (
         "It differs from {earlier} in {size:.0%} of the rows, but the source had such values too.",
-        "That is how a season looks.",
+        "It may be seasonal.",
     ),
 }
 
 _DIRECTIONS = {"rose": "rose", "fell": "fell", "higher": "higher", "lower": "lower"}
 
 _ALARMS = {
-    "broken_column": "Column {column!r} seems to be broken; mend the file first.",
-    "broken_columns": "Columns {columns:three} seem to be broken; mend the file first.",
+    "broken_column": "Column {column!r} seems to be broken.",
+    "broken_columns": "Columns {columns:three} seem to be broken.",
     "columns_out_of_step": (
-        "Column {column!r} no longer goes with {partner!r}, as after a bad join; mend the file "
-        "first."
+        "Column {column!r} no longer goes with {partner!r}, as after a bad join."
     ),
     "moved_columns": "What the model relies on has moved: {columns:three}.",
     "beyond_known": (
-        "What the model relies on has moved beyond all that it has met: {column!r} has, in "
-        "{share:.0%} of the rows."
+        "The model relies on {column!r}, and {share:.0%} of the rows have values there that it has "
+        "never met."
     ),
     "more_unfamiliar": (
-        "About {now:.0%} of the rows are unlike any known class, where {before:.0%} were."
+        "About {now:.0%} of the rows are unlike any known class, up from {before:.0%}."
     ),
-    "less_sure": "The model is {now:.0%} sure of its answers, where it was {before:.0%}.",
+    "less_sure": "The model's confidence has fallen from {before:.0%} to {now:.0%}.",
     "claims_less": (
         "By the model's own probabilities, its {metric:metric} has fallen from {before:rough} to "
         "{now:rough}."
@@ -111,8 +108,8 @@ _ALARMS = {
         "better was expected."
     ),
     "picked_rows": (
-        "labels: the labelled rows are no fair sample, so their scores raise no alarm; they still "
-        "correct the estimates of later periods"
+        "labels: the labelled rows are not a fair sample, so their scores raise no alarm; they "
+        "still correct the estimates of later periods"
     ),
     "expected_short": (
         "By the labels of earlier periods, the {metric:metric} is probably about {score:rough}, "

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jaxda.data.tables.cells import quoted
 from jaxda.report.shift_sentences import SHIFTS
 from jaxda.report.wording import Wording
 from jaxda.result import Shift, ShiftKind
@@ -46,11 +45,9 @@ def how_many(shifts: Sequence[Shift]) -> str:
     return "1 column has changed." if len(shifts) == 1 else f"{len(shifts):,} columns have changed."
 
 
-def mending(shifts: Sequence[Shift]) -> str | None:
-    """The first thing to do, if any column looks broken."""
-    if not (faults := [shift.column for shift in shifts if shift.is_fault]):
-        return None
-    return f"Look at column {quoted(faults, 3)}. If the file is at fault, mend it and run again."
+def in_brief(shift: Shift, wording: Wording) -> str:
+    """Only a fault comes with advice. That on other changes might go against the next step."""
+    return wording.say(shift.advice) if shift.is_fault else gist(shift, wording)
 
 
 def as_json(shifts: Sequence[Shift], wording: Wording) -> list[dict[str, Any]]:

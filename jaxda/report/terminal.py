@@ -1,55 +1,100 @@
 """The results of a run, for a person at a terminal."""
 
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from jaxda.report import advice, decisions, verdict
+from jaxda.report import advice, decisions, shifts, verdict
 from jaxda.report.wording import Wording, metric_name, warnings_of
-from jaxda.result import Result, Scores
+from jaxda.result import Result, Scores, Shift
 from jaxda.runtime.buckets import as_addresses
 
 
 def print_result(result: Result, folder: Path, said: Collection[str]) -> None:
-    """`said` are the warnings that the terminal has shown already."""
-    console = _console()
-    wording = Wording.for_result(result)
-    console.print(f"{_training(result)}; selected by {wording.say(result.selected_by)}")
-    columns = _score_columns(result, wording)
-    _print_scores(console, columns, wording, _leading_rows(result, columns, wording))
-    if not result.target:
-        name = wording.terms.short if result.metric == result.main else metric_name(result.metric)
-        console.print(f"The target has no labels, so its {name} was not measured.")
-    if measured := verdict.measured_outcome(result):
-        console.print(f"Measured: {measured}", verdict.EARLIER_VERDICT, sep="\n")
-    if sentences := verdict.sentences(result):
-        console.print(*sentences, sep="\n")
-    elif said_of_it := [*verdict.decision(result), *verdict.findings(result)]:
-        console.print(*said_of_it, sep="\n")
-    if result.own_estimate and result.metric == result.main:
-        console.print(f"Your own model's is {wording.about(result.own_estimate)}.")
-    _print_advice(console, result, folder, said)
+    """What was found, how sure that is, and the next step.
+
+    `said` are the warnings that the terminal has shown already.
+    """
+    console, wording = plain_console(), Wording.for_result(result)
+    if not result.labelled_rows:
+        console.print(_training(result))
+        for finding in verdict.findings(result):
+            console.print(finding)
+    # Refining leaves the source's scores as they were.
+    if result.target or not result.labelled_rows:
+        columns = _score_columns(result, wording)
+        _print_scores(console, columns, wording, _leading_rows(result, columns, wording))
+    for line in _how_good(result, wording):
+        console.print(line)
+    print_changes(console, advice.changes(result), result.shifts or (), wording)
+    print_warnings(console, warnings_of(result, of_data=not result.labelled_rows), said)
+    print_step(console, advice.next_step(result, commands_for(folder)))
     console.print(f"Predictions: {as_addresses(folder / 'predictions.csv')}")
 
 
-def _console() -> Console:
+def plain_console() -> Console:
+    """It takes no part of a user's text for markup."""
     return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+def commands_for(run: Path) -> advice.Commands:
+    return advice.Commands.for_folder(shlex.quote(as_addresses(run)))
+
+
+def print_changes(
+    console: Console, summary: list[str], changes: Sequence[Shift], wording: Wording
+) -> None:
+    console.print("\nWhat changed:", *summary)
+    for shift in changes[:3]:
+        console.print(f"  {shift.column}: {shifts.in_brief(shift, wording)}")
+
+
+def print_warnings(console: Console, warnings: list[str], said: Collection[str]) -> None:
+    for warning in warnings:
+        if warning not in said:
+            console.print(f"Warning: {warning}")
+
+
+def print_step(console: Console, step: advice.Step) -> None:
+    console.print(f"\nWhat to do next: {step.text}")
+    if step.command:
+        console.print(f"  {step.command}")
+    console.print()
+
+
+def _how_good(result: Result, wording: Wording) -> Iterator[str]:
+    if measured := verdict.measured_outcome(result):
+        yield from (f"Measured: {measured}", verdict.EARLIER_VERDICT)
+    if not (said := verdict.sentences(result)):
+        if not result.target:
+            name = metric_name(result.metric)
+            yield f"The target has no labels, so its {name} was not measured."
+        yield from verdict.decision(result)
+        return
+    yield from (said.outcome, said.accuracy)
+    if result.own_estimate and result.metric == result.main:
+        yield f"Your own model's is {wording.about(result.own_estimate)}."
+    yield said.trust
+
+
 def _training(result: Result) -> str:
-    training = result.training
-    what = f"{Path(training.method).name}:"
-    if training.steps:
-        what = f"{Path(training.method).name} on {Path(training.model).name}:"
-        what += f" {training.steps:,} steps,"
-    where = training.device
-    if training.devices > 1:
-        where = f"{training.devices} × {where}"
-    return f"{what} {training.seconds:.1f} s on {where}"
+    training, wording = result.training, Wording.for_result(result)
+    where = training.device if training.devices == 1 else f"{training.devices} × {training.device}"
+    spent = f"in {training.seconds:.1f} s on {where}"
+    if selection := result.selection:
+        kept = sum(each.weight > 0 for each in selection.candidates)
+        return f"Trained {len(selection.candidates)} models {spent}, and kept {kept}."
+    method = Path(training.method).name
+    if not training.steps:
+        return f"Trained {method} {spent}."
+    trained = (
+        f"Trained {method} on {Path(training.model).name} for {training.steps:,} steps {spent}"
+    )
+    return f"{trained}; selected by {wording.say(result.selected_by)}."
 
 
 def _score_columns(result: Result, wording: Wording) -> dict[str, Scores]:
@@ -95,24 +140,6 @@ def _print_scores(
         if first and title in first:
             continue
         values = (getattr(scores, name) for scores in columns.values())
-        table.add_row(
-            title, *("-" if x is None else format(x, wording.terms.tabular) for x in values)
-        )
+        form = wording.for_metric(name).terms.tabular
+        table.add_row(title, *("-" if x is None else format(x, form) for x in values))
     console.print(table)
-
-
-def _print_advice(console: Console, found: Result, run: Path, said: Collection[str]) -> None:
-    wording = Wording.for_result(found)
-    console.print("\nWhat changed:", *advice.changes(found))
-    for shift in (found.shifts or ())[:3]:
-        console.print(f"  {shift.column}: {wording.say(shift.advice)}")
-    for warning in warnings_of(found):
-        if warning not in said:
-            console.print(f"Warning: {warning}")
-    console.print("\nWhat to do next:")
-    commands = advice.Commands.for_folder(shlex.quote(as_addresses(run)))
-    for step in advice.next_steps(found, commands):
-        console.print(f"  {step.text}")
-        if step.command:
-            console.print(f"    {step.command}")
-    console.print()

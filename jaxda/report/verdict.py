@@ -62,7 +62,7 @@ def sentences(result: Result) -> Sentences | None:
         remarks = [x for x in verdict.remarks if x.code != "no_better_than_commonest"]
         accuracy = [*map(wording.say, (*decisions.estimated(result, where), *remarks))]
     accuracy += map(wording.say, decisions.explained(result))
-    trust = wording.paragraph((*result.findings, *verdict.trust))
+    trust = wording.paragraph(verdict.trust)
     return Sentences(wording.paragraph(verdict.outcome), " ".join(accuracy), trust)
 
 
@@ -77,12 +77,12 @@ def measured_outcome(result: Result) -> str | None:
 def headline(found: Result, effect: Effect | None = None) -> Headline:
     if said := sentences(found):
         if not (found.target and found.target.comparison):
-            return Headline(said.outcome, (said.accuracy, said.trust))
+            return Headline(said.outcome, (said.accuracy, said.trust, *findings(found)))
         wording, (tested, first) = Wording.for_result(found), found.target.comparison
         outcome = wording.say(tested)
         figures = wording.paragraph((first, *decisions.compared(found)))
         details = figures, f"{EARLIER_VERDICT} {said.outcome}", said.accuracy, said.trust
-        return Headline(outcome, details, measured=True)
+        return Headline(outcome, (*details, *findings(found)), measured=True)
     if effect and effect.before is not None and effect.after is not None:
         answer = _of_corrections(effect.before, effect.after)
     else:
@@ -96,7 +96,6 @@ def decision(result: Result) -> list[str]:
 
 
 def findings(result: Result) -> list[str]:
-    """A verdict has them among its sentences."""
     return [*map(Wording.for_result(result).say, result.findings)]
 
 

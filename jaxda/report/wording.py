@@ -12,8 +12,8 @@ from jaxda.result import OWN_MODEL, Estimate, Notice, Result, TaskName
 
 _NAMED_FAULTS = 5
 _METRICS = {"auroc": "AUROC", "f1": "F1", "mae": "mean absolute error", "cost": "cost per row"}
-#: The rough and the exact format of the metrics that are no shares.
-_FORMATS = {"auroc": (".2f", ".3f"), "cost": ("number", "number")}
+#: The rough and the exact format of the metrics that are not in the main score's.
+_FORMATS = {"auroc": (".2f", ".3f"), "cost": ("number", "number"), "coverage": (".0%", ".1%")}
 
 
 class Terms(NamedTuple):
@@ -145,7 +145,7 @@ class Wording(string.Formatter):
         return self.fill(template, **estimate._asdict())
 
 
-def warnings_of(found: Result) -> list[str]:
+def warnings_of(found: Result, *, of_data: bool = True) -> list[str]:
     """Those about the data first, and each once."""
     wording = Wording.for_result(found)
     # A change of unit has been named as the file was read.
@@ -154,7 +154,7 @@ def warnings_of(found: Result) -> list[str]:
         for shift in found.shifts or ()
         if shift.is_fault and shift.kind != "unit"
     ]
-    said = [*map(wording.say, found.data_warnings), *faults[:_NAMED_FAULTS]]
+    said = [*map(wording.say, found.data_warnings), *faults[:_NAMED_FAULTS]] if of_data else []
     said += map(wording.say, found.model_warnings)
     return list(dict.fromkeys(said))
 

@@ -151,13 +151,14 @@ def _profile(request: Request, source: Dataset | None) -> Profile | None:
 
 def _describe(config: Config, source: Profile, datasets: dict[str, Dataset]) -> str:
     model, method = config.model, config.method["name"]
-    labels = f"in {source.classes} classes" if source.classes else "with an amount"
+    labels = f"in {source.classes} classes" if source.classes else "with a numeric label"
     lines = [
         f"Data: {datasets['source'].contents}; {source.rows:,} source rows {labels}, "
         f"{len(datasets['target']):,} target rows",
-        f"Preprocessing: {', '.join(config.data.preprocess) or 'the reader’s own'}",
     ]
-    if method not in _WITHOUT_A_NETWORK:
+    if config.data.preprocess:
+        lines.append(f"Preprocessing: {', '.join(config.data.preprocess)}")
+    if method not in _WITHOUT_A_NETWORK and (method, model.name) != ("auto", "mlp"):
         hidden = f", hidden layers {list(model.hidden)}" if model.hidden else ""
         lines.append(f"Network: {model.name}{hidden}")
     weighted = ", classes weighted evenly" if config.train.class_weight == "balanced" else ""

@@ -186,7 +186,7 @@ def test_an_offset_is_not_taken_for_other_priors_and_both_readings_are_told():
     judged = judge(evidence, RULE)
     assert world.accuracy(judged.final, evidence) >= world.accuracy(judged.baseline, evidence)
     words = world.words(judged, evidence)
-    assert words.kind == "unclear" and "Two readings fit" in words.trust
+    assert words.kind == "unclear" and "Either the class" in words.trust
 
 
 def test_where_quantiles_explain_the_whole_shift_rescaling_is_believed_even_with_two_classes():

@@ -32,7 +32,7 @@ def test_tables_with_no_config(tmp_path, cli):
     target[["ward", "dose", "id"]].to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
     files, run = [tmp_path / name for name in ("a.csv", "b.parquet", "t.csv")], tmp_path / "run"
     status, _, errors = cli("adapt", *files, "--label", "outcome", "--workdir", run, *QUICK)
-    assert status == 0 and "300 source rows" in errors and "Network: mlp" in errors
+    assert status == 0 and "300 source rows" in errors and "Method: " in errors
     assert (run / "report.html").exists()
 
     predictions = pd.read_csv(run / "predictions.csv")

@@ -107,7 +107,9 @@ def test_adapt_stops_on_sigterm_and_goes_on_to_the_same_model(project, monkeypat
     monkeypatch.setattr(RunFolder, "write_json", keep_and_signal)
     status, _, errors = adapt("stopped")
     assert status == 75 and (side_by_side or "stopped at step 30" in errors)
+    first = project.folder / "stopped/candidates/source_only/effort.json"
+    trained = first.stat().st_mtime_ns
     status, _, errors = adapt("stopped")
     assert status == 0 and (side_by_side or "Resuming from step 30" in errors)
-    assert "Training source_only" not in errors
+    assert first.stat().st_mtime_ns == trained
     assert soak.outputs(project.folder / "stopped") == soak.outputs(project.folder / "calm")

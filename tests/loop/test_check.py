@@ -58,7 +58,7 @@ def test_a_fault_comes_before_a_drift_that_matters_more(check, tmp_path, kind):
     assert drift["importance"] > 0.8 and found["adapt_again"]
     assert fault["advice"] in check.said[0]
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
-    assert "Adapt again." in page and f"<bdi>{fault['column']}</bdi>" in page
+    assert "to be broken" in page and f"<bdi>{fault['column']}</bdi>" in page
 
 
 def test_a_crowd_far_from_every_class_is_unfamiliar_and_lowers_the_estimate(ward, check, tmp_path):

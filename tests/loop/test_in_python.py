@@ -48,7 +48,7 @@ def test_the_estimator_goes_round_the_loop(tmp_path):
     with pytest.warns(UserWarning, match="far outside"):
         report = model.check(XT.assign(dose=XT["dose"] * 100))
     report.save(tmp_path / "page.html")
-    assert report["shifts"][0]["kind"] == "unit" and "Adapt again" in (
+    assert report["shifts"][0]["kind"] == "unit" and "to be broken" in (
         tmp_path / "page.html"
     ).read_text("utf-8")
 

@@ -150,11 +150,11 @@ def test_an_unfair_sample_does_no_harm_and_narrows_nothing(ward, refine, tmp_pat
         rows = ward.filled().query("state == 'healthy'")
     found, (low, high) = refine(rows), results(ward.run)["estimated_range"]
     assert found["target_accuracy"] >= found["label_free_target_accuracy"]
-    assert "no fair sample" in found["warnings"][-1] and "no fair" in found["verdict"]["trust"]
+    assert "not a fair" in found["warnings"][-1] and "not a fair" in found["verdict"]["trust"]
     assert found["estimated_range"][0] <= low and high <= found["estimated_range"][1]
     if choice == "least confident":
         found = refine(ward.filled(tmp_path / "refined"), start=tmp_path / "refined", name="more")
-        assert found["target_accuracy"] > 0.92 and "no fair" not in found["verdict"]["trust"]
+        assert found["target_accuracy"] > 0.92 and "not a fair" not in found["verdict"]["trust"]
 
 
 def test_own_rows_under_a_sheet_keep_their_cells(ward, refine, tmp_path):
@@ -279,7 +279,7 @@ def test_a_sheet_of_amounts_is_read_on_the_sources_scale(cli, refine, tmp_path):
     dotted = sheet.assign(price=[f"{x:,}".replace(",", ".") for x in sheet["price"]])
     assert "line 2: the label is read as" in refine(dotted, start=run, status=2)
     found = refine(sheet.assign(price=sheet["price"].mask(sheet.index < 10, -1)), start=run)
-    assert found["labelled_rows"] == 30 and "-1 is taken for no label" in found["warnings"][0]
+    assert found["labelled_rows"] == 30 and "-1 is read as no label" in found["warnings"][0]
 
 
 def test_no_output_overwrites_a_runs_files_or_its_data(ward, refine, cli, tmp_path):

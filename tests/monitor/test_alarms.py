@@ -139,7 +139,7 @@ def test_a_column_that_jumps_alone_is_broken(classifier):
     assert kinds(report) == {"spend": "jump"} and "'spend'" in report["reasons"][0]
     richer = later.assign(spend=later["spend"] + 12, income=later["income"] + 30)
     (reason,) = classifier.check(richer)["reasons"][:1]
-    assert "beyond all that it has met: 'income'" in reason
+    assert "relies on 'income'" in reason and "never met" in reason
 
 
 def test_a_rare_class_leads_and_its_collapse_is_an_alarm(of_a_rare_class):
@@ -160,7 +160,7 @@ def test_labels_of_the_flagged_rows_alone_measure_nothing(of_a_rare_class):
     flagged = of_a_rare_class.predict(later) == 1
     report = of_a_rare_class.check(later, np.where(flagged, outcomes(later, 3, bias=-6.5), np.nan))
     assert report["target_cost"] > 0.5 and not report["adapt_again"]
-    assert "no fair sample" in report["warnings"][0]
+    assert "not a fair sample" in report["warnings"][0]
 
 
 def test_labels_that_show_no_loss_outrank_the_signs_of_one(regressor):

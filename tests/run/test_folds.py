@@ -209,7 +209,7 @@ def test_coin_flips_of_people_are_estimated_as_coin_flips_for_your_own_model_too
         model=ExtraTreesClassifier(20, random_state=0), steps=200
     )
     report = model.fit(source, labels, X_target=target).report()
-    assert "groups of near copies" in report["verdict"]["trust"]
+    assert "groups of near copies" in report["findings"][0]
     assert max(x["signals"].get("source_accuracy", 0) for x in report["candidates"]) < 0.75
     low, high = report["estimated_range"]
     assert low < 0.6 and high > 0.5 and report["estimated_target_accuracy"] < 0.7

@@ -252,17 +252,15 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
 
 def _log_choices(columns: list[Scaled | OneHot]) -> None:
     for choice, names in {
-        "read as categories": [c.name for c in columns if c.kind == "category"],
-        "read as dates, and learned from as time": [c.name for c in columns if c.kind == "date"],
-        "missing values, marked by a feature of their own": [
-            c.name for c in columns if c.indicator
-        ],
+        "Read as categories": [c.name for c in columns if c.kind == "category"],
+        "Read as dates": [c.name for c in columns if c.kind == "date"],
+        "Missing values are marked in": [c.name for c in columns if c.indicator],
     }.items():
         if names:
             _log.info("%s: %s", choice, quoted(names))
     for column in columns:
         if isinstance(column, OneHot) and column.digested:
-            _log.info("column %r holds identifiers, so only their digests are stored", column.name)
+            _log.info("Column %r holds identifiers, so only their digests are stored", column.name)
         elif isinstance(column, Scaled) and column.cycles:
             cycles = ", ".join(cycle.name for cycle in column.cycles)
-            _log.info("column %r also gives its %s", column.name, cycles)
+            _log.info("Column %r also gives its %s", column.name, cycles)
