@@ -31,13 +31,13 @@ LATER = SOURCE.assign(
 
 
 @pytest.mark.parametrize(
-    ("page", "model", "rows", "output"),
+    ("library", "model", "rows", "output"),
     [
-        ("onnx.md", "model.onnx", "new.csv", "probabilities"),
-        ("python.md", "wine.jax", "white.csv", "weighted"),
+        ("onnxruntime", "model.onnx", "new.csv", "probabilities"),
+        ("jax.export", "model.jax", "new.csv", "weighted"),
     ],
 )
-def test_cells_that_pandas_would_change(tmp_path, monkeypatch, page, model, rows, output):
+def test_cells_that_pandas_would_change(tmp_path, monkeypatch, library, model, rows, output):
     monkeypatch.chdir(tmp_path)
     SOURCE.to_csv("source.csv", index=False)
     LATER.to_csv(rows, index=False)
@@ -47,7 +47,7 @@ def test_cells_that_pandas_would_change(tmp_path, monkeypatch, page, model, rows
     predictor = predictor_of(Inputs(OPTIONS, encoder), (member(encoder.encode(source)),))
     write_export(predictor, tmp_path / model, "target")
 
-    (recipe,) = (code for *_, code in blocks(ROOT / "docs" / page) if "def cells(" in code)
+    (recipe,) = (code for *_, code in blocks(ROOT / "docs/export.md") if library in code)
     (digest,) = (code for *_, code in blocks(ROOT / "docs/tables.md") if "def digest(" in code)
     exec(digest + recipe, found := {})
     np.testing.assert_allclose(found[output], predictor.predict_proba(rows), atol=1e-4)
