@@ -191,12 +191,12 @@ def of_rows(
         yield notice("beyond_known", column=beyond[0].column, share=beyond[0].outside)
     if novelty and novelty.overlooked > before.overlooked + _MORE_UNFAMILIAR + noise:
         yield notice("more_unfamiliar", now=novelty.share, before=before.unfamiliar)
-    if output.main in leading:
+    claims = {} if output.main in leading else claims_of(output, outputs)
+    if not claims:
         confidence = output.confidence(outputs)
         if confidence < before.confidence - _LESS_SURE - noise / 2:
             yield notice("less_sure", now=confidence, before=before.confidence)
-        return
-    for metric, now in claims_of(output, outputs).items():
+    for metric, now in claims.items():
         was = before.claims.get(metric, 0)
         # A season with fewer cases has a lower recall, so that one must have halved.
         if was - now > max(_LESS_SURE + noise, was / 2 if metric == "recall" else 0) + noise / 2:

@@ -124,8 +124,8 @@ def _keeping(options: TableOptions, by: Any) -> TableOptions:
     if not isinstance(by, str | int):
         return options
     ignore = tuple(name for name in options.ignore if fold_name(name) != fold_name(by))
-    group = None if fold_name(options.group) == fold_name(by) else options.group
-    return options.model_copy(update={"ignore": ignore, "group": group})
+    roles = [x for x in ("group", "weight") if fold_name(getattr(options, x)) == fold_name(by)]
+    return options.model_copy(update={"ignore": ignore, **dict.fromkeys(roles)})
 
 
 def _cut(whole: Period, by: Any, inputs: Inputs) -> Iterator[Period]:

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn import metrics
 
 import jaxda
-from jaxda.monitor.alarms import Measurement
+from jaxda.monitor.alarms import Measurement, of_rows
 from jaxda.monitor.calendars import calendar_columns
 from jaxda.monitor.relations import Correlations
 from jaxda.monitor.standing import Standing
@@ -183,6 +183,15 @@ def test_a_model_that_remembers_only_what_an_earlier_release_did(of_a_rare_class
     low, high = report["estimated_auroc_range"]
     assert low < report["target_auroc"] < high and not report["adapt_again"]
     assert model.check(later, truth[::-1])["adapt_again"]
+
+
+@pytest.mark.parametrize(("row", "alarms"), [((0.9, 0.05, 0.05), 0), ((0.4, 0.3, 0.3), 1)])
+def test_three_classes_with_a_rare_one_are_watched_for_lost_confidence(row, alarms):
+    output, outputs = Classes((0, 1, 2), rare=(2,)), np.tile(row, (500, 1))
+    found = of_rows(
+        Standing(0.9), output, outputs=outputs, novelty=None, shifts=[], leading=["recall"]
+    )
+    assert len([*found]) == alarms
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "auroc", "recall", "precision", "cost"])

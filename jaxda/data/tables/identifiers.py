@@ -20,6 +20,8 @@ _PERSON_NAME = re.compile(
 )
 # An email address, or a long number however it is spaced.
 _CONTACT = re.compile(r"\w@\w|(\d[ ()./-]{0,2}){7}")
+# Those that no date and no range of numbers looks like.
+_PLAIN_CONTACT = re.compile(r"\w@[\w-]+\.\w|^\+(\d[ ()./-]{0,2}){7}|\d{3}\)?[ .-]\d{3}[ .-]\d{4}$")
 _CODE = re.compile(r"^\S*\d{3}\S*$")
 _NUMBERED = re.compile(r"\d\d|[^\W\d]\W?\d|@")
 
@@ -44,7 +46,7 @@ def as_number(digested: str) -> int:
 def are_identifiers(name: str, counts: Mapping[str, int]) -> bool:
     """By the column's name, or else by the look of its values or by how few rows each has."""
     is_personal = _PERSON_NAME.fullmatch(re.sub(r"[\W_]", "", fold_name(name)))
-    if is_personal and _most_match(_NUMBERED, counts):
+    if _most_match(_PLAIN_CONTACT, counts) or (is_personal and _most_match(_NUMBERED, counts)):
         return True
     if is_personal or ID_NAME.search(name) or _most_match(_CONTACT, counts):
         return len(counts) > _OPTIONS // 2

@@ -37,6 +37,8 @@ def remembered(source, text=()):
         ("patient_id", [f"PT-{n}" for n in range(6)], 30),
         ("c", [f"MRN{n:05}" for n in range(50)], 10),
         ("c", [f"{word}@example.org" for word in WORDS[:15]], 10),
+        ("owner", [f"{word}@example.org" for word in WORDS[:3]], 10),
+        ("desk", ["0113 496 0123", "(202) 555-0142", "+44 20 7946 0958"], 10),
         ("c", [f"{word} Quill" for word in WORDS], 3),
         ("Last name", [f"{word}quist" for word in WORDS], 10),
     ],
