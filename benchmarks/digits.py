@@ -1,14 +1,41 @@
 """The digit tasks: LDC's Table 2, WDGRL on MNIST → USPS, and two later methods."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 import jaxda
+from benchmarks.cache import RUNS
 from benchmarks.entries import Entries, cell
 from benchmarks.harness import print_table, trial
 from jaxda.config.settings import Settings
 from jaxda.data.read import read
+
+
+class Split(NamedTuple):
+    """The data entries of a target: its unlabelled rows, and those that are scored."""
+
+    train: str
+    test: str
+
+
+def standard(target: str, seed: int) -> Split:
+    return Split(f"{target}:train", f"{target}:test")
+
+
+def usps_at_random(seed: int) -> Split:
+    """7,438 and 1,860 images, as WDGRL's authors have. The standard test set is much harder."""
+    parts = [read(entry) for entry in standard("usps", seed)]
+    images = np.stack([part.inputs.stored(row) for part in parts for row in range(len(part))])
+    labels = np.concatenate([part.labels for part in parts])
+    order = np.random.default_rng(seed).permutation(len(labels))
+    paths = [RUNS / f"usps-{seed}-{name}.npz" for name in Split._fields]
+    RUNS.mkdir(parents=True, exist_ok=True)
+    for path, rows in zip(paths, np.split(order, [7438]), strict=True):
+        np.savez(path, x=images[rows], y=labels[rows])
+    return Split(*map(str, paths))
 
 
 class Column(NamedTuple):
@@ -23,70 +50,96 @@ class Task(NamedTuple):
     """Every method starts from the network that the config `source` trains.
 
     Attributes:
+        target: gives a seed's split.
         published: the accuracy of the paper's own source network.
         methods: a method of your own takes the last one's config, and so its budget.
     """
 
     source: str
-    target: str
-    published: float
+    target: Callable[[int], Split]
+    published: float | None
     methods: dict[str, Column]
     seeds: int = 3
 
 
-_LDC_ON_SVHNNET = {
-    "method.layers": ["pixels", "conv1", "conv2", "conv3", "logits"],
+MNIST, MNIST_M, USPS = (partial(standard, name) for name in ("mnist", "mnist_m", "usps"))
+_ON_SVHNNET = {
+    "method.layers": ["pixels", "conv1", "fc5", "logits"],
+    "method.conditional_layers": 2,
     "train.steps": 1000,
 }
-_REVGRAD_ON_SVHNNET = {"method.layers": ["features", "logits"], "train.steps": 1500}
+_REVGRAD_TO_MNIST = {
+    "method.layers": ["logits"],
+    "train.steps": 4000,
+    "train.augment.zoom": 0.4,
+    "train.augment.shift": 0.05,
+    "train.augment.rotate": 15,
+    "train.augment.target": False,
+}
 TASKS = {
     "mnist-mnist_m": Task(
         "mnist_source",
-        "mnist_m",
+        MNIST_M,
         49.0,
         {"ldc": Column("ldc_digits", 84.8), "dann": Column("revgrad_digits", 81.0)},
     ),
     "svhn-mnist": Task(
-        "svhn_source",
-        "mnist",
+        "svhn_lenet_source",
+        MNIST,
         65.6,
         {
-            "ldc": Column("ldc_digits", 89.5, _LDC_ON_SVHNNET),
-            "dann": Column("revgrad_digits", 73.5, _REVGRAD_ON_SVHNNET),
+            "ldc": Column("ldc_digits", 89.5),
+            "dann": Column("revgrad_digits", 73.5, _REVGRAD_TO_MNIST),
         },
     ),
     "svhn-mnist_m": Task(
-        "svhn_source",
-        "mnist_m",
+        "svhn_lenet_source",
+        MNIST_M,
         49.7,
         {
-            "ldc": Column("ldc_digits", 71.4, _LDC_ON_SVHNNET),
-            "dann": Column("revgrad_digits", 54.9, _REVGRAD_ON_SVHNNET),
+            "ldc": Column("ldc_digits", 71.4),
+            "dann": Column("revgrad_digits", 54.9, {"method.layers": ["features", "logits"]}),
+        },
+    ),
+    "svhnnet-mnist": Task(
+        "svhn_source", MNIST, 65.6, {"ldc": Column("ldc_digits", 89.5, _ON_SVHNNET)}, seeds=1
+    ),
+    "svhnnet-mnist_m": Task(
+        "svhn_source", MNIST_M, 49.7, {"ldc": Column("ldc_digits", 71.4, _ON_SVHNNET)}, seeds=1
+    ),
+    "mnist-usps_at_random": Task(
+        "usps_source",
+        usps_at_random,
+        89.8,
+        {
+            "control": Column("mnist_usps", None, {"method.name": "source_only"}),
+            "wdgrl": Column("mnist_usps", 97.0),
         },
     ),
     "mnist-usps": Task(
         "usps_source",
-        "usps",
-        89.8,
-        {"mean_teacher": Column("mean_teacher_digits"), "wdgrl": Column("mnist_usps", 97.0)},
+        USPS,
+        None,
+        {"mean_teacher": Column("mean_teacher_digits"), "wdgrl": Column("mnist_usps")},
     ),
     "svhn-mnist-shot": Task(
-        "shot_source", "mnist", 67.1, {"shot": Column("shot_digits", 98.9)}, seeds=1
+        "shot_source", MNIST, 67.1, {"shot": Column("shot_digits", 98.9)}, seeds=1
     ),
 }
 
 
 def unadapted(task: Task, seed: int) -> float:
-    source, test = trial(task.source, {"seed": seed}, keep_model=True), f"{task.target}:test"
+    source, test = trial(task.source, {"seed": seed}, keep_model=True), task.target(seed).test
     return 100 * float(np.mean(jaxda.load(source.folder).predict(test) == read(test).labels))
 
 
 def adapted(task: Task, column: Column, seed: int) -> float:
-    source = trial(task.source, {"seed": seed}, keep_model=True)
+    source, target = trial(task.source, {"seed": seed}, keep_model=True), task.target(seed)
     settings = {
+        "seed": seed,
         "model.from": str(source.folder),
-        "data.target": f"{task.target}:train",
-        "data.test": f"{task.target}:test",
+        "data.target": target.train,
+        "data.test": target.test,
     }
     return trial(column.config, settings | column.changes).last
 

@@ -173,7 +173,10 @@ def test_validation_rows_teach_the_model_and_are_not_scored(auto, tmp_path):
     results = auto("run", (OFFSET, 1 - BALANCED), *settings)
     assert results["label_free_target_accuracy"] < 0.1 and results["target_accuracy"] > 0.9
     assert results["selected_by"] == "data.validation (balanced_accuracy)"
-    assert "40 labelled rows. Its balanced accuracy" in results["verdict"]["outcome"]
+    assert (
+        "40 labelled rows. Cross-validated on them, its balanced accuracy"
+        in results["verdict"]["outcome"]
+    )
     predicted = pd.read_csv(tmp_path / "run" / "predictions.csv")["prediction"]
     assert results["target_accuracy"] == np.mean((predicted != BALANCED)[40:])
     low, high = results["estimated_balanced_accuracy_range"]
