@@ -1,7 +1,6 @@
 """The digit tasks: LDC's Table 2, WDGRL on MNIST → USPS, and two later methods."""
 
-from collections.abc import Callable
-from functools import partial
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +20,16 @@ class Split(NamedTuple):
     test: str
 
 
-def standard(target: str, seed: int) -> Split:
+def split(target: str, seed: int) -> Split:
+    if target == "usps_at_random":
+        return usps_at_random(seed)
     return Split(f"{target}:train", f"{target}:test")
 
 
+@functools.cache
 def usps_at_random(seed: int) -> Split:
     """7,438 and 1,860 images, as WDGRL's authors have. The standard test set is much harder."""
-    parts = [read(entry) for entry in standard("usps", seed)]
+    parts = [read("usps:train"), read("usps:test")]
     images = np.stack([part.inputs.stored(row) for part in parts for row in range(len(part))])
     labels = np.concatenate([part.labels for part in parts])
     order = np.random.default_rng(seed).permutation(len(labels))
@@ -50,19 +52,17 @@ class Task(NamedTuple):
     """Every method starts from the network that the config `source` trains.
 
     Attributes:
-        target: gives a seed's split.
         published: the accuracy of the paper's own source network.
         methods: a method of your own takes the last one's config, and so its budget.
     """
 
     source: str
-    target: Callable[[int], Split]
+    target: str
     published: float | None
     methods: dict[str, Column]
     seeds: int = 3
 
 
-MNIST, MNIST_M, USPS = (partial(standard, name) for name in ("mnist", "mnist_m", "usps"))
 _ON_SVHNNET = {
     "method.layers": ["pixels", "conv1", "fc5", "logits"],
     "method.conditional_layers": 2,
@@ -79,13 +79,13 @@ _REVGRAD_TO_MNIST = {
 TASKS = {
     "mnist-mnist_m": Task(
         "mnist_source",
-        MNIST_M,
+        "mnist_m",
         49.0,
         {"ldc": Column("ldc_digits", 84.8), "dann": Column("revgrad_digits", 81.0)},
     ),
     "svhn-mnist": Task(
         "svhn_lenet_source",
-        MNIST,
+        "mnist",
         65.6,
         {
             "ldc": Column("ldc_digits", 89.5),
@@ -94,7 +94,7 @@ TASKS = {
     ),
     "svhn-mnist_m": Task(
         "svhn_lenet_source",
-        MNIST_M,
+        "mnist_m",
         49.7,
         {
             "ldc": Column("ldc_digits", 71.4),
@@ -102,14 +102,14 @@ TASKS = {
         },
     ),
     "svhnnet-mnist": Task(
-        "svhn_source", MNIST, 65.6, {"ldc": Column("ldc_digits", 89.5, _ON_SVHNNET)}, seeds=1
+        "svhn_source", "mnist", 65.6, {"ldc": Column("ldc_digits", 89.5, _ON_SVHNNET)}, seeds=1
     ),
     "svhnnet-mnist_m": Task(
-        "svhn_source", MNIST_M, 49.7, {"ldc": Column("ldc_digits", 71.4, _ON_SVHNNET)}, seeds=1
+        "svhn_source", "mnist_m", 49.7, {"ldc": Column("ldc_digits", 71.4, _ON_SVHNNET)}, seeds=1
     ),
     "mnist-usps_at_random": Task(
         "usps_source",
-        usps_at_random,
+        "usps_at_random",
         89.8,
         {
             "control": Column("mnist_usps", None, {"method.name": "source_only"}),
@@ -118,23 +118,25 @@ TASKS = {
     ),
     "mnist-usps": Task(
         "usps_source",
-        USPS,
+        "usps",
         None,
         {"mean_teacher": Column("mean_teacher_digits"), "wdgrl": Column("mnist_usps")},
     ),
     "svhn-mnist-shot": Task(
-        "shot_source", MNIST, 67.1, {"shot": Column("shot_digits", 98.9)}, seeds=1
+        "shot_source", "mnist", 67.1, {"shot": Column("shot_digits", 98.9)}, seeds=1
     ),
 }
 
 
 def unadapted(task: Task, seed: int) -> float:
-    source, test = trial(task.source, {"seed": seed}, keep_model=True), task.target(seed).test
+    source = trial(task.source, {"seed": seed}, keep_model=True)
+    test = split(task.target, seed).test
     return 100 * float(np.mean(jaxda.load(source.folder).predict(test) == read(test).labels))
 
 
 def adapted(task: Task, column: Column, seed: int) -> float:
-    source, target = trial(task.source, {"seed": seed}, keep_model=True), task.target(seed)
+    source = trial(task.source, {"seed": seed}, keep_model=True)
+    target = split(task.target, seed)
     settings = {
         "seed": seed,
         "model.from": str(source.folder),
