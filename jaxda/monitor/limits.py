@@ -41,7 +41,8 @@ class Lookout:
     """For one input, which may come in chunks. Each column is named once."""
 
     def __init__(self, limits: np.ndarray, inputs: Inputs) -> None:
-        self.limits = limits
+        # Rounded as the rows are, so that a value that is clipped to a limit is not past it.
+        self.limits = limits.astype(np.float32)
         self.named = np.zeros(limits.shape[1], bool)
         self.features = np.arange(limits.shape[1])
         self.names: list[Any] = self.features.tolist()

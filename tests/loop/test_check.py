@@ -124,3 +124,16 @@ def test_a_run_of_the_first_release_is_refined_and_checked(cli, tmp_path):
     assert results(stored / "finished-refined")["labelled_rows"] == 90
     alone = shutil.copytree(run / "model", tmp_path / "alone")
     assert "remembers nothing" in cli("check", alone, source, "--workdir", tmp_path / "x")[2]
+
+
+def test_predict_says_nothing_of_dates_beyond_those_of_training(recwarn):
+    """Each is clipped to the source's first or last, which rounding must not put past the limit."""
+    table, random = patients(0, rows=100), np.random.default_rng(0)
+    dates = {
+        f"day{n}": np.datetime64("2024-01-01") + random.integers(300, size=100) for n in range(4)
+    }
+    x = table[["dose"]].assign(**dates)
+    model = jaxda.DomainAdaptiveClassifier("linear").fit(x, table["state"], X_target=x[::2])
+    for days in (-2000, 2000):
+        model.predict(x.assign(**{name: day + days for name, day in dates.items()}))
+    assert [str(x.message) for x in recwarn if "far outside" in str(x.message)] == []

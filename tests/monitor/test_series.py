@@ -64,6 +64,17 @@ def test_what_cannot_be_cut_is_refused(regressor):
         regressor.check([later, later], amounts(later, 0))
 
 
+def test_a_file_is_cut_by_the_column_that_weighed_the_source(cli, tmp_path):
+    for seed, name in enumerate(("old", "new")):
+        table = customers(seed, 200)
+        table = table.assign(y=outcomes(table, seed), wave=1 + np.arange(200) % 2)
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    files, keys = [tmp_path / "old.csv", tmp_path / "new.csv"], ["--set=data.weight=wave"]
+    keys += ["--set=method.name=linear", "--label", "y", "--workdir", tmp_path / "run"]
+    assert cli("adapt", *files, *keys)[0] == 0
+    assert names(jaxda.load(tmp_path / "run").check(files[1], by="wave")) == ["1", "2"]
+
+
 def test_each_way_of_giving_a_series_finds_the_same(classifier, cli, tmp_path):
     classifier.save(tmp_path / "model")
     parts = {"a.csv": customers(3, 200), "b.csv": customers(4, 200).assign(tenure=0.0)}
