@@ -8,7 +8,6 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import print_table
 from benchmarks.tasks import Task
-from jaxda.result import NOTICED_NOVELTY
 from jaxda.run.run import Run
 
 #: The score's form was chosen on other draws.
@@ -26,14 +25,15 @@ def without_a_class(task: Task) -> Task | None:
 
 
 def figures(run: Run) -> list[float]:
-    """The AUROC or NaN, the true and estimated shares, the estimate's error, and if it holds."""
+    """The table's columns for one run. The AUROC is NaN if no class is new."""
     result = run.result
     is_new = run.task.scored.labels >= len(run.predictor.labels)
     auroc = roc_auc_score(is_new, run.novelty_scores()) if is_new.any() else np.nan
     value, low, high = result.estimate
     error = abs(value - result.scores.accuracy)
     holds = low <= result.scores.accuracy <= high
-    return [auroc, is_new.mean(), result.unfamiliar_share, error, holds]
+    warned = any(each.code == "unfamiliar_rows" for each in result.model_warnings)
+    return [auroc, is_new.mean(), result.unfamiliar_share, warned, error, holds]
 
 
 def show(removed: Sequence[tuple[str, list[float]]], whole: Sequence[list[float]]) -> None:
@@ -44,9 +44,9 @@ def show(removed: Sequence[tuple[str, list[float]]], whole: Sequence[list[float]
     groups["The tasks as they are"] = list(whole)
     rows = []
     for name, own in groups.items():
-        auroc, true, estimated, error, holds = np.transpose(own)
+        auroc, true, estimated, warned, error, holds = np.transpose(own)
         ranked = "" if np.isnan(auroc).any() else f"{auroc.mean():.3f}"
-        shares = (f"{x.mean():.0%}" for x in (true, estimated, estimated > NOTICED_NOVELTY))
+        shares = (f"{x.mean():.0%}" for x in (true, estimated, warned))
         rows.append([name, len(own), ranked, *shares, 100 * error.mean(), f"{holds.mean():.0%}"])
     header = ["Set", "Tasks", "AUROC", "True share", "Estimated", "Warned"]
     print_table(

@@ -62,10 +62,11 @@ class Lookout:
         if not (found := np.flatnonzero((shares >= _SHARE) & ~self.named)).size:
             return
         self.named[found] = True
+        names = quoted([self.names[at] for at in found], 5)
         _log.warning(
-            "%s: column %s is far outside what the model saw in training, in %.0f%% of the rows, "
+            "%s: %s far outside what the model saw in training, in %.0f%% of the rows, "
             "so their predictions may mean nothing; look at its unit, and for marks such as 9999",
             chunk.name,
-            quoted([self.names[at] for at in found], 5),
+            f"column {names} is" if len(found) == 1 else f"columns {names} are",
             100 * shares[found].max(),
         )

@@ -8,6 +8,7 @@ from jaxda.report import decisions, shifts
 from jaxda.result import NOTICED_NOVELTY, Result, Shift
 
 _NARROW = 0.1
+_ADAPT = "jaxda adapt SOURCE NEW_FILE [--label COLUMN]"
 
 
 class Step(NamedTuple):
@@ -20,24 +21,30 @@ class Commands(NamedTuple):
 
     rows: str
     refine: str
+    refine_by_target: str
     check: str
     adapt: str
+    adapt_with_labels: str
 
     @classmethod
     def for_folder(cls, run: str = "RUN") -> "Commands":
         return cls(
             rows="to_label.csv",
             refine=f"jaxda refine {run} {run}/to_label.csv",
+            refine_by_target=f"jaxda refine {run} TARGET",
             check=f"jaxda check {run} NEW_FILE",
-            adapt="jaxda adapt SOURCE NEW_FILE",
+            adapt=_ADAPT,
+            adapt_with_labels=f"{_ADAPT} --set data.validation=NEW_FILE",
         )
 
 
 PYTHON = Commands(
     rows="to_label_",
     refine="model.refine(X_labelled, y_labelled)",
+    refine_by_target="model.refine(X_target, y_target)",
     check="model.check(X_new)",
     adapt="model.fit(X, y, X_target=X_new)",
+    adapt_with_labels="model.fit(X, y, X_target=X_new).refine(X_labelled, y_labelled)",
 )
 
 
@@ -73,6 +80,9 @@ def after_mending(changes: Sequence[Shift], step: Step) -> Step:
 
 def _after_a_run(result: Result, commands: Commands) -> Step:
     count = result.rows_to_label
+    if result.target and result.target.scored_on == "target" and not result.labelled_rows:
+        text = "Let the model learn from the target's labels, which have only scored it so far."
+        return Step(text, commands.refine_by_target)
     if count and not result.labelled_rows:
         text = f"Label the {count:,} rows in {commands.rows}, to improve the model and measure it."
         return Step(text, commands.refine)

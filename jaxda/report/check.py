@@ -69,6 +69,9 @@ def next_step(check: Check, commands: Commands) -> Step:
     if not check.alarms:
         return Step("Keep using the model, and check the next file when it comes.")
     again = Step("Adapt again, with this file as the target.", commands.adapt)
+    if check.labelled_rows:
+        text = "Adapt again, with this file as the target, and learn from its labels."
+        again = Step(text, commands.adapt_with_labels)
     return after_mending(check.shifts, again)
 
 
@@ -145,21 +148,24 @@ def print_series(series: Sequence[Check], run: Path, said: Collection[str]) -> N
 def _of_scores(check: Check) -> Iterator[str]:
     """What labels have measured, and else what is estimated."""
     wording = wording_for(check)
+    told = [alarm.arguments["metric"] for alarm in check.alarms if alarm.code == "falls_short"]
     measured = [
         f"the {title(check, name)} is {wording.for_metric(name).score(check.measured[name])}"
         for name in check.leading
-        if name in check.measured
+        if name in check.measured and name not in told
     ]
     if measured:
         rows = wording.fill("{rows:,} labelled row{rows:plural}", rows=check.labelled_rows)
         yield f"On {rows}, {_listed(measured)}."
-    if measured and check.labelled_rows > check.rows / 2:
+    if (measured or told) and check.labelled_rows > check.rows / 2:
         return
     for name in check.leading:
         if estimate := check.estimates.get(name):
             yield f"The {title(check, name)} is {wording.for_metric(name).about(estimate)}."
     if not check.estimates:
         yield "There is no estimate. That needs auto, refine, or an earlier period with labels."
+    elif any(shift.is_fault for shift in check.shifts):
+        yield "With a broken column, that may be far off."
     elif check.earlier_labels:
         yield f"That rests on {check.earlier_labels:,} labels of earlier periods."
     if not check.labelled_rows:

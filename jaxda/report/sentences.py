@@ -67,10 +67,11 @@ _OUTCOMES = {
     ),
     "learned": "The model has learned from your {rows:,} labelled row{rows:plural}.",
     "cross_fitted": (
-        "Cross-validated on them, its {metric:metric} went from {frozen:rough} to {refined:rough}."
+        "Cross-validated on them, its {metric:metric} is {refined:rough}, and was {frozen:rough} "
+        "before."
     ),
     "baseline_on_labels": "The {metric:metric} of {baseline} is {score:rough}.",
-    "picked_hard": "Those rows were picked partly for being hard, so go by the next figure.",
+    "picked_hard": "A sheet favours hard rows, so report the estimate below instead.",
     "measured_better": "Adapting helped.",
     "measured_worse": "Adapting did harm.",
     "measured_unclear": "Adapting made no clear difference.",
@@ -118,10 +119,11 @@ _DECISIONS = {
 _TRUST = {
     "trust_well": "Trust this fairly well.",
     "trust_moderately": "Trust this moderately.",
-    "trust_little": "Trust this little: {doubts:codes}.",
+    "trust_little": "This estimate is rough, since {doubts:codes}.",
     "poor_on_source": "the model tells the classes apart poorly even on the source",
     "small_target": "the target is small",
     "ambiguous_shift": "the shift is ambiguous",
+    "rows_apart": "some rows are unlike any source class",
     "wide_range": "the range is wide",
     "two_readings": (
         "Either the class shares have changed, or the features have moved. The two would label "
@@ -130,15 +132,15 @@ _TRUST = {
     "label_free": "The estimate uses no label from the target.",
     "trust_like_rows": "Trust this fairly well: the target's rows are like the source's.",
     "trust_moved_rows": (
-        "Trust this and the intervals little: the target's rows differ from the source's, and "
-        "only labels can show whether the quantity has moved with them."
+        "This estimate and the intervals may be far off. The target's rows differ from the "
+        "source's, and only labels can show whether the quantity has moved with them."
     ),
     "trust_asked_rows": "This rests on your labels. The range holds about 9 times in 10.",
     "trust_chosen_rows": (
         "This rests on your labels, and holds if the rows are a fair sample of the target."
     ),
     "trust_unfair_rows": (
-        "Trust this little: the labelled rows are not a fair sample of the target."
+        "This estimate is rough, since the labelled rows are not a fair sample of the target."
     ),
 }
 
@@ -244,8 +246,8 @@ _OF_LABELS = {
         "labels: {place}: {label!r} is left out, as it may be meant for {meant:either}"
     ),
     "new_class": (
-        "labels: {place}: {label!r} is a new class, with {count} of the labels; if it is a typo, "
-        "correct it"
+        "labels: {place}: {label!r} is a new class, which the source lacks. {count} of your labels "
+        "name it; if that is a typo, correct it"
     ),
     "wild_label": "labels: {place}: {label!r} is far from all the others, and is left out",
     "no_number": "labels: {place}: {label!r} is not a number, and is left out",
@@ -268,7 +270,9 @@ _OF_LABELS = {
     "lopsided": _UNFAIR.format(
         "they leave out a large part of the target, such as the rows that the model is sure of"
     ),
-    "all_learned_from": "labels: every scored row was learned from",
+    "all_learned_from": (
+        "labels: the model has learned from every labelled row, so none is left to measure it on"
+    ),
     "sheet_kept": "labels: {path} has been edited, and is kept as it is",
 }
 

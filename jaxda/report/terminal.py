@@ -13,6 +13,8 @@ from jaxda.report.wording import Wording, metric_name, warnings_of
 from jaxda.result import Result, Scores, Shift
 from jaxda.runtime.buckets import as_addresses
 
+_NAMED_CHANGES = 3
+
 
 def print_result(result: Result, folder: Path, said: Collection[str]) -> None:
     """What was found, how sure that is, and the next step.
@@ -49,8 +51,10 @@ def print_changes(
     console: Console, summary: list[str], changes: Sequence[Shift], wording: Wording
 ) -> None:
     console.print("\nWhat changed:", *summary)
-    for shift in changes[:3]:
+    for shift in changes[:_NAMED_CHANGES]:
         console.print(f"  {shift.column}: {shifts.in_brief(shift, wording)}")
+    if len(changes) > _NAMED_CHANGES:
+        console.print(f"  And {len(changes) - _NAMED_CHANGES:,} more, in results.json.")
 
 
 def print_warnings(console: Console, warnings: list[str], said: Collection[str]) -> None:

@@ -67,7 +67,7 @@ TERMS: dict[TaskName, Terms] = {
             "rmse": "Root mean squared error",
             "r2": "R²",
             "coverage": "Share within the 90% interval",
-            "mean_baseline": "Error of always the mean",
+            "mean_baseline": "Error of guessing the mean",
         },
     ),
 }

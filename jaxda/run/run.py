@@ -26,7 +26,7 @@ from jaxda.problem.problem import Labelled
 from jaxda.refine import answers, copies, sampling
 from jaxda.refine.answers import Answer
 from jaxda.refine.refine import refine
-from jaxda.result import NOTICED_NOVELTY, SOURCE_ONLY, Notices, Result, notice, verbatim
+from jaxda.result import SOURCE_ONLY, Notices, Result, notice, verbatim
 from jaxda.run import files, identity, intervals, scoring
 from jaxda.run.job import Job
 from jaxda.run.task import Task
@@ -228,14 +228,7 @@ class Run:
         changed = shifts.since_source(reference, task.problem.target, task.problem.inputs, examples)
         result = dataclasses.replace(result, shifts=changed)
         if novelty:
-            estimates = dict(result.estimates)
-            if result.estimate:
-                estimates[result.main] = novelty.discounted(result.estimate)
-            result = dataclasses.replace(
-                result, unfamiliar_share=novelty.share, estimates=estimates
-            )
-        if novelty and novelty.share > NOTICED_NOVELTY:
-            result = result.with_warnings(model=(notice("unfamiliar_rows", share=novelty.share),))
+            result = scoring.with_novelty(result, novelty)
         predictor = dataclasses.replace(self.predictor, reference=reference.blurred())
         run = dataclasses.replace(self, predictor=predictor, result=result, novelty=novelty)
         return run._with_standing()

@@ -18,12 +18,14 @@ from jaxda.ensemble.blend import widened
 from jaxda.ensemble.member import Member
 from jaxda.learners.base import on_source, source_scores
 from jaxda.monitor.drift import unseen_classes
+from jaxda.monitor.novelty import Novelty
 from jaxda.predictor.predictor import Predictor
 from jaxda.problem.classes import Classes
 from jaxda.problem.decisions import Aim, Model
 from jaxda.problem.output import Output
 from jaxda.problem.problem import Labelled, Problem
 from jaxda.result import (
+    NOTICED_NOVELTY,
     OWN_MODEL,
     SOURCE_ONLY,
     Estimate,
@@ -45,6 +47,8 @@ if TYPE_CHECKING:
     from jaxda.learners.base import Fitted
 
 _ROWS = 5000
+#: An estimate that unfamiliar rows lower this far is put in doubt.
+_NOTICED_DISCOUNT = 0.05
 
 
 def of_training(
@@ -122,6 +126,26 @@ def on_target(
     return dataclasses.replace(result, target=scores, selection=selection)
 
 
+def with_novelty(result: Result, novelty: Novelty) -> Result:
+    """Rows that stand apart from every source class lower the estimate, and the trust in it."""
+    result = dataclasses.replace(result, unfamiliar_share=novelty.share)
+    if result.estimate:
+        estimates = {**result.estimates, result.main: novelty.discounted(result.estimate)}
+        result = dataclasses.replace(result, estimates=estimates)
+    stand_apart = novelty.overlooked >= _NOTICED_DISCOUNT
+    if stand_apart and result.verdict:
+        first, *rest = result.verdict.trust
+        doubts = [*first.arguments.get("doubts", ()), "rows_apart"]
+        trust = notice("trust_little", doubts=doubts), *rest
+        # They swell the class that they are taken for, which data.prevalence would not mend.
+        others = tuple(each for each in result.model_warnings if each.code != "label_shift")
+        verdict = dataclasses.replace(result.verdict, trust=trust)
+        result = dataclasses.replace(result, verdict=verdict, model_warnings=others)
+    if stand_apart or novelty.share > NOTICED_NOVELTY:
+        return result.with_warnings(model=(notice("unfamiliar_rows", share=novelty.share),))
+    return result
+
+
 def with_label_free(result: Result, frozen: Predictor, scored: Labelled | None) -> Result:
     """With the main score of a refined model as it was before, on the same rows."""
     if not (scored and result.target):
@@ -132,13 +156,13 @@ def with_label_free(result: Result, frozen: Predictor, scored: Labelled | None) 
 
 
 def not_learned_from(scored: Labelled | None, learned: Rows) -> tuple[Labelled | None, Notices]:
-    """The scored rows that are not among these; or all of them, with a warning, if none is left."""
+    """The scored rows that are not among these. If none is left, a notice says so."""
     if scored is None:
         return None, ()
     found = keys.locate(keys.row_keys(learned), keys.row_keys(scored.rows))
     if rest := scored.where(~np.isin(np.arange(len(scored.labels)), found)):
         return rest, ()
-    return scored, (notice("all_learned_from"),)
+    return None, (notice("all_learned_from"),)
 
 
 def _on_source(

@@ -80,7 +80,7 @@ def test_rare_positives_that_cannot_be_learnt_get_no_good_verdict(auto):
     source, target = ((rows(labels, seed, gap=0), labels) for seed in (0, 1))
     results = auto("run", target, "method.metric=accuracy", source=source)
     assert results["target_accuracy"] == 0.98 and not results["verdict"]["adapted"]
-    assert "Trust this little" in results["verdict"]["trust"]
+    assert "This estimate is rough" in results["verdict"]["trust"]
     assert "no better than always" in results["verdict"]["accuracy"]
     assert "whose share is estimated at 98%" in results["verdict"]["accuracy"]
     assert results["estimated_target_auroc"] < 0.6 and results["source_recall"]["1"] == 0

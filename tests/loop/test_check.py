@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -137,3 +138,26 @@ def test_predict_says_nothing_of_dates_beyond_those_of_training(recwarn):
     for days in (-2000, 2000):
         model.predict(x.assign(**{name: day + days for name, day in dates.items()}))
     assert [str(x.message) for x in recwarn if "far outside" in str(x.message)] == []
+
+
+def test_the_advice_after_labels_show_a_loss_learns_from_them(ward, check, cli, tmp_path):
+    later = patients(7, cut=0.8)
+    assert check(later.assign(state=later["state"].where(later.index % 3 == 0)))["adapt_again"]
+    advised = next(line for line in check.said[0].splitlines() if "jaxda adapt" in line)
+    advised = advised.replace("[--label COLUMN]", "--label state --set train.steps=100")
+    files = {"SOURCE": ward.folder / "source.csv", "NEW_FILE": tmp_path / "new.csv"}
+    words = [re.sub("|".join(files), lambda x: str(files[x[0]]), x) for x in advised.split()[1:]]
+    assert cli(*words, "--workdir", tmp_path / "again")[0] == 0
+    assert np.mean(jaxda.load(tmp_path / "again").predict(later) == later["state"]) > 0.9
+
+
+def test_a_run_doubts_its_estimate_when_a_tenth_of_the_target_stands_apart():
+    random = np.random.default_rng(0)
+    centres = np.array([[4, 0, 0], [0, 4, 0], [14, 0, 9]])
+    y, y_target = np.arange(600) % 2, np.where(np.arange(600) % 10, np.arange(600) // 10 % 2, 2)
+    x, x_target = (random.normal(centres[labels]) for labels in (y, y_target))
+    with pytest.warns(UserWarning, match="unfamiliar rows"):
+        model = jaxda.DomainAdaptiveClassifier(steps=100).fit(x, y, X_target=x_target)
+    report = model.report()
+    assert report["unfamiliar_share"] < 0.15
+    assert "unlike any source class" in report["verdict"]["trust"]

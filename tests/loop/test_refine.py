@@ -353,3 +353,15 @@ def test_every_kind_of_input_goes_round_the_loop(kind, cli, refine, tmp_path):
     for name, entry in {"same": other, "changed": source}.items():
         assert cli("check", tmp_path / "again/model", entry, "--workdir", tmp_path / name)[0] == 0
         assert results(tmp_path / name)["adapt_again"] == (name == "changed")
+
+
+def test_rows_that_were_learned_from_are_never_scored(ward, cli, tmp_path):
+    """The run's own advice is to refine it with its labelled target."""
+    assert f"jaxda refine {ward.run} TARGET" in cli(*ward.arguments)[1]
+    status, said, errors = cli(
+        "refine", ward.run, ward.folder / "target.csv", "--workdir", tmp_path
+    )
+    assert status == 0, errors
+    found = results(tmp_path)
+    assert found["target_accuracy"] is None and found["estimated_target_accuracy"] > 0.8
+    assert "Measured" not in said and "none is left to measure" in said

@@ -19,6 +19,7 @@ from jaxda.data.tables.kinds import COUNTER, UNIQUE, is_counter, is_record_numbe
 from jaxda.errors import InputError
 
 _log = logging.getLogger(__name__)
+_ID_HINT = "; to have one as the predictions' id, name it in data.id, here or in jaxda predict"
 
 # Past either of these, features are sparse if that makes them smaller.
 _DENSE_WIDTH = 1000
@@ -140,7 +141,7 @@ class TableEncoder(pydantic.BaseModel, frozen=True, extra="forbid"):
         unused = {str(name): kinds[name] for name in kinds.keys() - used}
         for reason in sorted(set(unused.values())):
             names = quoted([name for name in kinds if kinds[name] == reason])
-            hint = "; data.id carries one to the predictions" if reason in (UNIQUE, COUNTER) else ""
+            hint = _ID_HINT if reason in (UNIQUE, COUNTER) else ""
             _log.warning("%s: left out for being %s: %s%s", source.name, reason, names, hint)
         if not (used or prose):
             raise InputError(
