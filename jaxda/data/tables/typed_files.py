@@ -196,16 +196,19 @@ def open_parquet(path: Path, options: TableOptions) -> RawTable:
 def _choose_sheet(path: Path, book: Any, wanted: str | int | None) -> Any:
     import python_calamine as calamine
 
+    def load(name: str) -> Any:
+        return book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+
     every = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in every]
     if wanted is not None and len(names) > 1:
         for name in names:
             if fold_name(name) == fold_name(wanted):
-                return book.get_sheet_by_name(name)
+                return load(name)
         raise InputError(f"{path}: {unknown('data.sheet', str(wanted), names)}")
     # Hidden sheets hold lists and add-ins' settings. The table is the one that a person sees.
     visible = {s.name for s in every if s.visible == calamine.SheetVisibleEnum.Visible}
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+    sheets = [sheet for sheet in map(load, names) if sheet.height]
     sheets = [sheet for sheet in sheets if sheet.name in visible and sheet.height > 1] or sheets
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets
     if not tables:
