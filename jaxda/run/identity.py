@@ -99,6 +99,8 @@ def check_same_run(run: Path, config: Config, fingerprint: Fingerprint, may_grow
     changed_data = _differing(stored_fingerprint(run), fingerprint)
     old, _ = _stored_settings(run, config.method["name"])
     new = _dotted(config.to_toml())
+    for settings in old, new:  # a module's file is compared by content, so it may move
+        settings["model.name"] = Path(settings["model.name"]).name
     may_change = _MAY_CHANGE + (_DECIDING if decides(config.method["name"]) else ())
     changes = [
         f"{key} was {old.get(key, 'unset')} and is now {new.get(key, 'unset')}"
