@@ -61,6 +61,7 @@ class Task(NamedTuple):
     published: float | None
     methods: dict[str, Column]
     seeds: int = 3
+    source_changes: Settings = {}  # noqa: RUF012
 
 
 _ON_SVHNNET = {
@@ -76,6 +77,8 @@ _REVGRAD_TO_MNIST = {
     "train.augment.rotate": 15,
     "train.augment.target": False,
 }
+_UNAUGMENTED = {f"train.augment.{key}": 0 for key in ("zoom", "shift", "rotate")}
+_AS_THEY_ARE = _UNAUGMENTED | {"train.augment.noise": 0}
 TASKS = {
     "mnist-mnist_m": Task(
         "mnist_source",
@@ -116,6 +119,17 @@ TASKS = {
             "wdgrl": Column("mnist_usps", 97.0),
         },
     ),
+    "mnist-usps_unaugmented": Task(
+        "usps_source",
+        "usps_at_random",
+        89.8,
+        {
+            "control": Column("mnist_usps", None, _AS_THEY_ARE | {"method.name": "source_only"}),
+            "wdgrl": Column("mnist_usps", 97.0, _AS_THEY_ARE | {"method.weight": 0.03}),
+        },
+        seeds=1,
+        source_changes=_UNAUGMENTED,
+    ),
     "mnist-usps": Task(
         "usps_source",
         "usps",
@@ -128,18 +142,20 @@ TASKS = {
 }
 
 
+def source_run(task: Task, seed: int) -> str:
+    return str(trial(task.source, task.source_changes | {"seed": seed}, keep_model=True).folder)
+
+
 def unadapted(task: Task, seed: int) -> float:
-    source = trial(task.source, {"seed": seed}, keep_model=True)
-    test = split(task.target, seed).test
-    return 100 * float(np.mean(jaxda.load(source.folder).predict(test) == read(test).labels))
+    model, test = jaxda.load(source_run(task, seed)), split(task.target, seed).test
+    return 100 * float(np.mean(model.predict(test) == read(test).labels))
 
 
 def adapted(task: Task, column: Column, seed: int) -> float:
-    source = trial(task.source, {"seed": seed}, keep_model=True)
     target = split(task.target, seed)
     settings = {
         "seed": seed,
-        "model.from": str(source.folder),
+        "model.from": source_run(task, seed),
         "data.target": target.train,
         "data.test": target.test,
     }
