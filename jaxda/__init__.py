@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from jaxda.training.optimizer import Optimizer
     from jaxda.training.trainer import State, Trainer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Batch",
     "DomainAdaptiveClassifier",

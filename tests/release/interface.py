@@ -24,31 +24,32 @@ MEMBERS = {
     "jaxda.Batch": ["source", "labels", "target", "weights"],
     "jaxda.State": ["step", "horizon", "model", "progress"],
     "jaxda.Model": ["network", "method"],
-    "jaxda.Trainer": ["init", "step", "predict"],
+    "jaxda.Trainer": ["init", "step", "predict", "merge", "corrections"],
+    **{f"jaxda.online.{name}": ["init", "step"] for name in ("AdaBN", "TENT", "BalancedTENT")},
     "jaxda.Predictor": [
         *("classes", "predict", "predict_proba", "predict_interval", "transform", "stream"),
-        "check",
+        *("check", "module"),
     ],
     "jaxda.DomainAdaptiveClassifier": [*ESTIMATOR, "predict_proba"],
     "jaxda.DomainAdaptiveRegressor": [*ESTIMATOR, "predict_interval"],
     "jaxda.methods.Context": [
         *("source", "target", "labels", "weights", "variables", "adversary"),
-        *("step", "progress", "ramp", "key"),
+        *("step", "progress", "ramp", "key", "has_classes", "by_position"),
     ],
     "jaxda.methods.Method": [
         *("adaptation_loss", "classification_loss", "loss", "init_variables", "forward"),
         *("adversary_steps", "adversary_learning_rate", "init_adversary", "adversary_loss"),
         *("pairs", "uses_source", "needs_source_model", "frozen_groups"),
-        *("init_model", "perturb", "remember", "needs_classes"),
+        *("init_model", "perturb", "remember", "needs_classes", "for_network"),
     ],
 }
-MADE_BY_JAXDA = ("jaxda.Predictor", "jaxda.State", "jaxda.methods.Context")
+MADE_BY_JAXDA = ("jaxda.Predictor", "jaxda.State", "jaxda.online.State", "jaxda.methods.Context")
 
 
 def python():
     """Each public name, with its parameters if users call it."""
     found = {}
-    for module in (jaxda, jaxda.losses, jaxda.methods):
+    for module in (jaxda, jaxda.losses, jaxda.methods, jaxda.online, jaxda.selection):
         for name in module.__all__:
             found[path := f"{module.__name__}.{name}"] = getattr(module, name)
             found |= {f"{path}.{m}": getattr(found[path], m) for m in MEMBERS.get(path, ())}
@@ -101,9 +102,8 @@ def networks():
     """A hash of each network's variables' names and shapes, by which stored weights are read."""
 
     def layout(name):
-        side = {"mlp": None, "signalnet": None, "convnet": 28, "lenet": 28, "svhnnet": 28}.get(
-            name, 224
-        )
+        small = {"convnet": 28, "lenet": 28, "svhnnet": 28, "shot_dtn": 32}
+        side = None if name in ("mlp", "signalnet") else small.get(name, 224)
         shape = (2, side, side, 1 if name == "convnet" else 3) if side else (2, 5)
         window = (5, 1) if name == "signalnet" else ()
         module = Network(name=name, hidden=(4,), window=window).build(3)

@@ -11,13 +11,14 @@ from pathlib import Path
 import pandas as pd
 
 from tests.models import bert_folder
-from tests.release import interface, pin_data, pin_stopped
+from tests.release import interface, pin_data, pin_pickles, pin_stopped
 from tests.release.pinning import command, new_folder, write_toml
 
 TABLES = {"source": "source.csv", "target": "target.csv", "label": "kind", "id": "ticket"}
 SPARSE = {"source": "source.svmlight", "target": "target.svmlight", "preprocess": ["idf", "l2"]}
 IMAGES = {"source": "source.npz", "target": "target.npz"}
 SIGNALS = {"source": "source-signals.npz", "target": "target-signals.npz"}
+CLUSTERS = {"source": "even.npz", "target": "skewed.npz"}
 TRAIN = {"steps": 30, "batch_size": 8, "learning_rate": 0.03, "log_every": 10}
 UNSAVED = TRAIN | {"checkpoint_every": 0}
 SMALL = {"hidden": [3]}
@@ -26,6 +27,7 @@ TINY = {"name": "../tiny.py:Tiny", "image_size": 4}
 
 def orders(*used, label="kind", **keys):
     columns = "mass", "remark", "guess", "weight", "kind", "price"
+    columns += "customer_id", "placed", "late", "bill", "quote"
     ignored = [name for name in columns if name not in (*used, label)]
     return {"source": "may.csv", "target": "july.csv", "label": label, "ignore": ignored} | keys
 
@@ -50,7 +52,14 @@ RUNS = {
     "dann": network("dann", discriminator_width=2),
     "mdd": network("mdd", rival_width=2),
     "mean_teacher": network("mean_teacher", TRAIN | {"optimizer": "adamw", "warmup": 0.1}),
-    "auto": auto({"source": "even.npz", "target": "skewed.npz"}),
+    "wide_ldc": network("ldc", min_width=4, layers=["logits"]) | {"pretrain": UNSAVED},
+    "jan": network("jan"),
+    "deepjdot": network("deepjdot"),
+    "nnx": network("wdgrl", critic_width=2)
+    | {"data": CLUSTERS, "model": {"name": "../tiny_nnx.py:Tiny"}},
+    "auto": auto(CLUSTERS),
+    "prevalence": auto(orders(prevalence={"ant": 0.5})),
+    "clusters": {"data": CLUSTERS, "method": {"name": "clusters"}},
     "tca": {"data": SPARSE, "method": {"name": "tca", "dimensions": 2}},
     "linear": {"data": SPARSE, "method": {"name": "linear", "penalty": 0.01}},
     "boosted_trees": {
@@ -83,6 +92,11 @@ RUNS = {
     "scores": auto(orders("guess", scores=["guess"]), costs={"ant": 20.0}),
     "sources": auto(orders("mass", "weight", weight="weight", source=["may.csv", "june.csv"])),
     "quantity": auto(orders("mass", label="price", task="regression")),
+    "log_scale": auto(orders("placed", label="bill", task="regression")),
+    "quotes": auto(orders("quote", label="bill", task="regression", scores=["quote"])),
+    "widths": auto({"source": "amounts-0.npz", "target": "amounts-1.npz", "task": "regression"}),
+    "rare": auto(orders("customer_id", "placed", label="late")),
+    "threshold": auto(orders(label="late", group="customer_id"), threshold={"yes": 0.2}),
 }
 
 
@@ -107,6 +121,8 @@ def write_data():
     pin_data.write_domain("target", 1)
     pin_data.write_clusters("even", [50, 50, 50], 0)
     pin_data.write_clusters("skewed", [75, 50, 25], 0.5)
+    for seed in range(2):
+        pin_data.write_amounts(f"amounts-{seed}", seed)
     for seed, month in enumerate(("may", "june", "july")):
         pin_data.write_orders(month, seed)
     pd.read_csv("july.csv").assign(x=0).to_csv("august.csv", index=False)
@@ -119,8 +135,16 @@ def write_runs():
         train(name)
     refine("sources", "kind")
     refine("quantity", "price")
+    refine("log_scale", "bill")
+    refine("rare", "late")
     for run in "sources", "quantity":
         command("check", f"{run}-refined", "august.csv", "--workdir", f"{run}-refined/check")
+
+    for run in "rare", "log_scale", "images":
+        module = ["--module", TINY["name"]] * (run == "images")
+        command("export", run, "--output", f"{run}/export/model.onnx", *module)
+        for model in Path(run).glob("export/*.onnx"):  # jaxda never opens it
+            model.unlink()
 
     # A second correction for the same network, kept on its own.
     train("other", "model.from=ldc", "train.steps=10", config="ldc")
@@ -140,6 +164,7 @@ def main():
         write_toml("interface", {part: getattr(interface, part)() for part in parts})
         write_data()
         write_runs()
+        pin_pickles.write()
     pin_stopped.auto()
     pin_stopped.sweep()
 

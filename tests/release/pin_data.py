@@ -36,6 +36,14 @@ def write_clusters(name, counts, turn):
     np.savez(f"{name}.npz", points.astype(np.float32), classes)
 
 
+def write_amounts(name, seed):
+    """Enough rows for intervals whose width follows a column."""
+    random = np.random.default_rng(seed)
+    x = random.uniform(size=(400, 2))
+    amounts = 5 * x[:, 0] + random.normal(0, 0.02 + x[:, 1] ** 4)
+    np.savez(f"{name}.npz", x.astype(np.float32), amounts.astype(np.float32))
+
+
 def write_table(name, counts, turn):
     """Clusters, beside a counter, a date and a heavy tail, whose best encoding may change."""
     random = np.random.default_rng(0)
@@ -50,7 +58,7 @@ def write_table(name, counts, turn):
 
 
 def write_orders(name, seed):
-    """A class and an amount to predict, with prose, a unit, weights and another model's guess."""
+    """Classes and amounts to predict, beside a column of each kind that a table may have."""
     random = np.random.default_rng(seed)
     classes, points = _clusters([16, 16, 16], 0.2 * seed, random)
     kinds, count = np.array(["ant", "bee", "cat"]), len(classes)
@@ -61,7 +69,12 @@ def write_orders(name, seed):
         weight=random.integers(1, 4, count),
         kind=kinds[classes],
         price=(50 + 5 * seed + points @ [9, 4] + random.normal(0, 2, count)).round(2),
+        customer_id=[f"C{number:05}" for number in random.integers(12, size=count)],
+        placed=np.datetime64("2024-01-01T00:00") + random.integers(600_000, size=count),
+        late=np.where(points[:, 1] > np.quantile(points[:, 1], 0.87), "yes", "no"),
+        bill=np.exp(3 + 0.7 * points[:, 0] + random.normal(0, 0.2, count)).round(2),
     )
+    table["quote"] = (table["bill"] * random.lognormal(0, 0.3, count)).round(2)
     table.to_csv(f"{name}.csv", index=False)
 
 

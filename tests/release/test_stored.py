@@ -29,7 +29,8 @@ def each(pattern):
 
 @pytest.fixture(params=RELEASES)
 def release(request, tmp_path):
-    shutil.copy(HERE / "tiny.py", tmp_path)
+    for module in HERE.glob("tiny*.py"):
+        shutil.copy(module, tmp_path)
     return shutil.copytree(HERE / request.param, tmp_path / request.param)
 
 
@@ -41,6 +42,25 @@ def read_toml(path):
     return tomllib.loads(path.read_text(encoding="utf-8"))
 
 
+def own_module(run):
+    """The import path of the run's module, if that is not built in."""
+    name = read_toml(run / "config.toml")["model"]["name"]
+    return str(run / name) if ":" in name else None
+
+
+def module_flag(run):
+    return ["--module", module] if (module := own_module(run)) else []
+
+
+def holds(new, old):
+    """Whether `new` has all that `old` has, and perhaps more keys."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list) and old and isinstance(old[0], dict):
+        return all(holds(*pair) for pair in zip(new, old, strict=True))
+    return new == old
+
+
 def assert_same_predictions(new, old):
     new, old = map(pd.read_csv, (new, old))
     assert old["prediction"].nunique() > 1
@@ -50,9 +70,17 @@ def assert_same_predictions(new, old):
 @each("model")
 def test_a_model_predicts(release, run, cli, tmp_path):
     target = release / run / read_toml(release / run / "config.toml")["data"]["target"]
-    arguments = ["--output", tmp_path / "new.csv", "--module", f"{tmp_path / 'tiny.py'}:Tiny"]
+    arguments = ["--output", tmp_path / "new.csv", *module_flag(release / run)]
     assert cli("predict", release / run / "model", target, *arguments)[0] == 0
     assert_same_predictions(tmp_path / "new.csv", release / run / "predictions.csv")
+
+
+@each("export")
+def test_an_export_is_called_as_it_was(release, run, cli, tmp_path):
+    flags = ["--output", tmp_path / "model.onnx", *module_flag(release / run)]
+    assert cli("export", release / run, *flags)[0] == 0
+    for old in (release / run / "export").iterdir():
+        assert holds(*(json.loads(path.read_bytes()) for path in (tmp_path / old.name, old)))
 
 
 def test_a_correction_applies(release):

@@ -9,20 +9,19 @@ import pytest
 import jaxda
 from jaxda.report.results import as_json
 from jaxda.run import files
-from tests.release.test_stored import each, read_toml, release, results  # noqa: F401
+from tests.release.test_stored import (
+    each,
+    holds,
+    module_flag,
+    own_module,
+    read_toml,
+    release,  # noqa: F401
+    results,
+)
 
 HERE = Path(__file__).parent
 RUNS = [path.parent for path in sorted(HERE.glob("0*/**/results.json"))]
 RUNS = [run for run in RUNS if (run / "run.json").exists()]
-
-
-def holds(new, old):
-    """Whether `new` has all that `old` has, and perhaps more keys."""
-    if isinstance(old, dict):
-        return all(key in new and holds(new[key], value) for key, value in old.items())
-    if isinstance(old, list) and old and isinstance(old[0], dict):
-        return all(holds(*pair) for pair in zip(new, old, strict=True))
-    return new == old
 
 
 @pytest.mark.parametrize("run", RUNS, ids=[run.relative_to(HERE).as_posix() for run in RUNS])
@@ -38,14 +37,13 @@ def test_it_is_written_back_as_it_was(run):
 def test_every_run_is_refined(release, run, cli, tmp_path):  # noqa: F811
     """With the target's own file as its labels, whatever kind of data that is."""
     target = release / run / read_toml(release / run / "config.toml")["data"]["target"]
-    module = f"{tmp_path / 'tiny.py'}:Tiny"
-    flags = ["--workdir", tmp_path / "next", "--module", module]
+    flags = ["--workdir", tmp_path / "next", *module_flag(release / run)]
     status, _, errors = cli("refine", release / run, target, *flags)
     assert status == 0, errors
     old, new = results(release / run), results(tmp_path / "next")
     assert new.keys() >= old.keys()
     assert new["labelled_rows"] == len(pd.read_csv(release / run / "predictions.csv"))
-    assert jaxda.load(tmp_path / "next", module=module).holds_training_rows
+    assert jaxda.load(tmp_path / "next", module=own_module(release / run)).holds_training_rows
 
 
 @pytest.mark.slow
