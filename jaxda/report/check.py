@@ -148,16 +148,15 @@ def print_series(series: Sequence[Check], run: Path, said: Collection[str]) -> N
 def _of_scores(check: Check) -> Iterator[str]:
     """What labels have measured, and else what is estimated."""
     wording = wording_for(check)
-    told = [alarm.arguments["metric"] for alarm in check.alarms if alarm.code == "falls_short"]
     measured = [
         f"the {title(check, name)} is {wording.for_metric(name).score(check.measured[name])}"
         for name in check.leading
-        if name in check.measured and name not in told
+        if name in check.measured
     ]
     if measured:
         rows = wording.fill("{rows:,} labelled row{rows:plural}", rows=check.labelled_rows)
         yield f"On {rows}, {_listed(measured)}."
-    if (measured or told) and check.labelled_rows > check.rows / 2:
+    if measured and check.labelled_rows > check.rows / 2:
         return
     for name in check.leading:
         if estimate := check.estimates.get(name):
