@@ -91,6 +91,12 @@ def _is_title(fields: list[str], used: set[int]) -> bool:
     return len(filled) < len(used) and len(filled) <= max(2, len(used) // 2)
 
 
+def _is_underline(fields: list[str]) -> bool:
+    """As a database's shell draws under the names. Single dashes alone are missing values."""
+    marks = [field.strip() for field in fields if field.strip()]
+    return set("".join(marks)) in ({"-"}, {"="}) and max(map(len, marks)) > 1
+
+
 def _is_data(names: list[str], below: Sequence[Row]) -> bool:
     """Whether a supposed header holds only numbers, and values that recur under it."""
     numbers = []
@@ -136,6 +142,8 @@ def find_header(
     if start:
         title = " ".join(head[0][1]).strip()[:60]
         notes.append(f"the header is on {unit} {line}; skipped what is above it ({title!r})")
+    if start + 1 < len(head) and _is_underline(head[start + 1][1]):
+        start += 1
     return names, start + 1, notes
 
 

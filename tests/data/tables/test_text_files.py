@@ -36,6 +36,7 @@ SAVED = {
     "title": "Sales, by city\n\n" + CLEAN,
     "padded title": "Sales,,,,\nExported,2024-01-31,,,\n,,,,\n" + CLEAN,
     "title and decimal commas": "Sales, by city\n" + EUROPEAN,
+    "underlined names": f"{HEADER}\n--,----,------,----,-\n{BODY}",
     "separator line": "sep=;\n" + EUROPEAN,
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator on rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
@@ -61,6 +62,13 @@ def assert_clean(dataset):
 def test_gives_the_clean_files_result(read, monkeypatch, form, rows):
     monkeypatch.setattr(limits, "CHUNK_ROWS", rows)
     assert_clean(read(SAVED[form], label="y"))
+
+
+@pytest.mark.parametrize(("line", "rows"), [("----,-", 2), ("-,-", 3)])
+def test_an_underline_is_no_row_but_dashes_for_missing_values_are(read, line, rows):
+    dataset = read(f"size,w\n{line}\n1.5,2\n4,7\n")
+    assert len(dataset) == rows
+    assert dataset.ids is None  # so each row's id is its position
 
 
 def test_compressed(read):
