@@ -18,7 +18,6 @@ from benchmarks.harness import print_table
 from benchmarks.loop import adapted, refined
 from benchmarks.tasks import Task
 from benchmarks.trials import folder_of
-from jaxda.auto.choice import accuracy
 from jaxda.auto.fitted import RULE
 from jaxda.cli import process
 from jaxda.learners.base import Session
@@ -60,6 +59,11 @@ def trained(task: Task) -> Run:
     return Run.conclude(job, job.learner.fit(job.task.problem, session))
 
 
+def scored_rows(run: Run) -> np.ndarray:
+    """jaxda does not score copies of source rows, so the plain models must not either."""
+    return np.delete(np.arange(len(run.outputs)), list(run.result.overlap.scored))
+
+
 def plain_errors(task: Task) -> np.ndarray:
     source, target = frames(task)
     labels, truth = source.pop("label").to_numpy(float), target.pop("label").to_numpy(float)
@@ -70,21 +74,21 @@ def plain_errors(task: Task) -> np.ndarray:
 def quantity(task: Task) -> list[float]:
     """Errors and widths are over the plain models', whose intervals are set by 50 random rows."""
     run = trained(task)
-    errors = plain_errors(task)
+    errors, rows = plain_errors(task), scored_rows(run)
     results = as_json(run.result)
     low, high = results["estimated_range"]
-    free = [results[f"{x}target_mae"] / errors.mean() for x in ("baseline_", "")]
+    free = [results[f"{x}target_mae"] / errors[rows].mean() for x in ("baseline_", "")]
     free += [results["target_coverage"], low <= results["target_mae"] <= high]
 
     with_labels = []
     for seed in DRAWS:
         asked = run.worth_labelling(LABELS, seed)
         found = as_json(refined(run, asked, asked=True).result)
-        some = np.random.default_rng(seed).choice(errors, LABELS, replace=False)
+        some = np.random.default_rng(seed).choice(errors[rows], LABELS, replace=False)
         width = 2 * np.sort(some)[int(np.ceil(0.9 * (LABELS + 1))) - 1]
         low, high = found["estimated_range"]
         ratios = (
-            found["target_mae"] / np.delete(errors, asked).mean(),
+            found["target_mae"] / errors[np.setdiff1d(rows, asked)].mean(),
             found["target_interval_width"] / width,
         )
         with_labels.append([*ratios, found["target_coverage"], low <= found["target_mae"] <= high])
@@ -119,7 +123,8 @@ def show_quantities() -> None:
 
 def show_columns() -> None:
     def ratio(task: Task) -> float:
-        return as_json(trained(task).result)["target_mae"] / plain_errors(task).mean()
+        run = trained(task)
+        return as_json(run.result)["target_mae"] / plain_errors(task)[scored_rows(run)].mean()
 
     rows = [(task, [ratio(task)]) for task in columns.tasks()]
     found = by_set(rows, lambda own, axis: (stats.gmean(own, axis=None), np.max(own)))
@@ -186,14 +191,16 @@ def show_cuts() -> None:
 def accuracies(task: Task, other: Any) -> list[float]:
     """Of `other`, which gives probabilities as `plain.plain` does; the baseline; and `auto`."""
 
-    def others() -> float:
+    def are_right() -> list[bool]:
         source, target = frames(task)
         classes, labels = np.unique(source.pop("label"), return_inverse=True)
         truth = pd.Index(classes).get_indexer(target.pop("label"))
-        return accuracy(other(source, labels, target), truth)
+        return (other(source, labels, target).argmax(axis=1) == truth).tolist()
 
-    results = as_json(adapted(task, RULE).result)
-    found = remembered(task, "plain", others), results["baseline_target_accuracy"]
+    run = adapted(task, RULE)
+    results = as_json(run.result)
+    right = np.array(remembered(task, "plain_is_right", are_right))
+    found = right[scored_rows(run)].mean(), results["baseline_target_accuracy"]
     error = abs(results["estimated_target_accuracy"] - results["target_accuracy"])
     return [100 * x for x in (*found, results["target_accuracy"], error)]
 
