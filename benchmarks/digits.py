@@ -78,7 +78,7 @@ _REVGRAD_TO_MNIST = {
     "train.augment.target": False,
 }
 _UNAUGMENTED = {f"train.augment.{key}": 0 for key in ("zoom", "shift", "rotate")}
-_AS_THEY_ARE = _UNAUGMENTED | {"train.augment.noise": 0}
+_AS_THEY_ARE = _UNAUGMENTED | {"train.augment.noise": 0, "train.steps": 12_000}
 TASKS = {
     "mnist-mnist_m": Task(
         "mnist_source",
