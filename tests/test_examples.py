@@ -51,6 +51,19 @@ def test_own_method_by_import_path(tmp_path):
     assert jaxda.load(tmp_path).predict("digits:rotated").shape == (898,)
 
 
+def test_a_run_goes_on_when_its_modules_file_has_moved_but_not_once_it_is_edited(tmp_path, cli):
+    command = ["train", "--workdir", tmp_path / "run", "--set", "train.steps=2", "--config"]
+    assert cli(*command, EXAMPLES / "own_module.toml")[0] == 0
+    code = Path(shutil.copy(EXAMPLES / "own_module.py", tmp_path))
+    shutil.copy(EXAMPLES / "rotated_digits.py", tmp_path)
+    config = shutil.copy(EXAMPLES / "own_module.toml", tmp_path)
+    assert cli(*command, config)[0] == 0
+
+    code.write_text(code.read_text() + "EDITED = True\n")
+    status, _, errors = cli(*command, config)
+    assert status == 2 and "the model's code has changed" in errors
+
+
 def test_own_method_beside_wdgrl_and_after_an_edit(tmp_path, cli):
     code = Path(shutil.copy(EXAMPLES / "own_method.py", tmp_path))
     shutil.copy(EXAMPLES / "rotated_digits.py", tmp_path)
