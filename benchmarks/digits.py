@@ -127,7 +127,6 @@ TASKS = {
             "control": Column("mnist_usps", None, _AS_THEY_ARE | {"method.name": "source_only"}),
             "wdgrl": Column("mnist_usps", 97.0, _AS_THEY_ARE | {"method.weight": 0.03}),
         },
-        seeds=1,
         source_changes=_UNAUGMENTED,
     ),
     "mnist-usps": Task(
@@ -135,6 +134,7 @@ TASKS = {
         "usps",
         None,
         {"mean_teacher": Column("mean_teacher_digits"), "wdgrl": Column("mnist_usps")},
+        seeds=1,
     ),
     "svhn-mnist-shot": Task(
         "shot_source", "mnist", 67.1, {"shot": Column("shot_digits", 98.9)}, seeds=1
